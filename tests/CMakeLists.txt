@@ -6,7 +6,7 @@ ql_add(library ql_test_support support/files.cpp)
 target_link_libraries(ql_test_support PUBLIC ql_core)
 
 # Without QUANTLENS_FUZZ it is only compiled, so that it cannot rot.
-add_library(ql_fuzz_targets OBJECT fuzz/fuzzer.cpp)
+add_library(ql_fuzz_targets OBJECT fuzz/fuzzer.cpp fuzz/layer_edits.cpp)
 set_target_properties(ql_fuzz_targets PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(ql_fuzz_targets PUBLIC ql_test_support)
 if(QUANTLENS_FUZZ)

@@ -10,7 +10,19 @@ namespace {
 
 constexpr ComfyVersion kLegacyFp8{2, 4};
 constexpr ComfyVersion kMarkerTensors{4, 0};
+constexpr ComfyVersion kFp8Embeddings{21, 0};
 constexpr ComfyVersion kInt8Embeddings{30, 0};
+constexpr ComfyVersion kInputFactors{30, 0};
+
+ComfyVersion version_for(const Layer& layer, const Format& format) {
+    if (layer.stored.legacy && !layer.marker) return kLegacyFp8;
+    ComfyVersion version = format.since;
+    if (layer.marker && layer.header_name.empty()) version = std::max(version, kMarkerTensors);
+    if (is_embedding(layer.name))
+        version = std::max(version, format.encoding.codec == Codec::Int8 ? kInt8Embeddings : kFp8Embeddings);
+    if (layer.stored.companion("pre_quant_scale") != nullptr) version = std::max(version, kInputFactors);
+    return version;
+}
 
 /// Both loaders read only marker tensors, and only their top level.
 Cause unseen(const Layer& layer) {
@@ -74,10 +86,7 @@ Compatibility compatibility_of(const Checkpoint& checkpoint) {
         const Format* format = layer.layout.native;
         if (format == nullptr || format->dense()) continue;
         if (std::ranges::find(result.formats, format) == result.formats.end()) result.formats.push_back(format);
-        result.version = std::max(result.version, layer.stored.legacy && !layer.marker ? kLegacyFp8 : format->since);
-        if (layer.marker && layer.header_name.empty()) result.version = std::max(result.version, kMarkerTensors);
-        if (format->encoding.codec == Codec::Int8 && is_embedding(layer.name))
-            result.version = std::max(result.version, kInt8Embeddings);
+        result.version = std::max(result.version, version_for(layer, *format));
     }
     result.loaders = {verdict_of(checkpoint, "ai-toolkit", against_ai_toolkit),
                       verdict_of(checkpoint, "ComfyUI-VibeVoice", against_vibevoice)};

@@ -80,7 +80,7 @@ Cause flat_scale(const Subject& /*subject*/, const Layer& layer) {
     const Format* format = quantized_as(layer);
     const Tensor* scale =
         format != nullptr && !format->row_scales.empty() ? layer.stored.companion(format->row_scales) : nullptr;
-    if (scale == nullptr || scale->count() == 1 || format->encoding.codec == Codec::Int4) return std::nullopt;
+    if (scale == nullptr || scale->count() == 1) return std::nullopt;
     const bool is_column = scale->shape.size() == 2;
     return when(is_column != format->row_scales_as_column,
                 fmt::format("{} has the shape {} and must be {}", format->row_scales, shape_text(scale->shape),
@@ -233,11 +233,18 @@ constexpr auto kLayerRules = std::to_array<LayerRule>({
     {{"bad-rotation", Severity::Error, false, "ComfyUI fails at first use.",
       "Convert again; 'compare' with the source tells which rotation the data has."},
      trouble<Trouble::BadRotation>},
+    {{"ignored-rotation", Severity::Error, false, "ComfyUI does not undo the rotation, and renders noise.",
+      "Use the custom node that it was made for. If the mark may be stray, repair it with --assume FORMAT; 'compare' "
+      "with the source confirms that."},
+     trouble<Trouble::StrayRotation>},
     {{"bad-linear-dtype", Severity::Error, false, "ComfyUI raises a ValueError.", kConvertAgain}, bad_linear_dtype},
-    {{"scale-grid", Severity::Error, false, "ComfyUI fails at first use, or scales the wrong axis.", kRequantize},
+    {{"scale-grid", Severity::Error, false,
+      "ComfyUI's NVIDIA kernels refuse it; elsewhere only [N,1] scales work, and others fail or give noise.",
+      kRequantize},
      scale_grid},
     {{"flat-scale", Severity::Error, true,
-      "ComfyUI fails with a LoRA or in a text encoder, and a square layer is silently wrong.",
+      "ComfyUI fails at first use; for int8 only with a LoRA or in a text encoder, and a square layer is silently "
+      "wrong.",
       "Repair reshapes the scale."},
      flat_scale},
     {{"undeclared-scales", Severity::Error, true, kNoise, "Repair adds the marker."},

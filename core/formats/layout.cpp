@@ -148,15 +148,27 @@ Layout declared(const StoredLayer& layer, const Marker& marker, const std::strin
     return readers::scaled(layer, marker, element);
 }
 
+/// Under a marker without a format.
+Layout unnamed(const StoredLayer& layer, const Marker& marker) {
+    const bool int8_dialect = (marker.has("convrot") || marker.has("per_row")) && layer.weight->dtype == DType::I8 &&
+                              layer.companion("weight_s_rel") == nullptr;
+    if (int8_dialect) return declared(layer, marker, "int8_tensorwise");
+    if (is_wide_float(layer.weight->dtype)) return over_dense_weight(layer, "as quantized");
+    Layout layout = undeclared(layer);
+    if (layer.scale() == nullptr && layer.companion("weight.absmax") == nullptr)
+        misfit(Trouble::MissingScale, "it is marked as quantized, but has no weight_scale tensor");
+    return layout;
+}
+
 Layout understand(const StoredLayer& layer, const Marker* marker) {
     if (marker != nullptr && !marker->damage().empty()) misfit(Trouble::DamagedMarker, "{}", marker->damage());
     if (layer.weight == nullptr) misfit(Trouble::MissingWeight, "it has a marker but no weight");
     if (marker == nullptr) return undeclared(layer);
-    if (const std::string name = marker->format(); !name.empty()) return declared(layer, *marker, name);
-    const bool int8_dialect = (marker->has("convrot") || marker->has("per_row")) && layer.weight->dtype == DType::I8 &&
-                              layer.companion("weight_s_rel") == nullptr;
-    if (int8_dialect) return declared(layer, *marker, "int8_tensorwise");
-    return is_wide_float(layer.weight->dtype) ? over_dense_weight(layer, "as quantized") : undeclared(layer);
+    const std::string name = marker->format();
+    Layout layout = name.empty() ? unnamed(layer, *marker) : declared(layer, *marker, name);
+    if (layout.quantized && layout.stored.rotation == 0 && marker->is_true("convrot"))
+        misfit(Trouble::StrayRotation, "its marker says it is rotated, which {} does not define", layout.format);
+    return layout;
 }
 
 }  // namespace

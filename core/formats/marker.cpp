@@ -53,7 +53,11 @@ bool Marker::is_true(const char* field) const {
 std::optional<std::uint64_t> Marker::number(const char* field) const {
     const Json* value = find(field);
     if (value == nullptr) return std::nullopt;
-    return value->is_number_unsigned() ? value->get<std::uint64_t>() : 0;
+    if (value->is_number_unsigned()) return value->get<std::uint64_t>();
+    // ComfyUI passes these through Python's int(), so "256" and 256.0 do too.
+    std::string digits = word(field);
+    if (value->is_number_float() && digits.ends_with(".0")) digits.resize(digits.size() - 2);
+    return is_number(digits) && digits.size() < 10 ? std::stoull(digits) : 0;
 }
 
 std::string Marker::word(const char* field) const {

@@ -77,10 +77,8 @@ Layout scaled(const StoredLayer& layer, const Marker& marker, DType element) {
     const bool per_row = tile.rows == 1 && tile.columns >= weight.shape[1];
     const bool rotated = element == DType::I8 && marker.is_true("convrot");
     if (const Format* format = native_format(element, scale, per_row, rotated)) return native(layer, marker, *format);
-    if (marker.is_true("convrot") || layer.companion("pre_quant_scale") != nullptr) {
-        misfit(Trouble::Unsupported,
-               "it combines a rotation or input factors with a grid of scales, as no known writer does");
-    }
+    if (layer.companion("pre_quant_scale") != nullptr)
+        misfit(Trouble::Unsupported, "it combines input factors with a grid of scales, as no known writer does");
 
     std::string name = element == DType::I8 ? "int8" : replace_all(std::string(info(element).label), "-cast", "");
     if (scale.count() == 1) name += "-scaled";

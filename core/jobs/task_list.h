@@ -24,7 +24,6 @@ public:
     Workspace(const Backend& backend, std::stop_token stop) : backend_(backend), stop_(std::move(stop)) {}
 
     Worker& worker();
-    const std::stop_token& stop() const { return stop_; }
     void check_stop() const;
 
     /// A band in runs of the size that the backend likes.

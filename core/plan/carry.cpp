@@ -135,7 +135,9 @@ bool holds_real_values(const Tensor& weight) {
 }
 
 bool is_uncertain(const Layer& layer) {
-    return layer.layout.trouble == Trouble::Ambiguous || !layer.layout.assumption.empty();
+    const Layout& layout = layer.layout;
+    return layout.trouble == Trouble::Ambiguous || layout.trouble == Trouble::StrayRotation ||
+           !layout.assumption.empty();
 }
 
 Carried carry(const Checkpoint& source, const Layer& layer, const Pin& assume) {

@@ -75,6 +75,11 @@ std::vector<std::pair<std::string, Model>> faulty_models(Folder& folder) {
         {"wrong-shape", Model(nvfp4).add(filled(part("weight_scale"), DType::F8E4M3, {32, 16}))},
         {"wrong-shape", marked(quantized(folder, "w4a8"), R"({"format": "asym_w4a8_int8", "group_size": 32})")},
         {"bad-rotation", marked(int8, replace_all(kRotatedMarker, "256", "128"))},
+        {"ignored-rotation", marked(fp8, R"({"format": "float8_e4m3fn", "convrot": true})")},
+        {"ignored-rotation", marked(nvfp4, R"({"convrot": true})")},
+        {"ignored-rotation", marked(int8, kRotatedMarker).add(filled(part("weight_scale"), DType::F32, {32, 2}))},
+        {"missing-scale", marked(Model{{filled(part("weight"), DType::U8, {32, 128})}}, "{}")},
+        {"flat-scale", edited(quantized(folder, "w4a4"), "weight_scale", [](Tensor& t) { t.shape = {32, 1}; })},
         {"bad-linear-dtype", marked(quantized(folder, "w4a4"), R"({"format": "convrot_w4a4", "linear_dtype": "fp4"})")},
         {"scale-grid", Model(fp8).add(filled(part("weight_scale"), DType::F32, {32, 1}))},
         {"flat-scale", edited(int8, "weight_scale", [](Tensor& t) { t.shape = {32}; })},
@@ -200,6 +205,25 @@ TEST_CASE("what we write has no error, and says what it needs") {
     }
 }
 
+TEST_CASE("embeddings and input factors need a later ComfyUI than their format") {
+    Folder folder;
+    const auto needs = [&](const Model& model) { return check_headers(*model.save(folder)).compatibility.version.text(); };
+    CHECK(needs(renamed(quantized(folder, "fp8"), kLayer, "shared")) == "0.21.0");
+    CHECK(needs(renamed(quantized(folder, "int8-convrot"), kLayer, "shared")) == "0.30.0");
+    CHECK(needs(quantized(folder, "nvfp4").add(filled(part("pre_quant_scale"), DType::BF16, {256}))) == "0.30.0");
+}
+
+TEST_CASE("a group size is read as ComfyUI reads it") {
+    Folder folder;
+    const Model sound = quantized(folder, "int8-convrot");
+    const auto with_group = [&](const char* group) {
+        return Model(sound).set_marker(kLayer, replace_all(kRotatedMarker, "256", group)).save(folder);
+    };
+    for (const char* group : {"256.0", R"("256")"}) CHECK(values_of(*with_group(group)) == values_of(*sound.save(folder)));
+    for (const char* group : {R"("256.0")", "-256", "[256]", "null", R"("")", R"("99999999999999999999999")"})
+        CHECK(finding(check_headers(*with_group(group)), "bad-rotation") != nullptr);
+}
+
 TEST_CASE("repair never guesses, and follows an assumption that the tensors allow") {
     Folder folder;
     for (const char* format : {"int8-convrot", "w4a4", "w4a8", "w6a8", "nvfp4", "mxfp8"}) {
@@ -257,6 +281,13 @@ TEST_CASE("marks that could mislead stop a conversion") {
         Model{{filled("scaled_fp8", DType::F8E4M3, {0}), filled(part("scale_weight"), DType::F32, {})}}.set_marker(
             kLayer, kRotatedMarker);
     CHECK_FAILS(converted(folder, weightless.save(folder), everything("bf16")), "no weight");
+    const Model unscaled = Model{{filled(part("weight"), DType::U8, {4, 4})}}.set_marker(kLayer, "{}");
+    CHECK_FAILS(converted(folder, unscaled.save(folder), everything("bf16")), "no weight_scale");
+
+    const Model fp8 = quantized(folder, "fp8");
+    const auto rotated = Model(fp8).set_marker(kLayer, R"({"format": "float8_e4m3fn", "convrot": true})").save(folder);
+    CHECK_FAILS(converted(folder, rotated, everything("bf16")), "says it is rotated");
+    CHECK(values_of(*repaired(folder, rotated, Pin::parse("fp8"))) == values_of(*fp8.save(folder)));
 }
 
 TEST_CASE("a zero row under another writer's guard scale is sound") {

@@ -1,10 +1,12 @@
 // Feeds strangers' bytes to a parser, and whatever it accepts to everything behind it.
 //
-//     fuzzer CORPUS --target=container|markers|index|recipe [--seed-into=CORPUS]
+//     fuzzer CORPUS --target=container|markers|layers|index|recipe [--seed-into=CORPUS]
+//     fuzzer FINDING --target=... --keep=FILE      also saves the checkpoint that the finding stands for
 
 #include "core/check/repair.h"
+#include "core/plan/carry.h"
 #include "core/report/documents.h"
-#include "tests/support/files.h"
+#include "tests/fuzz/layer_edits.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -15,8 +17,14 @@ namespace {
 /// Refusals are the right answer to most inputs. Any other exception ends the run as a finding.
 bool attempt(const std::function<void()>& action) { return failure_of(action) == "no error"; }
 
-void require(bool holds) {
-    if (!holds) std::abort();
+void require(bool holds, std::string_view promise) {
+    if (holds) return;
+    fmt::print(stderr, "Broken promise: {}\n", promise);
+    std::abort();
+}
+
+bool same_bits(const std::vector<float>& a, const std::vector<float>& b) {
+    return std::ranges::equal(std::as_bytes(std::span(a)), std::as_bytes(std::span(b)));
 }
 
 class Fuzzer {
@@ -44,14 +52,15 @@ public:
     void write_seeds(const std::string& target, const Path& corpus) {
         std::vector<std::string> seeds;
         for (std::size_t i = 0; i < layouts_.size(); ++i) {
-            const auto file = layouts_[i].save(folder_);
             const Tensor* description = description_of(layouts_[i]);
-            if (target == "container") seeds.push_back(read_bytes(file->path()));
+            if (target == "container") seeds.push_back(lay_out(layouts_[i].tensors, {{"a", "b"}}).header.substr(8));
+            if (target == "layers") seeds.emplace_back(1, static_cast<char>(i));
             for (const char place : {'\0', '\1'}) {
                 if (target == "markers" && description != nullptr)
                     seeds.push_back(std::string{static_cast<char>(i), place} + description->read_text());
             }
         }
+        if (target == "container") seeds.push_back(read_bytes(folder_ / "one.safetensors"));
         if (target == "index")
             seeds.emplace_back(
                 R"({"weight_map": {"a.weight": "one.safetensors", "blocks.0.attn.q.weight": "two.safetensors"}})");
@@ -61,29 +70,30 @@ public:
         for (std::size_t i = 0; i < seeds.size(); ++i) write_bytes(corpus / fmt::format("seed{}", i), seeds[i]);
     }
 
-    void run(const std::string& target, std::string_view input) {
-        const Path path = folder_ / (target == "index" ? "input.json" : "input.safetensors");
-        if (target == "recipe") {
-            attempt([&] { try_recipe(input); });
-        } else if (target != "markers") {
-            write_bytes(path, input);
-            attempt([&] { exercise(Checkpoint::open(path)); });
-        } else if (input.size() >= 2) {
-            with_marker(input).write(path);
-            attempt([&] { exercise(Checkpoint::open(path)); });
-        }
+    void run(const std::string& target, std::string_view input, const Path& keep) {
+        attempt([&] {
+            if (target == "recipe") return try_recipe(input);
+            const Path path = folder_ / (target == "index" ? "input.json" : "input.safetensors");
+            if (target == "layers") edited_layer(layouts_, input).write(path);
+            else if (target == "markers") with_marker(input).write(path);
+            else if (target == "container" && input.starts_with('{')) write_with_data(path, input);
+            else write_bytes(path, input);
+            if (!keep.empty()) write_bytes(std::filesystem::absolute(keep), read_bytes(path));
+            exercise(Checkpoint::open(path));
+        });
     }
 
 private:
-    static const Tensor* description_of(const Model& model) {
-        const auto found = std::ranges::find_if(model.tensors, [](const Tensor& tensor) {
-            return tensor.name.ends_with(kMarkerSuffix) || has(tensor.name, "quant_state");
-        });
-        return found == model.tensors.end() ? nullptr : &*found;
+    /// A bare header gets its length field and the data that it asks for, which mutations would never keep right.
+    static void write_with_data(const Path& path, std::string_view header) {
+        write_bytes(path, container(header));
+        const std::uint64_t missing = Checkpoint::open(path)->missing_bytes();
+        if (missing < 100'000) write_bytes(path, container(header, missing));
     }
 
     /// The first byte picks the tensors, the second where the text goes.
     Model with_marker(std::string_view input) const {
+        if (input.size() < 2) return {};
         Model model = layouts_[static_cast<unsigned char>(input[0]) % layouts_.size()];
         const std::string text(input.substr(2));
         const Tensor* description = description_of(model);
@@ -96,26 +106,52 @@ private:
         return model;
     }
 
-    /// Whatever is written must open again, at its planned size.
-    void write(const PlanPtr& plan) {
-        if (!attempt([&] { convert(plan, {folder_ / "out/out.safetensors", true}, context_); })) return;
-        require(attempt(
-            [&] { require(Checkpoint::open(folder_ / "out/out.safetensors")->file_bytes() == plan->file.size); }));
+    CheckpointPtr write(const PlanPtr& plan) {
+        const Path path = convert(plan, {folder_ / "out/out.safetensors", true}, context_).destination;
+        CheckpointPtr output;
+        require(attempt([&] { output = Checkpoint::open(path); }), "an output opens");
+        require(output->file_bytes() == plan->file.size, "an output has its planned size");
+        return output;
+    }
+
+    void try_repair(const CheckpointPtr& file, const Pin& assume) {
+        const Repair repair = plan_repair(file, assume);
+        const CheckpointPtr mended = write(repair.plan);
+        require(check_headers(*mended).count(Severity::Error) == repair.remaining.size(), "repair lists what remains");
+        for (const Layer& before : file->layers()) {
+            if (!before.is_weight() || before.stored.weight == nullptr) continue;
+            const Layer* after = mended->find_layer(before.key());
+            require(after != nullptr && after->stored.weight->read_text() == before.stored.weight->read_text(),
+                    "repair leaves the weights' bytes alone");
+            if (!before.layout.readable() || assume.format != nullptr || file->find_tensor(before.name) != nullptr)
+                continue;
+            require(after->layout.readable() && same_bits(values_of(*mended, before.name), values_of(*file, before.name)),
+                    "without an assumption, repair changes no value");
+        }
+    }
+
+    void try_export(const CheckpointPtr& file) {
+        const CheckpointPtr dense = write(make_plan(file, everything("bf16")));
+        require(std::ranges::none_of(dense->layers(), [](const Layer& layer) { return layer.marker != nullptr; }),
+                "an export has no markers");
     }
 
     void exercise(const CheckpointPtr& file) {
         inspect_json(*file);
         check_json(check_data(*file, context_));
-        attempt([&] { write(plan_repair(file, file->tensors().size() % 2 == 0 ? Pin::parse("w4a8") : Pin()).plan); });
-        attempt([&] { write(make_plan(file, everything("bf16"))); });
-        attempt([&] { write(make_plan(file, {.include = {"."}, .requantize = true})); });
-        attempt([&] { require(compare(line_up(file, file), context_).agrees({})); });
+        // The size stands in for a random choice, so that an input always does the same.
+        const Format& format = all_formats()[file->file_bytes() / 8 % all_formats().size()];
+        attempt([&] { try_repair(file, {}); });
+        if (std::ranges::any_of(file->layers(), is_uncertain)) attempt([&] { try_repair(file, {&format}); });
+        attempt([&] { try_export(file); });
+        attempt([&] { write(make_plan(file, {.format = &format, .include = {"."}, .requantize = true})); });
+        attempt([&] { require(compare(line_up(file, file), context_).agrees({}), "a file agrees with itself"); });
     }
 
     void try_recipe(std::string_view input) {
         write_bytes(folder_ / "recipe.json", input);
         const PlanPtr plan = make_plan(recipe_subject_, {.recipe = to_text(folder_ / "recipe.json")});
-        require(attempt([&] { parse_recipe(recipe_text(plan->recipe), "saved"); }));
+        require(attempt([&] { parse_recipe(recipe_text(plan->recipe), "saved"); }), "a saved recipe opens");
         write(plan);
     }
 
@@ -130,9 +166,14 @@ Fuzzer& fuzzer() {
     return only;
 }
 
-std::string& target() {
-    static std::string name = "container";
-    return name;
+struct Options {
+    std::string target = "container";
+    Path keep;
+};
+
+Options& options() {
+    static Options only;
+    return only;
 }
 
 }  // namespace
@@ -140,17 +181,20 @@ std::string& target() {
 
 // NOLINTBEGIN(readability-identifier-naming): libFuzzer's names
 extern "C" int LLVMFuzzerInitialize(const int* argc, char*** argv) {
+    auto& options = ql::test::options();
     for (const std::string_view argument : std::span(*argv, static_cast<std::size_t>(*argc))) {
         const std::string value(argument.substr(argument.find('=') + 1));
-        if (argument.starts_with("--target=")) ql::test::target() = value;
+        if (argument.starts_with("--target=")) options.target = value;
+        if (argument.starts_with("--keep=")) options.keep = ql::to_path(value);
         if (argument.starts_with("--seed-into="))
-            ql::test::fuzzer().write_seeds(ql::test::target(), ql::to_path(value));
+            ql::test::fuzzer().write_seeds(options.target, ql::to_path(value));
     }
     return 0;
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-    ql::test::fuzzer().run(ql::test::target(), {reinterpret_cast<const char*>(data), size});
+    const auto& options = ql::test::options();
+    ql::test::fuzzer().run(options.target, {reinterpret_cast<const char*>(data), size}, options.keep);
     return 0;
 }
 // NOLINTEND(readability-identifier-naming)

@@ -4,6 +4,10 @@
 
 namespace ql::ui {
 
+BackgroundJob::BackgroundJob() {
+    connect(this, &BackgroundJob::inbox_filled, this, &BackgroundJob::deliver, Qt::QueuedConnection);
+}
+
 BackgroundJob::~BackgroundJob() {
     interrupt();
     runs_.clear();
@@ -56,7 +60,7 @@ void BackgroundJob::post(std::uint64_t generation, std::function<void()> call) {
     const std::scoped_lock lock(mutex_);
     inbox_.emplace_back(generation, std::move(call));
     // One event serves all that gathers before the window gets to it.
-    if (inbox_.size() == 1) QMetaObject::invokeMethod(this, &BackgroundJob::deliver, Qt::QueuedConnection);
+    if (inbox_.size() == 1) emit inbox_filled({});
 }
 
 void BackgroundJob::deliver() {

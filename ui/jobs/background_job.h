@@ -20,7 +20,7 @@ public:
     /// Hands a function from the job's threads to the window's.
     using Publish = std::function<void(std::function<void()>)>;
 
-    BackgroundJob() = default;
+    BackgroundJob();
     ~BackgroundJob() override;
 
     /// `work(context)` or `work(context, publish)` runs in the background, so it captures by value.
@@ -48,6 +48,8 @@ signals:
     void running_changed(bool running);
     void progressed(const ql::Progress& progress);
     void failed(const ql::Error& error);
+    /// Carries nothing, so that all data crosses threads under our mutex, which ThreadSanitizer can see.
+    void inbox_filled(QPrivateSignal);
 
 private:
     using Body = std::function<std::function<void()>(const JobContext&, const Publish&)>;

@@ -1,0 +1,55 @@
+"""A Flux of two blocks, built, loaded and run by the ComfyUI on the import path."""
+
+import logging
+from pathlib import Path
+
+import torch
+from comfy.cli_args import args
+
+# ComfyUI picks its device as it is imported.
+args.cpu = True
+logging.disable(logging.CRITICAL)
+
+import comfy.model_management  # noqa: E402
+import comfy.ops  # noqa: E402
+import comfy.sd  # noqa: E402
+from comfy.ldm.flux.model import Flux  # noqa: E402
+
+WIDTH = 256
+
+
+def dense_weights() -> dict[str, torch.Tensor]:
+    model = Flux(
+        in_channels=16, out_channels=16, vec_in_dim=768, context_in_dim=WIDTH, hidden_size=WIDTH, mlp_ratio=4.0,
+        num_heads=2, depth=1, depth_single_blocks=1, axes_dim=[16, 56, 56], theta=10000, patch_size=2, qkv_bias=True,
+        guidance_embed=False, txt_ids_dims=[], device="meta", operations=comfy.ops.disable_weight_init,
+    )  # fmt: skip
+    torch.manual_seed(1)
+    weights = {}
+    for name, tensor in model.state_dict().items():
+        if "norm" in name and tensor.ndim == 1:
+            weights[name.replace("_norm.weight", "_norm.scale")] = torch.ones(tensor.shape)
+        elif tensor.ndim == 1:
+            weights[name] = torch.randn(tensor.shape) * 0.1
+        else:
+            # Rows of unlike sizes, so that a scale on the wrong axis shows.
+            weights[name] = torch.randn(tensor.shape) * (torch.rand(len(tensor), 1) + 0.3) * 1.5 / tensor.shape[1] ** 0.5
+    return {name: tensor.bfloat16() for name, tensor in weights.items()}
+
+
+@torch.inference_mode()
+def run(path: Path, decoding: bool) -> torch.Tensor:
+    """One denoising step, by the quantized kernels or by decoding each weight, as for a LoRA or a text encoder."""
+    patcher = comfy.sd.load_diffusion_model(str(path), model_options={"dtype": torch.float32})
+    model = patcher.model.diffusion_model
+    comfy.model_management.load_models_gpu([patcher], force_full_load=True)
+    for module in model.modules():
+        if decoding and hasattr(module, "in_features"):
+            module.weight_function = [torch.clone]
+    torch.manual_seed(2)
+    inputs = (torch.randn(1, 16, 16, 16), torch.tensor([0.5]), torch.randn(1, 16, WIDTH), torch.randn(1, 768))
+    try:
+        result: torch.Tensor = model(*inputs, transformer_options={})
+    finally:
+        comfy.model_management.unload_all_models()
+    return result.float()
