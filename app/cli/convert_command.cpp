@@ -77,6 +77,9 @@ int run_convert(const Options& options, Console& console) {
     }
     if (!options.dry_run) require_convertible(*plan, convert_options);
     for (const std::string& warning : plan->warnings) console.warn(warning);
+    if (!options.like.empty() && !options.formats.empty() && !fits_a_goal(options))
+        console.warn("--like gives each layer its format, so --format has no say");
+    console.warn_of_extension(destination);
 
     std::optional<ConvertResult> result;
     std::optional<Comparison> agreement;

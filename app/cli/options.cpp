@@ -50,6 +50,7 @@ void add_selection(CLI::App& command, Options& options) {
     option("--include", options.include, "RE", "Also quantize the matrices whose name matches; repeatable");
     option("--exclude", options.exclude, "RE", "Keep the layers whose name matches as they are; repeatable");
     option("--pin", options.pins, "LAYER=F", "Give one layer a format, or 'keep'; repeatable");
+    option("--cast-kept", options.cast_kept, "F", "Cast the floats that the recipe keeps to bf16, fp16 or fp32");
     option("--groupsize", options.group_size, "N", "Rotation group (default: the largest of 256, 64, 16 that fits)")
         ->check(whole_number());
     auto* scales =
@@ -137,6 +138,7 @@ void add_commands(CLI::App& app, Options& options) {
     repair.add_option("DST", options.second, "The file to write")->required();
     repair.add_option("--assume", options.assume, "The format of undeclared layers, such as nvfp4 or int8-convrot:64")
         ->type_name("FORMAT");
+    repair.add_flag("--quick", options.quick, "Skip the data scan for faults that remain");
     repair.add_flag("--dry-run", options.dry_run, "List the changes; write nothing");
     repair.add_flag("--force", options.force, "Replace an existing DST (never a source)");
     add_job_options(repair, options, false);

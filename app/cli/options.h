@@ -20,6 +20,7 @@ struct Options {
     unsigned threads = 0;
 
     std::vector<std::string> formats;
+    std::string cast_kept;
     std::string recipe = "auto";
     std::string like;
     std::vector<std::string> include;

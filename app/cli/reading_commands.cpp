@@ -24,7 +24,7 @@ int run_inspect(const Options& options, Console& console) {
     const auto checkpoint = Checkpoint::open(to_path(options.first));
     const ReportFiles reports(options, {checkpoint.get()});
     if (checkpoint->missing_bytes() > 0)
-        console.warn(fmt::format("{} is truncated: {} are missing; download it again", checkpoint->name(),
+        console.warn(fmt::format("{} is truncated: it is missing its last {}; download it again", checkpoint->name(),
                                  size_text(checkpoint->missing_bytes())));
     reports.write(options.csv, [&] { return to_csv(layer_table(*checkpoint)); });
     console.result(
@@ -116,15 +116,21 @@ int run_check(const Options& options, Console& console) {
 }
 
 int run_repair(const Options& options, Console& console) {
-    const Repair repair = plan_repair(Checkpoint::open(to_path(options.first)),
-                                      options.assume.empty() ? Pin() : Pin::parse(options.assume));
+    Repair repair = plan_repair(Checkpoint::open(to_path(options.first)),
+                                options.assume.empty() ? Pin() : parse_assumption(options.assume));
     const Path destination = to_path(options.second);
-    if (!options.dry_run) convert(repair.plan, {destination, options.force}, console.job(options, false));
+    const JobContext context = console.job(options, false);
+    if (!options.dry_run) require_convertible(*repair.plan, {destination, options.force});
+    console.warn_of_extension(destination);
+    if (!options.quick) scan_remaining(repair, context);
+    if (!options.dry_run) convert(repair.plan, {destination, options.force}, context);
     console.result(
         [&] { return repair_json(repair, destination); },
         [&] {
             for (const Change& change : repair.changes) console.line(change.text());
-            if (repair.changes.empty()) console.line("Nothing needed mending.");
+            if (repair.changes.empty() && repair.remaining.empty()) console.line("Nothing needed mending.");
+            if (!options.assume.empty() && !repair.changes.empty())
+                console.line("A wrong assumption gives noise that 'check' cannot see; 'compare' with the source can.");
             if (!repair.remaining.empty()) console.line("These faults remain:");
             print_findings(repair.remaining, console);
             console.line(fmt::format("{} {}", options.dry_run ? "Would write" : "Wrote", to_text(destination)));

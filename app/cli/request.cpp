@@ -49,6 +49,7 @@ Request read_request(const Options& options) {
                         .expect_layers = options.expect_layers};
     if (options.group_size == 0U)
         fail(ErrorCode::Usage, "group size 0 is not a power of 4; for no rotation, use --format int8-rowwise");
+    if (!options.cast_kept.empty()) selection.cast_kept = &dense_format_named(options.cast_kept);
     if (options.mseclip) selection.scales = ScaleMode::MseClip;
     if (!options.scales.empty()) selection.scales = scale_mode_named(options.scales);
     if (!options.markers.empty()) selection.markers = marker_place_named(options.markers);

@@ -50,6 +50,8 @@ Json parse_json(std::string_view text, std::string_view what) {
     try {
         return Json::parse(text);
     } catch (const Json::exception& error) {
+        if (std::string_view(error.what()).find("ill-formed UTF-8") != std::string_view::npos)
+            fail(ErrorCode::InvalidFile, "{} is not valid JSON: it is damaged, or was not saved as UTF-8", what);
         fail(ErrorCode::InvalidFile, "{} is not valid JSON: {}", what, parser_message(error));
     }
 }

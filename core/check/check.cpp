@@ -1,6 +1,7 @@
 #include "core/check/check.h"
 
 #include "core/check/rules.h"
+#include "core/check/scan.h"
 #include "core/checkpoint/names.h"
 
 #include <algorithm>
@@ -47,7 +48,7 @@ Finding layer_finding(const RuleText& text, std::vector<std::string> layers, con
 
 CheckReport check_headers(const Checkpoint& checkpoint) {
     const Subject subject{checkpoint, detect_family(checkpoint), comfy_prefix_of(checkpoint)};
-    CheckReport report{subject.family.title(), {}, compatibility_of(checkpoint)};
+    CheckReport report{subject.family.title(), {}, {}};
     for (const FileRule& rule : file_rules()) {
         std::vector<std::string> layers;
         if (const Cause cause = rule.test(subject, layers))
@@ -65,6 +66,7 @@ CheckReport check_headers(const Checkpoint& checkpoint) {
         if (!layers.empty()) report.findings.push_back(layer_finding(rule.text, std::move(layers), first_cause));
     }
     std::ranges::stable_sort(report.findings, {}, &Finding::severity);
+    report.compatibility = compatibility_of(subject, report.findings);
     return report;
 }
 

@@ -64,6 +64,7 @@ Cause against_vibevoice(const Layer& layer) {
 }
 
 LoaderVerdict verdict_of(const Checkpoint& checkpoint, std::string loader, Cause (*objection)(const Layer&)) {
+    if (checkpoint.missing_bytes() > 0) return {std::move(loader), false, "the file is truncated"};
     for (const Layer& layer : checkpoint.layers()) {
         if (!layer.marker && layer.stored.companions.empty()) continue;
         if (const Cause cause = objection(layer))
@@ -73,15 +74,26 @@ LoaderVerdict verdict_of(const Checkpoint& checkpoint, std::string loader, Cause
     return {std::move(loader)};
 }
 
+std::string node_for(const Subject& subject) {
+    if (subject.family.recipe == nullptr) return "";
+    if (subject.family.recipe->text_encoder) return "Load CLIP (models/text_encoders)";
+    const bool all_in_one = std::ranges::any_of(subject.checkpoint.layers(), is_bundled_vae, &Layer::name);
+    return all_in_one ? "Load Checkpoint (models/checkpoints)" : "Load Diffusion Model (models/diffusion_models)";
+}
+
 }  // namespace
 
 std::string Compatibility::version_text() const {
-    if (version == ComfyVersion()) return "any version";
-    return version == kUnreleased ? version.text() : version.text() + " or later";
+    if (version == ComfyVersion()) return once_mended ? "no version loads it as it is" : "any version";
+    return fmt::format("{}{}{}", version.text(), version == kUnreleased ? "" : " or later",
+                       once_mended ? ", once the errors are mended" : "");
 }
 
-Compatibility compatibility_of(const Checkpoint& checkpoint) {
+Compatibility compatibility_of(const Subject& subject, std::span<const Finding> findings) {
+    const Checkpoint& checkpoint = subject.checkpoint;
     Compatibility result;
+    result.once_mended = std::ranges::find(findings, Severity::Error, &Finding::severity) != findings.end();
+    result.node = node_for(subject);
     for (const Layer& layer : checkpoint.layers()) {
         const Format* format = layer.layout.native;
         if (format == nullptr || format->dense()) continue;

@@ -33,7 +33,7 @@ Cause truncated(const Subject& subject, Names& layers) {
     for (const Layer& layer : subject.checkpoint.layers()) {
         if (std::ranges::any_of(layer.tensors(), cut)) layers.push_back(layer.name);
     }
-    return fmt::format("The file is truncated: its last {} are missing, with data of {}",
+    return fmt::format("The file is truncated: it is missing its last {}, with data of {}",
                        size_text(subject.checkpoint.missing_bytes()), counted(layers.size(), "layer"));
 }
 
@@ -87,7 +87,12 @@ Cause diffusers_names(const Subject& subject, Names& layers) {
 
 Cause encoder_ignores_markers(const Subject& subject, Names& layers) {
     const Recipe* family = subject.family.recipe;
-    if (family != nullptr && (family->name == "clip" || family->name == "t5")) {
+    // T5-Gemma, Jina CLIP 2 and the BERT of Hunyuan-DiT.
+    const bool without_recipe = std::ranges::any_of(
+        std::array{"model.encoder.layers.0.pre_self_attn_layernorm.weight", "model.encoder.layers.0.mixer.Wqkv.weight",
+                   "bert.encoder.layer.0.attention.self.query.weight"},
+        [&](const char* key) { return subject.checkpoint.find_tensor(key) != nullptr; });
+    if (without_recipe || (family != nullptr && (family->name == "clip" || family->name == "t5"))) {
         layers = marked_layers(subject, true);
     } else {
         static const Regex clip(R"(^(conditioner\.embedders|cond_stage_model|text_encoders\.clip_[lgh])\.)");
@@ -95,7 +100,30 @@ Cause encoder_ignores_markers(const Subject& subject, Names& layers) {
         std::erase_if(layers, [](const std::string& name) { return !clip.found_in(name); });
     }
     if (layers.empty()) return std::nullopt;
-    return fmt::format("A CLIP or small T5 encoder has {}", counted(layers.size(), "quantized layer"));
+    return fmt::format("A CLIP, BERT or small T5 encoder has {}", counted(layers.size(), "quantized layer"));
+}
+
+Cause quantized_adapter(const Subject& subject, Names& layers) {
+    // Some models have such factors built in, as ordinary linears.
+    if (subject.family.recipe != nullptr) return std::nullopt;
+    layers = marked_layers(subject, false);
+    std::erase_if(layers, std::not_fn(is_adapter_factor));
+    return layers.empty() ? std::nullopt
+                          : Cause(fmt::format("This is a LoRA with {}", counted(layers.size(), "quantized layer")));
+}
+
+Cause quantized_vae(const Subject& subject, Names& layers) {
+    const Checkpoint& checkpoint = subject.checkpoint;
+    const auto is_decoder_convolution = [](const Tensor& tensor) {
+        return tensor.name.starts_with("decoder.") && tensor.shape.size() >= 4;
+    };
+    const bool is_minimax = checkpoint.find_tensor("decoder.transformer_blocks.0.scale1") != nullptr;
+    const bool alone = subject.family.recipe == nullptr && !is_minimax &&
+                       std::ranges::any_of(checkpoint.tensors(), is_decoder_convolution);
+    layers = marked_layers(subject, false);
+    if (!alone) std::erase_if(layers, std::not_fn(is_bundled_vae));
+    return layers.empty() ? std::nullopt
+                          : Cause(fmt::format("A VAE has {}", counted(layers.size(), "quantized layer")));
 }
 
 Cause missing_config(const Subject& subject, Names& /*layers*/) {
@@ -173,6 +201,13 @@ constexpr auto kFileRules = std::to_array<FileRule>({
       "ComfyUI loads these encoders without their scales, so prompts turn to noise.",
       "For ComfyUI, keep this encoder dense.", true},
      encoder_ignores_markers},
+    {{"quantized-adapter", Severity::Error, false, "ComfyUI applies a LoRA without its scales, and renders noise.",
+      "Keep a LoRA dense; --format bf16 or fp16 halves an F32 one."},
+     quantized_adapter},
+    {{"quantized-vae", Severity::Error, false,
+      "ComfyUI reads markers in no VAE but MiniMax-H3's, so pictures decode to noise.",
+      "For ComfyUI, keep the VAE dense.", true},
+     quantized_vae},
     {{"missing-config", Severity::Warning, false, "ComfyUI may build the wrong variant and report size mismatches.",
       "Convert again from the original, keeping its metadata."},
      missing_config},

@@ -62,10 +62,13 @@ Cause foreign_format(const Subject& /*subject*/, const Layer& layer) {
     const std::string name = marked_format(layer);
     if (layout.trouble == Trouble::UnknownFormat) return layout.problem;
     if (quantized_as(layer) != nullptr || layout.trouble == Trouble::StaleMarker) return std::nullopt;
-    if (!name.empty()) return when(!is_stock_name(name), fmt::format("its format is {}", shortened(name, 80)));
+    const std::string_view decodes = layout.readable() ? "Quantlens decodes" : "Quantlens cannot decode here";
+    if (!name.empty())
+        return when(!is_stock_name(name), fmt::format("its format is {}, which {}", shortened(name, 80), decodes));
     const bool has_scales = layout.readable() && layout.quantized && !layer.stored.companions.empty() &&
                             layout.format.find("cast") == std::string::npos;
-    return when(has_scales && !layer.stored.legacy, fmt::format("it is undeclared {}", layout.format));
+    return when(has_scales && !layer.stored.legacy,
+                fmt::format("it is undeclared {}, which {}", layout.format, decodes));
 }
 
 Cause scale_grid(const Subject& /*subject*/, const Layer& layer) {
@@ -133,11 +136,27 @@ Cause bare_parameter(const Subject& subject, const Layer& layer) {
     return when(has("_scale") || has(".weight_scale") || has(".comfy_quant"), "it is a bare parameter with a scale");
 }
 
-Cause detector_reads_shape(const Subject& subject, const Layer& layer) {
+bool changes_shape(const Layer& layer) {
     const Format* format = quantized_as(layer);
-    if (format == nullptr || (!format->packed() && layer.stored.weight->shape == layer.layout.shape) ||
-        !subject.family.never_packs(layer.name))
-        return std::nullopt;
+    return format != nullptr && (format->packed() || layer.stored.weight->shape != layer.layout.shape);
+}
+
+Cause detector_may_read_shape(const Subject& subject, const Layer& layer) {
+    return when(subject.family.recipe == nullptr && changes_shape(layer) &&
+                    subject.family.scope.matches_any(generic_recipe().never_pack, layer.name),
+                "it is packed, and in several families ComfyUI reads the model's size from a layer of this name");
+}
+
+Cause scales_dropped(const Subject& subject, const Layer& layer) {
+    const Recipe& recipe = subject.family.recipe != nullptr ? *subject.family.recipe : generic_recipe();
+    return when(is_declared(layer) && subject.family.scope.matches_any(recipe.never_quantize, layer.name) &&
+                    !layer.name.ends_with("lm_head"),
+                "it is quantized, but ComfyUI builds or renames this layer without its marker");
+}
+
+Cause detector_reads_shape(const Subject& subject, const Layer& layer) {
+    if (!changes_shape(layer) || !subject.family.never_packs(layer.name)) return std::nullopt;
+    const Format* format = quantized_as(layer);
     const bool config_gives_width =
         subject.family.recipe->name.starts_with("ltx") && subject.checkpoint.metadata().contains("config");
     return when(!config_gives_width,
@@ -194,10 +213,10 @@ constexpr auto kLayerRules = std::to_array<LayerRule>({
       "The download is probably damaged: get it again."},
      trouble<Trouble::DamagedMarker>},
     {{"missing-format", Severity::Error, true, "ComfyUI says \"Unknown quantization format for layer\".",
-      "Repair adds the format."},
+      "Repair adds the format, where the tensors show it."},
      [](const Subject&, const Layer& layer) {
          const bool unnamed = layer.marker && layer.marker->damage().empty() && marked_format(layer).empty();
-         return when(unnamed, unnamed && layer.marker->has("per_row")
+         return when(unnamed, unnamed && (layer.marker->has("per_row") || layer.marker->has("convrot"))
                                   ? "its marker has no 'format', as INT8-Fast writes it"
                                   : "its marker has no 'format'");
      }},
@@ -212,7 +231,7 @@ constexpr auto kLayerRules = std::to_array<LayerRule>({
      }},
     {{"foreign-format", Severity::Error, false,
       "Stock ComfyUI stops with a KeyError or renders noise; it needs a custom node or a newer version.",
-      "If Quantlens decodes it, convert it with --requantize."},
+      "A format that Quantlens decodes can be turned into a stock one with 'convert --requantize'."},
      foreign_format},
     {{"header-prefix", Severity::Error, true,
       "ComfyUI misses the marker and renders noise, or cannot detect the model, depending on the loader node.",
@@ -258,7 +277,9 @@ constexpr auto kLayerRules = std::to_array<LayerRule>({
       "If you know the format, repair it with --assume FORMAT; 'compare' with the source confirms it."},
      [](const Subject& subject, const Layer& layer) {
          const bool assumed = !is_declared(layer) && !layer.layout.assumption.empty();
-         return assumed ? Cause("it is int8 without a marker, and the file cannot show whether it was rotated")
+         return assumed ? Cause(
+                              "it is int8 without a marker, and the file cannot show whether it was rotated "
+                              "(int8-convrot) or not (int8-rowwise)")
                         : trouble<Trouble::Ambiguous>(subject, layer);
      }},
     {{"packed-unmarked", Severity::Error, false, "ComfyUI reports a size mismatch or renders noise.", kConvertAgain},
@@ -318,6 +339,12 @@ constexpr auto kLayerRules = std::to_array<LayerRule>({
     {{"packed-input-layer", Severity::Error, false, "ComfyUI builds a model of the wrong size and reports mismatches.",
       "Keep the layer dense or in 8 bits."},
      detector_reads_shape},
+    {{"maybe-input-layer", Severity::Warning, false, "If it does here, it builds a model of the wrong size.",
+      "Keep the layer dense or in 8 bits."},
+     detector_may_read_shape},
+    {{"scales-dropped", Severity::Error, false, "ComfyUI fails while loading, or renders noise.",
+      "Keep the layer dense with --exclude."},
+     scales_dropped},
     {{"embedding-format", Severity::Error, false, "ComfyUI reports a size mismatch or encodes prompts as noise.",
       "Store it as int8 or fp8."},
      [](const Subject&, const Layer& layer) {
@@ -331,10 +358,13 @@ constexpr auto kLayerRules = std::to_array<LayerRule>({
      embedding_params},
     {{"ignored-tensor", Severity::Error, false, "ComfyUI never reads that tensor, so the layer is wrong.", kRequantize},
      ignored_tensor},
-    {{"quantized-lm-head", Severity::Error, false, "ComfyUI renames only its weight, so generated text is noise.",
+    {{"quantized-lm-head", Severity::Error, false,
+      "For most encoders ComfyUI renames only its weight, so generated text is noise.",
       "Keep it dense with --exclude lm_head.", true},
-     [](const Subject&, const Layer& layer) {
-         return when(layer.name == "lm_head" && is_declared(layer), "it is a quantized top-level lm_head");
+     [](const Subject& subject, const Layer& layer) {
+         const bool renamed_whole = subject.family.recipe != nullptr && subject.family.recipe->name == "qwen3.5";
+         return when(layer.name == "lm_head" && is_declared(layer) && !renamed_whole,
+                     "it is a quantized top-level lm_head");
      }},
     {{"textual-convrot", Severity::Warning, false, "ComfyUI takes any text for true, even \"false\".",
       "'compare' with the source tells whether the data is rotated."},

@@ -1,6 +1,8 @@
 #include "core/check/repair.h"
 
+#include "core/check/scan.h"
 #include "core/plan/assembler.h"
+#include "core/plan/dense_evidence.h"
 
 #include <algorithm>
 
@@ -36,7 +38,32 @@ void require_evidence_kept(const Checkpoint& source, const Repair& repair) {
         fail(ErrorCode::Refused, "{}: its header's markers cannot be used. {}", source.name(), open->message);
 }
 
+/// Says what the values showed, where the finding itself would only point back to repair.
+[[noreturn]] void refuse_to_guess(const Checkpoint& source, const std::vector<Finding>& remaining) {
+    for (const Layer& layer : source.layers()) require_trusted_dense(source, layer);
+    const auto unmendable = std::ranges::find(remaining, false, &Finding::repairable);
+    fail(ErrorCode::Refused, "{}: nothing can be repaired without guessing. {}", source.name(),
+         (unmendable != remaining.end() ? *unmendable : remaining.front()).message);
+}
+
 }  // namespace
+
+Pin parse_assumption(std::string_view text) {
+    const Format* format = find_format(text.substr(0, text.find(':')));
+    if (format != nullptr && !format->dense()) return Pin::parse(text);
+    std::vector<std::string> names;
+    for (const Format& each : all_formats()) {
+        if (!each.dense()) names.emplace_back(each.name);
+    }
+    fail(ErrorCode::Usage, "--assume takes a quantized format, not '{}'; choose from {}", text, join(names, ", "));
+}
+
+void scan_remaining(Repair& repair, const JobContext& context) {
+    for (Finding& finding : scan_data(repair.plan->preview(), context)) {
+        if (finding.severity == Severity::Error) repair.remaining.push_back(std::move(finding));
+    }
+    if (repair.changes.empty() && !repair.remaining.empty()) refuse_to_guess(*repair.plan->source, repair.remaining);
+}
 
 std::string Change::text() const { return layers.empty() ? what : fmt::format("{}: {}", what, list_some(layers, 2)); }
 
@@ -44,6 +71,10 @@ Repair plan_repair(const CheckpointPtr& source, const Pin& assume) {
     source->require_intact();
     if (assume.format != nullptr && assume.format->dense())
         fail(ErrorCode::Usage, "--assume takes a quantized format, not {}", assume.format->name);
+    if (source->is_lone_shard()) {
+        fail(ErrorCode::Refused,
+             "{} is, by its name, one shard of several; repair its folder or index, which merges them", source->name());
+    }
     auto plan = std::make_shared<Plan>();
     plan->source = source;
     plan->recipe = generic_recipe();
@@ -74,10 +105,7 @@ Repair plan_repair(const CheckpointPtr& source, const Pin& assume) {
     require_evidence_kept(*source, repair);
     note_file_changes(*source, repair.changes);
     for (auto& [what, layers] : layers_by_change) repair.changes.push_back({what, std::move(layers)});
-    if (repair.changes.empty() && !repair.remaining.empty()) {
-        fail(ErrorCode::Refused, "{}: nothing can be repaired without guessing. {}", source->name(),
-             repair.remaining.front().message);
-    }
+    if (repair.changes.empty() && !repair.remaining.empty()) refuse_to_guess(*source, repair.remaining);
     return repair;
 }
 

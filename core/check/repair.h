@@ -22,4 +22,10 @@ struct Repair {
 /// Throws if the file has errors and none of them can be mended.
 Repair plan_repair(const CheckpointPtr& source, const Pin& assume = {});
 
+/// Adds the errors that only the values show to those that remain, and throws on the same terms.
+void scan_remaining(Repair& repair, const JobContext& context);
+
+/// "nvfp4" or "int8-convrot:64".
+Pin parse_assumption(std::string_view text);
+
 }  // namespace ql

@@ -41,7 +41,6 @@ std::span<const RuleText> scan_rules();
 
 /// One finding for all the layers that share a rule. `cause` is that of the first.
 Finding layer_finding(const RuleText& text, std::vector<std::string> layers, const std::string& cause);
-std::vector<Finding> scan_data(const Checkpoint& checkpoint, const JobContext& context);
-Compatibility compatibility_of(const Checkpoint& checkpoint);
+Compatibility compatibility_of(const Subject& subject, std::span<const Finding> findings);
 
 }  // namespace ql

@@ -1,7 +1,6 @@
-// The checks that read every value.
+#include "core/check/scan.h"
 
 #include "core/check/rules.h"
-#include "core/jobs/task_list.h"
 
 #include <algorithm>
 
@@ -27,6 +26,8 @@ constexpr std::array<RuleText, kFaultCount> kScanRules{{
 /// A disk block: what a lost write leaves.
 constexpr std::size_t kZeroRun = 4096;
 constexpr std::uint64_t kPiece = std::uint64_t{1} << 20U;
+
+}  // namespace
 
 /// Keeps the earliest instance of each fault per layer, whichever thread finds it first.
 class FaultLog {
@@ -54,6 +55,8 @@ private:
     std::mutex mutex_;
     std::array<std::map<const Layer*, std::pair<std::uint64_t, std::string>>, kFaultCount> faults_;
 };
+
+namespace {
 
 bool all_zero(std::span<const std::uint8_t> bytes) {
     return bytes.empty() || (bytes[0] == 0 && std::memcmp(bytes.data(), bytes.data() + 1, bytes.size() - 1) == 0);
@@ -200,6 +203,32 @@ bool has_own_scales(const Layer& layer) {
 
 std::span<const RuleText> scan_rules() { return kScanRules; }
 
+Scan::Scan() : log_(std::make_unique<FaultLog>()) {}
+
+Scan::~Scan() = default;
+
+void Scan::schedule_tensor(TaskList& tasks, const Layer& layer, const Tensor& tensor) {
+    for (std::uint64_t offset = 0; offset < tensor.bytes(); offset += kPiece) {
+        const std::size_t size = std::min(kPiece, tensor.bytes() - offset);
+        tasks.add(layer.name, size, [this, &layer, &tensor, offset, size](Workspace& space) {
+            space.bytes.resize(size);
+            tensor.read(offset, space.bytes);
+            scan_values(layer, tensor, offset, space, *log_);
+            scan_zeros(layer, tensor, offset, space.bytes, *log_);
+        });
+    }
+}
+
+void Scan::schedule_rows(TaskList& tasks, const Layer& layer) {
+    if (!has_own_scales(layer)) return;
+    tasks.expect_columns(layer.layout.columns);
+    // Other tasks read the same bytes at about the same time, so these add nothing to the progress.
+    for (const RowRange band : bands_of(layer.layout.rows, layer.layout.columns))
+        tasks.add(layer.name, 0, [this, &layer, band](Workspace& space) { scan_rows(layer, band, space, *log_); });
+}
+
+std::vector<Finding> Scan::findings() const { return log_->findings(); }
+
 std::vector<Finding> scan_data(const Checkpoint& checkpoint, const JobContext& context) {
     checkpoint.require_intact();
     std::vector<std::pair<const Tensor*, const Layer*>> tensors;
@@ -207,29 +236,15 @@ std::vector<Finding> scan_data(const Checkpoint& checkpoint, const JobContext& c
         for (const Tensor* tensor : layer.tensors()) tensors.emplace_back(tensor, &layer);
     }
     std::ranges::stable_sort(tensors, earlier_in_file, &decltype(tensors)::value_type::first);
-    FaultLog log;
+    Scan scan;
     TaskList tasks(context, "Scanning");
-    for (const auto& entry : tensors) {
-        const Tensor& tensor = *entry.first;
-        const Layer& layer = *entry.second;
-        for (std::uint64_t offset = 0; offset < tensor.bytes(); offset += kPiece) {
-            const std::size_t size = std::min(kPiece, tensor.bytes() - offset);
-            tasks.add(layer.name, size, [&, offset, size](Workspace& space) {
-                space.bytes.resize(size);
-                tensor.read(offset, space.bytes);
-                scan_values(layer, tensor, offset, space, log);
-                scan_zeros(layer, tensor, offset, space.bytes, log);
-            });
-        }
-        const Layout& layout = layer.layout;
-        if (&tensor == layer.stored.weight && has_own_scales(layer)) {
-            tasks.add_bands(layer, bands_of(layout.rows, layout.columns),
-                            [&](Workspace& space, std::size_t, RowRange band) { scan_rows(layer, band, space, log); });
-        }
+    for (const auto& [tensor, layer] : tensors) {
+        scan.schedule_tensor(tasks, *layer, *tensor);
+        if (tensor == layer->stored.weight) scan.schedule_rows(tasks, *layer);
     }
     tasks.run();
     checkpoint.require_intact();
-    return log.findings();
+    return scan.findings();
 }
 
 }  // namespace ql

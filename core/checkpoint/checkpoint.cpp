@@ -6,6 +6,15 @@
 #include <algorithm>
 
 namespace ql {
+namespace {
+
+/// A file's name without its own number, if it is named as one shard of several.
+std::optional<std::string> shard_set(const Path& path) {
+    static const Regex numbered(R"(-\d{5}(?=-of-(?!00001)\d{5}(?!\d)))");
+    return numbered.replaced(to_text(path.filename()), "");
+}
+
+}  // namespace
 
 std::vector<const Tensor*> Layer::tensors() const {
     std::vector<const Tensor*> list;
@@ -56,6 +65,14 @@ std::vector<os::FileId> Checkpoint::file_ids() const {
     std::vector<os::FileId> ids;
     for (const Shard& shard : shards_) ids.push_back(shard.file->id());
     if (index_) ids.push_back(index_->id());
+    if (!is_lone_shard()) return ids;
+    // "convert *.safetensors" names the next shard as the destination.
+    std::error_code problem;
+    for (std::filesystem::directory_iterator entry(std::filesystem::absolute(path_).parent_path(), problem), end;
+         !problem && entry != end; entry.increment(problem)) {
+        const auto state = shard_set(entry->path()) == shard_set(path_) ? os::state_of(entry->path()) : std::nullopt;
+        if (state) ids.push_back(state->id);
+    }
     return ids;
 }
 
@@ -80,7 +97,7 @@ void Checkpoint::require_intact() const {
         const auto cut = std::ranges::find_if(tensors_, [&](const Tensor& tensor) {
             return tensor.file == shard.file.get() && tensor.offset + tensor.bytes() > shard.file->size();
         });
-        fail(ErrorCode::InvalidFile, "{} is truncated: the last {} are missing, from tensor {} on; download it again",
+        fail(ErrorCode::InvalidFile, "{} is truncated: it is missing its last {}, from tensor {} on; download it again",
              shard.file->name(), size_text(shard.flaws.missing_bytes), cut->name);
     }
 }
@@ -93,15 +110,12 @@ void Checkpoint::require_undisputed(const Layer& layer) const {
          name(), layer.name);
 }
 
-bool Checkpoint::is_lone_shard() const {
-    static const Regex numbered(R"(-\d{5}-of-(?!00001)\d{5}\.\w+$)");
-    return !indexed() && numbered.found_in(name());
-}
+bool Checkpoint::is_lone_shard() const { return !indexed() && shard_set(path_).has_value(); }
 
 void Checkpoint::require_readable(const Layer& layer) const {
     if (layer.layout.readable()) return;
     std::string_view remedy = "run 'quantlens-cli check' for the remedy, or leave the layer as it is with --exclude";
-    if (layer.layout.trouble == Trouble::Ambiguous)
+    if (layer.layout.trouble == Trouble::Ambiguous || layer.layout.trouble == Trouble::StrayRotation)
         remedy = "declare it with 'quantlens-cli repair --assume FORMAT' first";
     if (layer.layout.trouble == Trouble::DamagedMarker) remedy = "download the file again";
     fail(ErrorCode::Unsupported, "{}: layer {} cannot be decoded: {}; {}", name(), layer.name,

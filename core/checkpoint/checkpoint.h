@@ -56,6 +56,7 @@ public:
     const Metadata& metadata() const { return metadata_; }
     std::uint64_t file_bytes() const;
     std::uint64_t missing_bytes() const;
+    /// Its files, which no job may replace. For a lone shard, the other shards too.
     std::vector<os::FileId> file_ids() const;
 
     const Tensor* find_tensor(std::string_view name) const;

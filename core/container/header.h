@@ -30,6 +30,8 @@ Header read_header(const InputFile& file);
 void refuse_impostor(std::string_view start, const std::string& file_name);
 
 bool has_checkpoint_extension(const Path& path);
+/// For an output whose name lacks one.
+std::optional<std::string> extension_warning(const Path& path);
 
 /// Where each tensor goes in a new file, laid out as the safetensors library does.
 struct FileLayout {

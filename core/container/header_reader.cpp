@@ -174,6 +174,12 @@ std::uint64_t header_length(const InputFile& file) {
              file.name(), file.size());
     }
     if (length > kMaxHeaderBytes) {
+        const auto is_text = [](char c) { return (c >= ' ' && c <= '~') || c == '\n' || c == '\r' || c == '\t'; };
+        if (std::ranges::all_of(start, is_text)) {
+            fail(ErrorCode::InvalidFile,
+                 "{} is plain text, perhaps a server's message, not a checkpoint: \"{}\"; download it again",
+                 file.name(), shortened(start.substr(0, start.find_first_of("\r\n")), 80));
+        }
         fail(ErrorCode::InvalidFile,
              "{} claims a header of {}, over the limit of {}; it is damaged or not a safetensors file", file.name(),
              size_text(length), size_text(kMaxHeaderBytes));

@@ -75,7 +75,8 @@ void require_writable(const Destination& destination) {
         fail(ErrorCode::Usage, "'{}' is a folder or no name at all; give the name of the file to write", to_text(path));
     }
     if (is_source(path, destination.sources)) {
-        fail(ErrorCode::Refused, "{} is the same file as a source of this job; choose another name", to_text(path));
+        fail(ErrorCode::Refused, "{} is the same file as a source of this job, or a shard of one; choose another name",
+             to_text(path));
     }
     if (!os::state_of(path)) return;
     if (!fs::is_regular_file(path, ignored))

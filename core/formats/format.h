@@ -76,6 +76,7 @@ std::span<const Format> all_formats();
 const Format* find_format(std::string_view name);
 /// Throws with the list of names if there is none.
 const Format& format_named(std::string_view name);
+const Format& dense_format_named(std::string_view name);
 
 std::string_view scale_mode_name(ScaleMode mode);
 ScaleMode scale_mode_named(std::string_view name);

@@ -191,4 +191,11 @@ const Format& format_named(std::string_view name) {
     fail(ErrorCode::Usage, "'{}' is not a format that Quantlens writes; choose from {}", name, join(names, ", "));
 }
 
+const Format& dense_format_named(std::string_view name) {
+    const Format* format = find_format(name);
+    if (format == nullptr || !format->dense())
+        fail(ErrorCode::Usage, "'{}' is not a dense format; choose from bf16, fp16 and fp32", name);
+    return *format;
+}
+
 }  // namespace ql

@@ -45,8 +45,8 @@ enum class Trouble : std::uint8_t {
     WrongShape,
     BadRotation,
     StrayRotation,  ///< Marked as rotated, in a layout that ComfyUI never rotates back.
-    Ambiguous,    ///< Nothing declares the format, and the tensors fit more than one.
-    StaleMarker,  ///< Marks of quantization on a dense weight.
+    Ambiguous,      ///< Nothing declares the format, and the tensors fit more than one.
+    StaleMarker,    ///< Marks of quantization on a dense weight.
     Unsupported,
 };
 

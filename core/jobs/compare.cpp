@@ -106,8 +106,9 @@ private:
                 const bool alike = a.encoding.codec == b.encoding.codec && a.encoding.bits == b.encoding.bits &&
                                    a.encoding.block == b.encoding.block;
                 if (by_rows_ && alike) tally_rows(part, a, b, space.bytes);
-                if (by_rows_ &&
-                    (!alike || a.encoding.levels != b.encoding.levels || a.encoding.rotation != b.encoding.rotation))
+                const bool same_levels =
+                    std::ranges::equal(a.encoding.levels, b.encoding.levels, {}, scalar::bits_of, scalar::bits_of);
+                if (by_rows_ && (!alike || !same_levels || a.encoding.rotation != b.encoding.rotation))
                     extras_differ_ = true;
                 if (by_rows_ && alike && first == 0 && has_tensor_scale(a.encoding.codec)) {
                     tally_scale(part, scalar::bits_of(a.encoding.tensor_scale),

@@ -1,5 +1,6 @@
 #include "core/jobs/convert.h"
 
+#include "core/check/scan.h"
 #include "core/container/output_file.h"
 #include "core/jobs/layer_writer.h"
 #include "core/os/system.h"
@@ -62,9 +63,27 @@ void schedule_source_hashes(TaskList& tasks, const Checkpoint& source, std::vect
         schedule_hash(tasks, source.shards()[i].file->handle(), source.shards()[i].file->size(), digests[i]);
 }
 
+/// Decoding would turn damaged scales or codes into weights that look sound, and that no later check could doubt.
+void schedule_scan(TaskList& tasks, Scan& scan, const Layer& layer) {
+    if (!layer.layout.quantized) return;
+    for (const auto& companion : layer.stored.companions) {
+        const bool for_activations = companion.first == "input_scale" || companion.first == "scale_input";
+        if (!for_activations) scan.schedule_tensor(tasks, layer, *companion.second);
+    }
+    scan.schedule_rows(tasks, layer);
+}
+
+void require_undamaged(const Checkpoint& source, const Scan& scan) {
+    for (const Finding& finding : scan.findings()) {
+        if (finding.severity == Severity::Error)
+            fail(ErrorCode::BadValues, "{} is damaged, and converting would hide that. {}", source.name(),
+                 finding.message);
+    }
+}
+
 /// Everything that the file needs, in the order of the source's bytes.
 void schedule_plan(TaskList& tasks, const Plan& plan, const os::File& output, std::deque<LayerWriter>& writers,
-                   ConvertResult& result) {
+                   Scan& scan, ConvertResult& result) {
     std::vector<std::pair<const Tensor*, std::function<void()>>> steps;
     for (std::size_t i = 0; i < plan.tensors.size(); ++i) {
         const Tensor& tensor = plan.tensors[i];
@@ -75,7 +94,11 @@ void schedule_plan(TaskList& tasks, const Plan& plan, const os::File& output, st
     for (std::size_t i = 0; i < plan.layers.size(); ++i) {
         if (plan.layers[i].choice.action == Action::Keep) continue;
         LayerWriter* writer = &writers.emplace_back(plan, plan.layers[i], output, result.statistics, result.layers[i]);
-        steps.emplace_back(plan.layers[i].source->stored.weight, [&tasks, writer] { writer->schedule(tasks); });
+        const Layer* layer = plan.layers[i].source;
+        steps.emplace_back(layer->stored.weight, [&tasks, &scan, writer, layer] {
+            schedule_scan(tasks, scan, *layer);
+            writer->schedule(tasks);
+        });
     }
     std::ranges::stable_sort(steps, earlier_in_file, &decltype(steps)::value_type::first);
     for (const auto& step : steps) step.second();
@@ -135,13 +158,15 @@ ConvertResult convert_once(const PlanPtr& plan, const ConvertOptions& options, c
     OutputFile output(destination_of(*plan, options), plan->file.size);
     Verification verification;
     std::deque<LayerWriter> writers;
+    Scan scan;
     TaskList tasks(context, "Converting");
     // Hashing is serial, so it starts first and runs beside the rest.
     if (plan->needs_source_hash || options.verify)
         schedule_source_hashes(tasks, *plan->source, verification.source_hashes);
-    schedule_plan(tasks, *plan, output.file(), writers, result);
+    schedule_plan(tasks, *plan, output.file(), writers, scan, result);
     try {
         tasks.run();
+        require_undamaged(*plan->source, scan);
     } catch (const Error& error) {
         // Strange values from a file that is being rewritten are the lesser news.
         if (error.code() == ErrorCode::BadValues) plan->source->require_intact();

@@ -97,11 +97,31 @@ std::vector<Mistake> mistakes_for(const Sample& sample, const Layer& layer, bool
     return mistakes;
 }
 
+bool has_codes(const LayerView& view) {
+    return view.first_layer().layout.direct && view.first_layer().layout.quantized;
+}
+
+/// The one mistake that survives an export to dense: a rotation that was not undone.
+std::string diagnose_dense(std::span<const float> reference, std::span<const float> values, std::size_t columns) {
+    for (std::uint32_t group = 4; group <= kMaxRotation && columns % group == 0; group *= 4) {
+        std::vector<float> rotated(values.begin(), values.end());
+        cpu::best_kernels().rotate(rotated, group);
+        const double error = exact_sums(reference, rotated).rel_l2();
+        if (error < std::min(0.3, 0.6 * exact_sums(reference, values).rel_l2())) {
+            return fmt::format("one side is still rotated in groups of {}: rotated back, the error falls to {}", group,
+                               percent_text(error));
+        }
+    }
+    return "";
+}
+
 }  // namespace
 
-std::string diagnose(const LayerPair& pair) {
+std::string diagnose(const LayerPair& given) {
+    // People also give the two files the other way round.
+    const bool swapped = !has_codes(given.candidate) && has_codes(given.reference);
+    const LayerPair pair = swapped ? LayerPair{given.name, given.candidate, given.reference} : given;
     const Layer& layer = pair.candidate.first_layer();
-    if (!layer.layout.direct || !layer.layout.quantized) return "";
     const std::size_t columns = pair.candidate.columns();
     const auto count = std::min<std::size_t>(
         {divide_up(kTrialWeights, columns), pair.reference.rows_together(0), pair.candidate.rows_together(0)});
@@ -111,6 +131,10 @@ std::string diagnose(const LayerPair& pair) {
     std::vector<float> values(reference.size());
     worker->decode(pair.reference.read(0, count, buffer), reference);
     const Rows rows = pair.candidate.read(0, count, buffer);
+    if (!has_codes(pair.candidate)) {
+        worker->decode(rows, values);
+        return diagnose_dense(reference, values, columns);
+    }
     const Sample stored{rows.encoding,
                         count,
                         columns,
@@ -134,7 +158,7 @@ std::string diagnose(const LayerPair& pair) {
                 fmt::format("{}: read that way, the error falls to {}", mistake.description, percent_text(error));
         }
     }
-    return explanation;
+    return swapped ? "in the reference, " + explanation : explanation;
 }
 
 }  // namespace ql

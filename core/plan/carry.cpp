@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/checkpoint/names.h"
+#include "core/plan/dense_evidence.h"
 
 #include <nlohmann/json.hpp>
 
@@ -64,6 +65,8 @@ void mend_marker(Carried& carried, const Checkpoint& source, const Layer& layer,
     if (fields.value("format", Json()) != standard["format"]) {
         carried.changes.push_back(fmt::format(
             "{} {}", layer.marker ? "set the marker's format to" : "added a marker for", layout.native->marker_name));
+        if (layout.stored.rotation != 0 && layer.marker && !layer.marker->has("convrot_groupsize"))
+            carried.changes.emplace_back("wrote out the default rotation group 256, which 'compare' can confirm");
         fields.erase("per_row");
         for (const auto& item : standard.items()) {
             if (item.key() != "orig_dtype") fields[item.key()] = item.value();
@@ -100,7 +103,12 @@ Marker assumed_marker(const Checkpoint& source, const Layer& layer, const Pin& a
     }
     if (!fitting.empty()) return *fitting.front();
     const std::uint64_t marked = layer.marker ? layer.marker->number("convrot_groupsize").value_or(0) : 0;
-    const std::uint32_t usual = is_rotation_group(marked) ? static_cast<std::uint32_t>(marked) : kDefaultRotation;
+    const Shape& stored = layer.stored.weight->shape;
+    const std::uint64_t width = stored.empty() ? 0 : stored.back() * 8 / assume.format->encoding.bits;
+    // Without a word from the marker, the group that converters choose for this width.
+    std::uint32_t usual = kDefaultRotation;
+    while (usual > 16 && width % usual != 0) usual /= 4;
+    if (is_rotation_group(marked)) usual = static_cast<std::uint32_t>(marked);
     return Marker(assume.format->marker(
         assume.format->encoding_with(assume.group_size != 0 ? assume.group_size : usual, ScaleMode::Standard),
         DType::BF16));
@@ -122,18 +130,6 @@ Carried declare(const Checkpoint& source, const Layer& layer, const Pin& assume)
 
 }  // namespace
 
-bool holds_real_values(const Tensor& weight) {
-    std::vector<float> values(std::min<std::uint64_t>(weight.count(), 65536));
-    weight.read_floats(0, values);
-    const auto off_every_grid = [](float value) {
-        return std::isfinite(value) && value != std::nearbyint(value) &&
-               value != scalar::to_minifloat<E4M3>(value).value && value != scalar::to_minifloat<E5M2>(value).value;
-    };
-    // Zeros are zeros under any scale.
-    return std::ranges::any_of(values, off_every_grid) ||
-           (values.size() == weight.count() && std::ranges::count(values, 0.0F) == std::ssize(values));
-}
-
 bool is_uncertain(const Layer& layer) {
     const Layout& layout = layer.layout;
     return layout.trouble == Trouble::Ambiguous || layout.trouble == Trouble::StrayRotation ||
@@ -143,7 +139,7 @@ bool is_uncertain(const Layer& layer) {
 Carried carry(const Checkpoint& source, const Layer& layer, const Pin& assume) {
     const Layout& layout = layer.layout;
     if (layout.trouble == Trouble::StaleMarker && layer.marker && source.missing_bytes() == 0 &&
-        holds_real_values(*layer.stored.weight)) {
+        !doubt_about_dense(layer)) {
         return only_weight(layer, "removed the marks of quantization from a dense weight");
     }
     const bool legacy_dense =

@@ -13,8 +13,6 @@ struct Carried {
     bool needs_legacy_flag = false;
 };
 
-/// Whether a dense weight under a stale marker holds real values, rather than codes that were merely widened.
-bool holds_real_values(const Tensor& weight);
 /// Whether the file leaves the layer's format open, so that only an assumption settles it.
 bool is_uncertain(const Layer& layer);
 

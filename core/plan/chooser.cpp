@@ -1,6 +1,5 @@
 #include "core/plan/chooser.h"
 
-#include "core/checkpoint/alignment.h"
 #include "core/checkpoint/names.h"
 
 #include <algorithm>
@@ -39,92 +38,7 @@ std::string why_not_quantizable(const Layer& layer) {
     return element_count(layer.layout.shape) == 0 ? "empty" : "not a float tensor";
 }
 
-void copy_choices(Recipe& recipe, const Checkpoint& source, const Checkpoint& like,
-                  std::vector<std::string>& warnings) {
-    const Scope scope = scope_of(recipe, source);
-    recipe.rules.clear();
-    recipe.pins.clear();
-    recipe.otherwise = "not quantized in the reference";
-    std::vector<std::string> unmatched;
-    for (const LayerPair& pair : align(source, like).pairs) {
-        if (pair.candidate.empty()) continue;
-        const Layer& model = pair.candidate.first_layer();
-        if (!model.layout.quantized || !model.is_weight() || model.layout.shape.size() != 2) continue;
-        if (pair.reference.empty() || pair.reference.shape() != pair.candidate.shape()) {
-            unmatched.push_back(model.name);
-        } else if (model.layout.native == nullptr) {
-            fail(ErrorCode::Unsupported,
-                 "{}: layer {} is {}, which Quantlens does not write; choose a format instead of --like", like.name(),
-                 model.name, model.layout.format);
-        } else {
-            recipe.pins[std::string(scope.relative(pair.name))] = {model.layout.native, model.layout.stored.rotation};
-        }
-    }
-    // The name of a converted file and its metadata should tell what most of it is.
-    std::map<const Format*, std::size_t> uses;
-    for (const auto& [name, pin] : recipe.pins) ++uses[pin.format];
-    if (!uses.empty()) recipe.format = std::ranges::max_element(uses, {}, &decltype(uses)::value_type::second)->first;
-    if (!unmatched.empty())
-        warnings.push_back(fmt::format("{} quantizes layers that the source lacks or has in another shape: {}",
-                                       like.name(), list_some(unmatched)));
-}
-
-void fill_in_commit(Recipe& recipe, const std::string& commit) {
-    const std::string quoted = json_quoted(commit.empty() ? "unspecified" : commit);
-    for (auto& [key, entry] : recipe.metadata) {
-        entry.text =
-            replace_all(entry.text, "${comfyui_commit}", entry.is_json ? quoted.substr(1, quoted.size() - 2) : commit);
-    }
-}
-
 }  // namespace
-
-Recipe resolve_recipe(const Checkpoint& source, const Selection& selection, const Family& family,
-                      std::vector<std::string>& warnings) {
-    const bool automatic = selection.recipe == "auto";
-    const Recipe& suggested = family.recipe != nullptr ? *family.recipe : generic_recipe();
-    Recipe recipe = automatic ? suggested : load_recipe(selection.recipe);
-    if (selection.format != nullptr) recipe.format = selection.format;
-    if (selection.like) copy_choices(recipe, source, *selection.like, warnings);
-    // Only a recipe asked for by name may replace metadata or rename keys, and an export does neither.
-    if (automatic || recipe.format->dense()) {
-        recipe.renames.clear();
-        recipe.metadata.clear();
-        recipe.keep_metadata = true;
-        recipe.header_marker_formats.clear();
-    }
-    fill_in_commit(recipe, selection.comfyui_commit);
-    recipe.scales = selection.scales.value_or(recipe.scales);
-    if (selection.markers) {
-        recipe.markers = *selection.markers;
-        recipe.header_marker_formats.clear();
-    }
-    if (selection.group_size != 0) {
-        if (!is_rotation_group(selection.group_size)) {
-            fail(ErrorCode::Usage, "group size {} is not a power of 4 from 4 to {}; ComfyUI's fast kernels use 256",
-                 selection.group_size, kMaxRotation);
-        }
-        recipe.group_sizes = {selection.group_size};
-        for (Rule& rule : recipe.rules) rule.group_size = 0;
-    }
-    for (const auto& pattern : selection.include) recipe.include.emplace_back(pattern);
-    for (const auto& pattern : selection.exclude) recipe.exclude.emplace_back(pattern);
-    const Scope scope = scope_of(recipe, source);
-    for (const auto& [name, pin] : selection.pins) {
-        if (source.find_layer(name + ".weight") == nullptr && source.find_layer(name) == nullptr) {
-            fail(ErrorCode::Usage, "{} has no layer named {} to pin; 'quantlens-cli inspect' lists the names",
-                 source.name(), name);
-        }
-        recipe.pins.erase(name);
-        recipe.pins[std::string(scope.relative(name))] = pin;
-    }
-    const auto is_attention = [](const auto& tensor) { return tensor.name.ends_with("comfy_attention.config"); };
-    if (!selection.int8_attention ||
-        (selection.like && std::ranges::none_of(selection.like->tensors(), is_attention))) {
-        std::erase_if(recipe.extra_tensors, is_attention);
-    }
-    return recipe;
-}
 
 bool is_quantizable(const Layer& layer) {
     const Layout& layout = layer.layout;
@@ -203,16 +117,27 @@ Choice Chooser::by_rule(const Layer& layer, const Rule& rule) const {
 
 Choice Chooser::choose(const Layer& layer) const {
     if (any_found(recipe_.exclude, layer.name)) return keep("excluded");
-    auto pin = recipe_.pins.find(std::string(scope_.relative(layer.name)));
-    if (pin == recipe_.pins.end()) pin = recipe_.pins.find(layer.name);
-    const bool pinned = pin != recipe_.pins.end();
-    if (pinned && pin->second.format == nullptr) return keep("pinned");
-    const Format& format = pinned ? *pin->second.format : *recipe_.format;
+    const auto found = recipe_.pins.find(std::string(scope_.relative(layer.name)));
+    const Pin* pin = found != recipe_.pins.end() ? &found->second : nullptr;
+    if (pin != nullptr && pin->format == nullptr) return keep(std::string(pin->reason));
+    Choice choice = by_recipe(layer, pin);
+    if (choice.action != Action::Keep || recipe_.cast_kept == nullptr || layer.layout.quantized ||
+        (pin != nullptr ? pin->format : recipe_.format)->dense())
+        return choice;
+    Choice cast = to_dense(layer, *recipe_.cast_kept);
+    if (cast.action == Action::Keep) return choice;
+    cast.reason = fmt::format("{}; {}", choice.reason, cast.reason);
+    cast.held_back = choice.held_back;
+    return cast;
+}
+
+Choice Chooser::by_recipe(const Layer& layer, const Pin* pin) const {
+    const Format& format = pin != nullptr ? *pin->format : *recipe_.format;
     if (format.dense()) return to_dense(layer, format);
     if (!is_quantizable(layer)) return keep(why_not_quantizable(layer));
     if (never_quantizes(layer)) return keep("ComfyUI would lose its scales");
-    if (pinned) {
-        Choice choice = attempt(layer, format, pin->second.group_size, "pinned");
+    if (pin != nullptr) {
+        Choice choice = attempt(layer, format, pin->group_size, std::string(pin->reason));
         choice.fixed = true;
         return choice;
     }

@@ -4,10 +4,6 @@
 
 namespace ql {
 
-/// The recipe that `selection` names or the family suggests, with the options folded in.
-Recipe resolve_recipe(const Checkpoint& source, const Selection& selection, const Family& family,
-                      std::vector<std::string>& warnings);
-
 /// A float matrix named `.weight`, or a quantized one.
 bool is_quantizable(const Layer& layer);
 
@@ -27,6 +23,7 @@ private:
     const Rule* rule_for(const Layer& layer) const;
     bool never_packs(const Layer& layer) const;
     bool never_quantizes(const Layer& layer) const;
+    Choice by_recipe(const Layer& layer, const Pin* pin) const;
     Choice by_rule(const Layer& layer, const Rule& rule) const;
     Choice attempt(const Layer& layer, const Format& format, std::uint32_t group_size, const std::string& reason) const;
 

@@ -5,6 +5,8 @@
 namespace ql {
 namespace {
 
+constexpr std::string_view kFitted = "chosen by the fit";
+
 /// About what the header grows by for the tensors that a format adds to a layer.
 std::uint64_t header_bytes(const Trial& trial) {
     constexpr std::uint64_t kEntryBytes = 72;
@@ -39,6 +41,7 @@ FitTable::FitTable(CheckpointPtr source, Selection selection, std::span<const Fo
     probing.expect_layers.reset();
     const auto plans = plans_for(source_, probing, formats);
     selection_.format = plans.front()->recipe.format;
+    selection_.cast_kept = plans.front()->recipe.cast_kept;
     std::vector<Trial> trials = trials_of(plans);
     std::erase_if(trials, [&](const Trial& trial) {
         const auto index = static_cast<std::size_t>(trial.layer - source_->layers().data());
@@ -59,13 +62,16 @@ FitTable::FitTable(CheckpointPtr source, Selection selection, std::span<const Fo
 void FitTable::add_layer(const Layer& layer, std::span<const Trial> trials) {
     const auto weights = static_cast<double>(element_count(layer.layout.shape));
     weights_ += weights;
-    OpenLayer& open = layers_.emplace_back(OpenLayer{&layer, {{Pin{}, 0}}});
-    knapsack::Item& item = items_.emplace_back(knapsack::Item{{layer.bytes(), 0}});
+    const Format* cast = layer.layout.quantized ? nullptr : selection_.cast_kept;
+    const std::uint64_t dense_bytes =
+        cast != nullptr ? element_count(layer.layout.shape) * cast->encoding.bits / 8 : layer.bytes();
+    OpenLayer& open = layers_.emplace_back(OpenLayer{&layer, {{Pin{cast, 0, kFitted}, 0}}});
+    knapsack::Item& item = items_.emplace_back(knapsack::Item{{dense_bytes, 0}});
     for (const Trial& trial : trials) {
         if (!(trial.sums.cosine() > trial.format->least_cosine)) continue;
         // Devices total the same f32 sums in other groups; rounding that away keeps the choice the same.
         const double error = static_cast<float>(trial.sums.rel_l2());
-        open.candidates.push_back({{trial.format, trial.encoding.rotation}, error});
+        open.candidates.push_back({{trial.format, trial.encoding.rotation, kFitted}, error});
         item.push_back({trial.bytes + header_bytes(trial), weights * error * error});
     }
 }

@@ -1,24 +1,15 @@
 #include "core/plan/plan.h"
 
-#include "core/check/check.h"
 #include "core/checkpoint/names.h"
 #include "core/plan/assembler.h"
 #include "core/plan/chooser.h"
+#include "core/plan/resolve.h"
+#include "core/plan/review.h"
 
 #include <algorithm>
-#include <unordered_set>
 
 namespace ql {
 namespace {
-
-template <class Test>
-std::vector<std::string> names_where(const Plan& plan, Test test) {
-    std::vector<std::string> names;
-    for (const PlannedLayer& layer : plan.layers) {
-        if (test(layer)) names.push_back(layer.source->name);
-    }
-    return names;
-}
 
 void assemble(Plan& plan, Assembler& assembler) {
     const Checkpoint& source = *plan.source;
@@ -57,132 +48,6 @@ void set_metadata(Plan& plan) {
     }
 }
 
-void add_warnings(Plan& plan) {
-    const auto warn = [&](const std::vector<std::string>& names, std::string_view what) {
-        if (!names.empty())
-            plan.warnings.push_back(
-                fmt::format("{} ({}): {}", counted(names.size(), "layer"), list_some(names, 2), what));
-    };
-    for (const Format& format : all_formats()) {
-        if (std::ranges::none_of(plan.layers,
-                                 [&](const PlannedLayer& layer) { return layer.choice.format == &format; }))
-            continue;
-        if (!format.warning.empty()) plan.warnings.push_back(fmt::format("{}: {}", format.name, format.warning));
-        if (!format.dense() && format.encoding_with(0, plan.recipe.scales).scales != plan.recipe.scales) {
-            plan.warnings.push_back(fmt::format("{} gains nothing from '{}' scales, so it gets the standard ones",
-                                                format.name, scale_mode_name(plan.recipe.scales)));
-        }
-    }
-    std::map<std::string, std::vector<std::string>> notes;
-    for (const PlannedLayer& layer : plan.layers) {
-        const Layout& layout = layer.source->layout;
-        if (layer.choice.held_back)
-            notes["left as they are, because " + layer.choice.reason].push_back(layer.source->name);
-        if (layer.choice.action != Action::Keep && !layout.assumption.empty())
-            notes[layout.assumption].push_back(layer.source->name);
-    }
-    for (const auto& [what, names] : notes) warn(names, what);
-    warn(names_where(plan,
-                     [](const PlannedLayer& layer) {
-                         return layer.choice.action != Action::Keep && layer.source->layout.quantized;
-                     }),
-         "the source was already lossy, and errors here are measured against it, not against the original model");
-    const auto fallen = std::ranges::find_if(
-        plan.layers, [](const PlannedLayer& layer) { return layer.choice.reason.starts_with("fallback"); });
-    if (fallen != plan.layers.end() && std::ranges::none_of(plan.layers, [&](const PlannedLayer& layer) {
-            return layer.choice.format == plan.recipe.format;
-        })) {
-        plan.warnings.push_back(fmt::format("no layer becomes {}; they all become {} instead ({})",
-                                            plan.recipe.format->name, fallen->format_name(), fallen->choice.reason));
-    }
-    if (plan.source->is_lone_shard()) {
-        plan.warnings.emplace_back(
-            "the source looks like one shard of several; open its folder or index to convert the whole model");
-    }
-}
-
-void require_sound_layer(const Checkpoint& source, const Layer& layer, Action action) {
-    if (action != Action::Keep || layer.layout.trouble == Trouble::DamagedMarker) source.require_readable(layer);
-    if (action == Action::Keep) {
-        source.require_undisputed(layer);
-        return;
-    }
-    if (layer.layout.trouble == Trouble::StaleMarker && !holds_real_values(*layer.stored.weight)) {
-        fail(ErrorCode::Refused,
-             "{}: layer {} cannot be trusted: {}, and its values look like codes that have lost their scale; get the "
-             "original",
-             source.name(), layer.name, layer.layout.problem);
-    }
-    if (action != Action::Quantize || layer.layout.quantized) return;
-    for (const char* suffix : {"input_scale", "pre_quant_scale", "weight_correction"}) {
-        if (source.find_tensor(fmt::format("{}.{}", layer.name, suffix)) == nullptr) continue;
-        fail(ErrorCode::Refused,
-             "{}: the dense layer {} has a leftover {}, which would take effect once it is quantized; start from the "
-             "original, or keep it with --exclude",
-             source.name(), layer.name, suffix);
-    }
-}
-
-void require_sound_source(const Plan& plan, const Selection& selection) {
-    const Checkpoint& source = *plan.source;
-    source.require_intact();
-    if (!source.marker_header_problem().empty()) {
-        fail(ErrorCode::InvalidFile, "{}: {}; run 'quantlens-cli repair' first", source.name(),
-             source.marker_header_problem());
-    }
-    for (const PlannedLayer& layer : plan.layers) require_sound_layer(source, *layer.source, layer.choice.action);
-    const auto lossy = names_where(plan, [](const PlannedLayer& layer) {
-        return layer.choice.action == Action::Quantize && layer.source->layout.quantized;
-    });
-    if (!lossy.empty() && !selection.requantize) {
-        fail(ErrorCode::Refused,
-             "{} is already quantized ({}), and quantizing again adds to the error; start from the original, or allow "
-             "it with --requantize",
-             source.name(), list_some(lossy, 2));
-    }
-}
-
-void require_expected(const Plan& plan, const Selection& selection) {
-    const Checkpoint& source = *plan.source;
-    if (selection.expect_tensors && *selection.expect_tensors != source.tensors().size()) {
-        fail(ErrorCode::Refused, "{} has {}, not the {} expected; check that it is the right file", source.name(),
-             counted(source.tensors().size(), "tensor"), *selection.expect_tensors);
-    }
-    if (plan.count(Action::Keep) == plan.layers.size() && !plan.recipe.format->dense()) {
-        const auto held =
-            std::ranges::find_if(plan.layers, [](const PlannedLayer& layer) { return layer.choice.held_back; });
-        fail(ErrorCode::Refused,
-             "{}: recipe {} selects no layer{}, so there is nothing to convert; choose another recipe or format, or "
-             "add layers with --include",
-             source.name(), plan.recipe.name,
-             held == plan.layers.end()
-                 ? ""
-                 : fmt::format(" that the format can hold ({}: {})", held->source->name, held->choice.reason));
-    }
-    if (selection.expect_layers && *selection.expect_layers != plan.count(Action::Quantize)) {
-        fail(ErrorCode::Refused, "{}: the plan quantizes {}, not the {} expected; --dry-run shows which", source.name(),
-             counted(plan.count(Action::Quantize), "layer"), *selection.expect_layers);
-    }
-}
-
-/// A fault in a layer that this plan writes stops it. One that the source already had is a warning.
-void check_own_output(Plan& plan) {
-    std::unordered_set<std::string_view> own;
-    for (const PlannedLayer& layer : plan.layers) {
-        if (layer.choice.action == Action::Quantize) own.insert(layer.output_name);
-    }
-    for (const Finding& finding : check_headers(plan.preview()).findings) {
-        const bool ours =
-            std::ranges::any_of(finding.layers, [&](const std::string& name) { return own.contains(name); });
-        if (finding.severity == Severity::Error && ours && !finding.loader_specific) {
-            fail(ErrorCode::Refused, "{}: the result would not work in ComfyUI: {}", plan.source->name(),
-                 finding.message);
-        }
-        if (finding.severity == Severity::Error || (finding.severity == Severity::Warning && ours))
-            plan.warnings.push_back(finding.message);
-    }
-}
-
 }  // namespace
 
 std::string_view action_name(Action action) {
@@ -210,14 +75,7 @@ PlanPtr make_plan(const CheckpointPtr& source, const Selection& selection) {
     assemble(*plan, assembler);
     set_metadata(*plan);
     assembler.finish();
-    add_warnings(*plan);
-    try {
-        require_sound_source(*plan, selection);
-        require_expected(*plan, selection);
-        check_own_output(*plan);
-    } catch (const Error& error) {
-        plan->obstacle = error;
-    }
+    review(*plan, selection);
     return plan;
 }
 

@@ -9,6 +9,7 @@ namespace ql {
 struct Selection {
     std::string recipe = "auto";
     const Format* format = nullptr;  ///< Null for the recipe's.
+    const Format* cast_kept = nullptr;
     std::optional<ScaleMode> scales{};
     std::optional<MarkerPlace> markers{};
     std::uint32_t group_size = 0;

@@ -39,11 +39,12 @@ struct Rule {
 struct Pin {
     const Format* format = nullptr;  ///< Null keeps the layer as it is.
     std::uint32_t group_size = 0;
+    std::string_view reason = "pinned";  ///< For the plan's table; not saved.
 
     /// "keep", "fp8" or "int8-convrot:64".
     static Pin parse(std::string_view text);
     std::string text() const;
-    bool operator==(const Pin&) const = default;
+    bool operator==(const Pin& other) const { return format == other.format && group_size == other.group_size; }
 };
 using Pins = std::map<std::string, Pin>;
 
@@ -74,6 +75,7 @@ struct Recipe {
 
     const Format* format = nullptr;
     ScaleMode scales = ScaleMode::Standard;
+    const Format* cast_kept = nullptr;  ///< A dense format for the float tensors that no rule quantizes.
     std::vector<std::uint32_t> group_sizes{256, 64, 16};
     std::map<const Format*, const Format*> fallbacks;
     std::vector<Rule> rules;

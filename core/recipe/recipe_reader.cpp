@@ -138,8 +138,11 @@ void read_choices(Fields& fields, Recipe& recipe) {
     recipe.format = &format_named(fields.text("format", "int8-convrot"));
     recipe.scales = scale_mode_named(fields.text("scales", "standard"));
     if (!fields.list("group_sizes").empty()) recipe.group_sizes.clear();
-    for (const Json& size : fields.list("group_sizes"))
-        recipe.group_sizes.push_back(checked_group(size.is_number_unsigned() ? size.get<std::uint64_t>() : 0));
+    for (const Json& size : fields.list("group_sizes")) {
+        if (!size.is_number_unsigned()) fail(ErrorCode::InvalidRecipe, "'group_sizes' must hold whole numbers");
+        recipe.group_sizes.push_back(checked_group(size.get<std::uint64_t>()));
+    }
+    if (const std::string name = fields.text("cast_kept"); !name.empty()) recipe.cast_kept = &dense_format_named(name);
     for (const auto& item : fields.object("fallbacks").items()) {
         recipe.fallbacks[&quantized_format(item.key())] = &quantized_format(fields.text_in(item.value(), "fallbacks"));
     }

@@ -47,6 +47,7 @@ Document recipe_document(const Recipe& recipe) {
     put(object, "detect", list_of(recipe.detect, signature_document));
     object["format"] = recipe.format->name;
     put(object, "scales", scale_mode_name(recipe.scales), "standard");
+    if (recipe.cast_kept != nullptr) object["cast_kept"] = recipe.cast_kept->name;
     object["group_sizes"] = recipe.group_sizes;
     for (const auto& [format, fallback] : recipe.fallbacks) object["fallbacks"][format->name] = fallback->name;
     put(object, "rules", list_of(recipe.rules, rule_document));

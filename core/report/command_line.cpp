@@ -12,6 +12,7 @@ std::string convert_command(const Path& source, const Path& destination, const S
                                                : fmt::format("{} {}", flag, shell_quoted(value)));
     };
     if (selection.format != nullptr) option("--format", selection.format->name);
+    if (selection.cast_kept != nullptr) option("--cast-kept", selection.cast_kept->name);
     if (selection.recipe != "auto") option("--recipe", selection.recipe);
     if (selection.like) option("--like", path(selection.like->path()));
     if (selection.scales) option("--scales", scale_mode_name(*selection.scales));

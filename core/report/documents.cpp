@@ -172,7 +172,8 @@ std::string check_json(const CheckReport& check) {
     document["scanned"] = check.scanned;
     document["findings"] = findings_document(check.findings);
     document["comfyui"] = {{"lowest_version", has_version ? Document(compatibility.version.text()) : Document()},
-                           {"released", compatibility.version != kUnreleased}};
+                           {"released", compatibility.version != kUnreleased},
+                           {"node", compatibility.node.empty() ? Document() : Document(compatibility.node)}};
     document["native_gpus"] = Document::object();
     for (const Format* format : compatibility.formats) document["native_gpus"][format->name] = format->native_gpus;
     document["loaders"] = Document::array();

@@ -303,11 +303,14 @@ std::string check_summary(const CheckReport& report) {
 
 std::vector<std::string> compatibility_lines(const Compatibility& compatibility) {
     std::vector<std::string> lines{"ComfyUI: " + compatibility.version_text()};
+    if (!compatibility.node.empty()) lines.push_back("Its node: " + compatibility.node);
     for (const Format* format : compatibility.formats)
         lines.push_back(fmt::format("{} runs natively on {}", format->name, format->native_gpus));
     for (const LoaderVerdict& verdict : compatibility.loaders)
         lines.push_back(fmt::format("{}: {}", verdict.loader,
                                     verdict.accepts ? "takes it" : "does not take it (" + verdict.reason + ")"));
+    if (!compatibility.formats.empty())
+        lines.emplace_back("For a custom node or a GPU that needs float weights, convert it to bf16 or fp16");
     return lines;
 }
 

@@ -1,6 +1,7 @@
 #include "tests/support/check.h"
 #include "core/check/repair.h"
 #include "core/check/rules.h"
+#include "core/cpu/kernels.h"
 
 #include <algorithm>
 #include <set>
@@ -48,6 +49,16 @@ std::vector<std::pair<std::string, Model>> faulty_models(Folder& folder) {
         {"unknown-family", int8},
         {"diffusers-names", with_keys(int8, {"x_embedder.weight", "transformer_blocks.0.attn.to_q.weight"})},
         {"encoder-ignores-markers", with_keys(int8, {"text_model.encoder.layers.0.mlp.fc1.weight"})},
+        {"encoder-ignores-markers", with_keys(int8, {"bert.encoder.layer.0.attention.self.query.weight"})},
+        {"encoder-ignores-markers", with_keys(int8, {"model.encoder.layers.0.mixer.Wqkv.weight"})},
+        {"encoder-ignores-markers", with_keys(int8, {"model.encoder.layers.0.pre_self_attn_layernorm.weight"})},
+        {"quantized-adapter", renamed(int8, kLayer, "blocks.0.attn.q.lora_A")},
+        {"quantized-vae", Model(int8).add(filled("decoder.conv_in.weight", DType::BF16, {4, 4, 3, 3}))},
+        {"quantized-vae", Model(int8).prefix("first_stage_model.")},
+        {"maybe-input-layer", renamed(nvfp4, kLayer, "blocks.0.norm1.linear")},
+        {"scales-dropped", renamed(int8, kLayer, "pixel_blocks.1.adaLN_modulation.0")},
+        {"scales-dropped", with_keys(renamed(fp8, kLayer, "motion_encoder.enc.fc.0"), {"head.modulation"})},
+        {"embedding-format", renamed(nvfp4, kLayer, "llm_adapter.embed")},
         {"missing-config",
          with_keys(int8, {"adaln_single.emb.timestep_embedder.linear_1.bias", "audio_adaln_single.linear.weight"})},
         {"unreadable-dtype", Model(int8).add(filled("x", DType::F4, {4}))},
@@ -207,7 +218,9 @@ TEST_CASE("what we write has no error, and says what it needs") {
 
 TEST_CASE("embeddings and input factors need a later ComfyUI than their format") {
     Folder folder;
-    const auto needs = [&](const Model& model) { return check_headers(*model.save(folder)).compatibility.version.text(); };
+    const auto needs = [&](const Model& model) {
+        return check_headers(*model.save(folder)).compatibility.version.text();
+    };
     CHECK(needs(renamed(quantized(folder, "fp8"), kLayer, "shared")) == "0.21.0");
     CHECK(needs(renamed(quantized(folder, "int8-convrot"), kLayer, "shared")) == "0.30.0");
     CHECK(needs(quantized(folder, "nvfp4").add(filled(part("pre_quant_scale"), DType::BF16, {256}))) == "0.30.0");
@@ -219,7 +232,8 @@ TEST_CASE("a group size is read as ComfyUI reads it") {
     const auto with_group = [&](const char* group) {
         return Model(sound).set_marker(kLayer, replace_all(kRotatedMarker, "256", group)).save(folder);
     };
-    for (const char* group : {"256.0", R"("256")"}) CHECK(values_of(*with_group(group)) == values_of(*sound.save(folder)));
+    for (const char* group : {"256.0", R"("256")"})
+        CHECK(values_of(*with_group(group)) == values_of(*sound.save(folder)));
     for (const char* group : {R"("256.0")", "-256", "[256]", "null", R"("")", R"("99999999999999999999999")"})
         CHECK(finding(check_headers(*with_group(group)), "bad-rotation") != nullptr);
 }
@@ -237,7 +251,79 @@ TEST_CASE("repair never guesses, and follows an assumption that the tensors allo
     // Codes that were merely widened still need their scale, so the marks must stay.
     const Model widened = quantized(folder, "int8-convrot")
                               .add(tensor_of(part("weight"), {32, 256}, std::vector<float>(std::size_t{32} * 256, 17)));
-    CHECK_FAILS(plan_repair(widened.save(folder)), "nothing can be repaired");
+    CHECK_FAILS(plan_repair(widened.save(folder)), "codes that have lost their scale");
+
+    const Model narrow = quantized(folder, "int8-convrot", {32, 320});
+    CHECK(values_of(*repaired(folder, Model(narrow).remove(part("comfy_quant")).save(folder),
+                              Pin::parse("int8-convrot"))) == values_of(*narrow.save(folder)));
+    CHECK_FAILS(parse_assumption("int8_tensorwise"), "choose from int8-convrot");
+    const Model groupless = quantized(folder, "int8-convrot").set_marker(kLayer, R"({"convrot": true})");
+    CHECK_HOLDS(plan_repair(groupless.save(folder)).changes.back().what, "default rotation group");
+}
+
+TEST_CASE("a stale marker stays on weights that were scaled but not rotated back") {
+    Folder folder;
+    for (const char* format : {"int8-convrot", "w4a4"}) {
+        const Model sound = quantized(folder, format);
+        const std::string marker = Model(sound).at(part("comfy_quant")).read_text();
+        auto values = values_of(*sound.save(folder));
+        const auto exported = [&] {
+            return Model{{tensor_of(part("weight"), {32, 256}, values)}}.set_marker(kLayer, marker).save(folder);
+        };
+        CHECK(plan_repair(exported()).remaining.empty());
+        cpu::scalar_kernels().rotate(values, 256);
+        CHECK_FAILS(plan_repair(exported()), "never rotated back");
+        CHECK_FAILS(converted(folder, exported(), everything("fp8")), "never rotated back");
+    }
+}
+
+TEST_CASE("damage that the scan finds is neither decoded away nor called repaired") {
+    Folder folder;
+    const Model int8 = quantized(folder, "int8-convrot");
+    Selection again = everything("w4a8");
+    again.requantize = true;
+    for (const Model& damaged : {Model(int8).poke(part("weight"), 512, std::string(256, '\0')),
+                                 Model(int8).poke(part("weight_scale"), 8, std::string("\0\0\x80\xBF", 4)),
+                                 quantized(folder, "fp8").poke(part("weight_scale"), 0, std::string(4, '\0'))}) {
+        CHECK_FAILS(converted(folder, damaged.save(folder), everything("bf16")), "converting would hide that");
+        CHECK_FAILS(converted(folder, damaged.save(folder), again), "converting would hide that");
+        Repair nothing = plan_repair(damaged.save(folder));
+        CHECK_FAILS(scan_remaining(nothing, {}), "nothing can be repaired");
+        Repair something = plan_repair(Model{damaged.tensors, {{kMarkerHeaderKey, "{"}}}.save(folder));
+        CHECK(something.remaining.empty());
+        scan_remaining(something, {});
+        CHECK(something.remaining.size() == 1);
+    }
+}
+
+TEST_CASE("a lone shard stays known as one, and the other shards are safe from it") {
+    Folder folder;
+    for (const char* name :
+         {"m-00001-of-00002.safetensors", "m-00002-of-00002.safetensors", "n-00002-of-00002.safetensors"})
+        Model{{weight(kLayer, {16, 16})}}.write(folder / name);
+    const auto shard = Checkpoint::open(folder / "m-00001-of-00002.safetensors");
+    const PlanPtr plan = make_plan(shard, everything("fp8"));
+    CHECK_FAILS(plan_repair(shard), "one shard of several");
+    CHECK_FAILS(convert(plan, {folder / "m-00002-of-00002.safetensors", true}, {}), "a shard of one");
+    CHECK(convert(plan, {folder / "n-00002-of-00002.safetensors", true}, {}).layers.size() == 1);
+    CHECK(Checkpoint::open(convert(plan, {default_destination(*shard, "fp8")}, {}).destination)->is_lone_shard());
+}
+
+TEST_CASE("the verdict names ComfyUI's node, and promises no version for a faulty file") {
+    Folder folder;
+    const Model int8 = quantized(folder, "int8-convrot");
+    const auto verdict = [&](const Model& model) { return check_headers(*model.save(folder)).compatibility; };
+    const Model wan = with_keys(int8, {"head.modulation"});
+    CHECK(verdict(int8).node.empty());
+    CHECK_HOLDS(verdict(wan).node, "Load Diffusion Model");
+    CHECK_HOLDS(verdict(with_keys(Model(wan).prefix("model.diffusion_model."), {"vae.x"})).node, "Load Checkpoint");
+    CHECK_HOLDS(verdict(with_keys(int8, {"model.layers.0.self_attn.k_proj.bias"})).node, "Load CLIP");
+    CHECK(verdict(wan).version_text() == "0.27.0 or later");
+    CHECK(verdict(Model(wan).set_marker(kLayer, R"({"format": "int9"})")).version_text() ==
+          "no version loads it as it is");
+
+    const Model head = with_keys(renamed(int8, kLayer, "lm_head"), {"model.language_model.layers.0.linear_attn.A_log"});
+    CHECK(check_headers(*head.save(folder)).count(Severity::Error) == 0);
 }
 
 TEST_CASE("no new file loses the evidence of how a layer was rotated") {

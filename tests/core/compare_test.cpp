@@ -125,6 +125,18 @@ TEST_CASE("a layer that decodes to noise is explained") {
     CHECK_HOLDS(note_on(nvfp4.poke(part("weight"), 0, swapped)), "its nibble order is reversed: ");
     CHECK_HOLDS(note_on(nvfp4.poke(part("weight_scale"), 0, plain)), "NVIDIA's exporter");
     CHECK_HOLDS(note_on(quantized(folder, "int8-convrot", {128, 256})), "none of the usual mistakes");
+
+    const Model unflagged = as("int8-convrot").set_marker(kLayer, R"({"format": "int8_tensorwise"})");
+    CHECK_HOLDS(compared(folder, unflagged, source).results[0].note, "in the reference, the data is rotated");
+    CHECK_HOLDS(note_on(Model::of(*converted(folder, unflagged.save(folder), everything("bf16")))),
+                "still rotated in groups of 256");
+    CHECK(note_on(Model{{weight(kLayer, {128, 256})}}).empty());
+}
+
+TEST_CASE("a layer with NaN in its codebook is identical to itself") {
+    Folder folder;
+    const Model model = quantized(folder, "w4a8").poke(part("weight_codebook"), 0, "\xFF\xFF\xFF\xFF");
+    CHECK(compared(folder, model, model).results[0].state == PairState::Identical);
 }
 
 TEST_CASE("one bad weight stays visible in a heat map at any zoom") {

@@ -31,17 +31,19 @@ void write_shards(const Folder& folder, std::string_view index = kIndex) {
 }
 
 TEST_CASE("a file of another kind is called what it is") {
-    const std::map<std::string, std::string> impostors{{"", "empty"},
-                                                       {"\n<!DOCTYPE html><html>Sign in</html>", "web page"},
-                                                       {"version https://git-lfs.github.com/spec/v1\n", "LFS pointer"},
-                                                       {"PK\x03\x04 archive/data.pkl", "zip archive"},
-                                                       {"PK\x03\x04" + std::string(60, '\0'), "zip archive"},
-                                                       {"\x80\x02\x8a\nl\xfc\x9c\x46\xf9 j", "pickle"},
-                                                       {std::string("GGUF\x03\0\0\0", 8) + "rest", "GGUF"},
-                                                       {R"({"error": "Unauthorized"})", "JSON text"},
-                                                       {std::string(64, '\0'), "zeros"},
-                                                       {"abc", "truncated"},
-                                                       {"any other text at all", "limit"}};
+    const std::map<std::string, std::string> impostors{
+        {"", "empty"},
+        {"\n<!DOCTYPE html><html>Sign in</html>", "web page"},
+        {"version https://git-lfs.github.com/spec/v1\n", "LFS pointer"},
+        {"PK\x03\x04 archive/data.pkl", "zip archive"},
+        {"PK\x03\x04" + std::string(60, '\0'), "zip archive"},
+        {"\x80\x02\x8a\nl\xfc\x9c\x46\xf9 j", "pickle"},
+        {std::string("GGUF\x03\0\0\0", 8) + "rest", "GGUF"},
+        {R"({"error": "Unauthorized"})", "JSON text"},
+        {std::string(64, '\0'), "zeros"},
+        {"abc", "truncated"},
+        {"Entry not found\n", "plain text, perhaps a server's message, not a checkpoint: \"Entry not found\""},
+        {std::string(64, '\xEE'), "limit"}};
     for (const auto& [bytes, what] : impostors) {
         CHECK_HOLDS(opening(bytes), what);
         CHECK_HOLDS(opening(bytes), "model.safetensors");
@@ -112,7 +114,7 @@ TEST_CASE("a truncated download is listed with what is missing, and not converte
     const auto cut = Checkpoint::open(path);
     CHECK(cut->missing_bytes() == 100);
     CHECK(check_data(*cut, {}).findings.front().rule == "truncated");
-    CHECK_FAILS(converted(folder, cut, everything("bf16")), "100 B are missing");
+    CHECK_FAILS(converted(folder, cut, everything("bf16")), "missing its last 100 B");
 }
 
 TEST_CASE("shards open by index or folder, as any editor saved the index") {

@@ -169,6 +169,76 @@ TEST_CASE("a plan that must not run says why") {
                 "would not work in ComfyUI");
 }
 
+TEST_CASE("a name or pattern that misses is never passed over in silence") {
+    const auto source = sketch({{"blocks.0.q.weight", {256, 256}}, {"blocks.0.k.weight", {256, 256}}}, "net.");
+    const auto warnings = [&](const Selection& selection) {
+        return join(make_plan(source, selection)->warnings, "\n");
+    };
+    CHECK_HOLDS(warnings({.exclude = {"blocsk"}}), "exclude pattern 'blocsk' matches no layer");
+    CHECK_HOLDS(warnings({.include = {"blocsk"}}), "include pattern 'blocsk' matches no layer");
+    CHECK_FALSE(has(warnings({.exclude = {"q$"}}), "matches no layer"));
+    CHECK_FAILS(make_plan(source, {.exclude = {"q.weight"}})->require_runnable(), "without '.weight'");
+    CHECK(make_plan(source, {.pins = {{"net.blocks.0.q.weight", Pin()}}})->count(Action::Quantize) == 1);
+
+    const Folder folder;
+    write_bytes(
+        folder / "r.json",
+        R"({"version": 1, "rules": [{"pattern": "."}], "layers": {"blocks.0.q.weight": "keep", "nope": "keep"}})");
+    const Selection from_file{.recipe = to_text(folder / "r.json")};
+    CHECK(make_plan(source, from_file)->count(Action::Quantize) == 1);
+    CHECK_HOLDS(warnings(from_file), "the recipe names nope, which");
+}
+
+TEST_CASE("a plan without a layer to quantize gives the telling reason") {
+    Folder folder;
+    CHECK_FAILS(make_plan(sketch({{"a.bias", {9999}}, {"blocks.0.q.weight", {16, 256}}}), {})->require_runnable(),
+                "blocks.0.q: under 256 on a side");
+    CHECK_FAILS(make_plan(quantized(folder, "int8-convrot").save(folder), {})->require_runnable(), "already quantized");
+}
+
+TEST_CASE("kept floats are cast on request, unless they are excluded or quantized") {
+    Folder folder;
+    const auto source = quantized(folder, "fp8")
+                            .add(weight("blocks.1.q", {256, 256}))
+                            .add(weight("norm", {256}, DType::F32))
+                            .add(weight("head", {4, 4}))
+                            .add(weight("mine", {4, 4}))
+                            .add(filled("ids", DType::I64, {4}))
+                            .save(folder);
+    const Selection selection{.cast_kept = &format_named("fp16"), .exclude = {"mine"}};
+    const auto output = converted(folder, source, selection);
+    std::vector<std::string> formats;
+    for (const Layer& layer : output->layers()) formats.push_back(layer.layout.format);
+    CHECK(join(formats, " ") == "fp8 int8-convrot fp16 i64 bf16 fp16");
+    CHECK(parse_recipe(recipe_text(make_plan(source, selection)->recipe), "saved").cast_kept == selection.cast_kept);
+    CHECK_FAILS(make_plan(source, {.cast_kept = selection.cast_kept, .exclude = {"blocks"}})->require_runnable(),
+                "selects no layer");
+}
+
+TEST_CASE("layers whose width ComfyUI reads are not packed, in variants and without a family too") {
+    const Selection nvfp4{.format = &format_named("nvfp4")};
+    for (const char* layer :
+         {"blocks.0.norm1.linear", "transformer.layers.0.self_attn.to_qkv", "down_blocks.1.0.channelwise.0"})
+        CHECK(format_for(layer, {256, 256}, nvfp4) == "fp8");
+    CHECK(format_for("img_in", {256, 256}, everything("nvfp4")) == "keep");
+    CHECK(format_for("pixel_blocks.1.adaLN_modulation.0", {256, 256}) == "keep");
+    const std::string first_cross_attention = "input_blocks.3.1.transformer_blocks.0.attn2.to_k";
+    for (const char* other : {"label_emb.0.0.weight", "out.2.weight"}) {
+        const auto unet =
+            sketch({{"input_blocks.0.0.weight", {4}}, {other, {4}}, {first_cross_attention + ".weight", {256, 256}}});
+        CHECK(planned(*make_plan(unet, nvfp4), first_cross_attention).format_name() == "fp8");
+    }
+}
+
+TEST_CASE("--like says what it cannot copy") {
+    Folder folder;
+    const auto source = Model{{weight(kLayer, {128, 256})}}.save(folder);
+    const Model tuned = quantized(folder, "fp8", {128, 256}).add(filled(part("input_scale"), DType::F32, {}));
+    CHECK_HOLDS(join(make_plan(source, {.like = tuned.save(folder)})->warnings, "\n"), "also tunes the activations");
+    const Model unmarked = quantized(folder, "nvfp4", {128, 256}).remove(part("comfy_quant"));
+    CHECK_FAILS(make_plan(source, {.like = unmarked.save(folder)}), "--assume");
+}
+
 TEST_CASE("a faulty recipe is refused with its place") {
     const std::map<std::string, std::string> faults{
         {R"({"rules": []})", "no \"version\""},
@@ -178,6 +248,9 @@ TEST_CASE("a faulty recipe is refused with its place") {
         {R"({"version": 1, "rules": [{"format": "fp8"}]})", "rule 1 has no 'pattern'"},
         {R"({"version": 1, "format": "int7"})", "int7"},
         {R"({"version": 1, "group_sizes": [128]})", "power of 4"},
+        {R"({"version": 1, "group_sizes": ["NA"]})", "whole numbers"},
+        {R"({"version": 1, "cast_kept": "fp8"})", "not a dense format"},
+        {"{\"version\": 1, \"title\": \"caf\xE9\"}", "saved as UTF-8"},
         {R"({"version": 1,})", "not valid JSON"}};
     for (const auto& fault : faults) CHECK_FAILS(parse_recipe(fault.first, "mine.json"), fault.second);
 }

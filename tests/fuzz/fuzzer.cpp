@@ -125,8 +125,9 @@ private:
                     "repair leaves the weights' bytes alone");
             if (!before.layout.readable() || assume.format != nullptr || file->find_tensor(before.name) != nullptr)
                 continue;
-            require(after->layout.readable() && same_bits(values_of(*mended, before.name), values_of(*file, before.name)),
-                    "without an assumption, repair changes no value");
+            require(
+                after->layout.readable() && same_bits(values_of(*mended, before.name), values_of(*file, before.name)),
+                "without an assumption, repair changes no value");
         }
     }
 
@@ -186,8 +187,7 @@ extern "C" int LLVMFuzzerInitialize(const int* argc, char*** argv) {
         const std::string value(argument.substr(argument.find('=') + 1));
         if (argument.starts_with("--target=")) options.target = value;
         if (argument.starts_with("--keep=")) options.keep = ql::to_path(value);
-        if (argument.starts_with("--seed-into="))
-            ql::test::fuzzer().write_seeds(options.target, ql::to_path(value));
+        if (argument.starts_with("--seed-into=")) ql::test::fuzzer().write_seeds(options.target, ql::to_path(value));
     }
     return 0;
 }

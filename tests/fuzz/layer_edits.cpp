@@ -137,16 +137,23 @@ private:
         const Tensor* description = description_of(model_);
         if (description == nullptr) return;
         const std::string name = std::string(next() % 2 == 0 ? "" : kDiffusionPrefix) + kLayer;
-        model_.metadata[kMarkerHeaderKey] =
-            Json{{"layers", {{name, Marker(description->read_text()).json()}}}}.dump();
+        model_.metadata[kMarkerHeaderKey] = Json{{"layers", {{name, Marker(description->read_text()).json()}}}}.dump();
     }
 
     void add_legacy_flag() { model_.add(filled("scaled_fp8", DType::F8E4M3, {next() % 3})); }
 
-    static constexpr std::array kEdits{
-        &Editor::drop,   &Editor::retype, &Editor::reshape,    &Editor::resize,      &Editor::set_side,
-        &Editor::add,    &Editor::rename, &Editor::poke,       &Editor::edit_field,  &Editor::edit_format,
-        &Editor::copy_marker_to_header,   &Editor::add_legacy_flag};
+    static constexpr std::array kEdits{&Editor::drop,
+                                       &Editor::retype,
+                                       &Editor::reshape,
+                                       &Editor::resize,
+                                       &Editor::set_side,
+                                       &Editor::add,
+                                       &Editor::rename,
+                                       &Editor::poke,
+                                       &Editor::edit_field,
+                                       &Editor::edit_format,
+                                       &Editor::copy_marker_to_header,
+                                       &Editor::add_legacy_flag};
 
     std::string_view script_;
     Model model_;

@@ -5,11 +5,11 @@ import tempfile
 from pathlib import Path
 
 import torch
-from comfyui_faults import CASES, Case, Draft
-from comfyui_flux import dense_weights, run
+from comfyui_faults import CASES, PREFIX, Case, Draft
+from comfyui_flux import Way, dense_weights, run
 from comfyui_version import __version__
 from kitchen import FORMATS, quantlens, relative_l2
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 
 WORKS = "works"
 
@@ -18,9 +18,9 @@ def version_of(text: str) -> tuple[int, ...]:
     return tuple(map(int, text.split(".")))
 
 
-def outcome(path: Path, expected: torch.Tensor, decoding: bool, tolerance: float) -> str:
+def outcome(path: Path, expected: torch.Tensor, way: Way, tolerance: float = 0.02) -> str:
     try:
-        error = relative_l2(run(path, decoding), expected)
+        error = relative_l2(run(path, way), expected)
     except Exception as failure:
         return f"{type(failure).__name__}: {' '.join(str(failure).split())[:50]}"
     return WORKS if error <= tolerance else f"off by {error:.0%}"
@@ -37,10 +37,14 @@ class Bench:
     def path(self, name: str) -> Path:
         return self.folder / f"{name}.safetensors"
 
-    def outcomes(self, path: Path, sound: Path, tolerance: float = 0.02) -> str:
-        """How the file fares on each of ComfyUI's two paths, against the same path on a sound file."""
-        both = [outcome(path, run(sound, decoding), decoding, tolerance) for decoding in (False, True)]
-        return both[0] if both[0] == both[1] else f"kernels: {both[0]}; decoding: {both[1]}"
+    def outcomes(self, path: Path, sound: Path) -> str:
+        """How the file fares on each of ComfyUI's ways, against the same way on a sound file."""
+        prefixed = any(name.startswith(PREFIX) for name in load_file(path))
+        ways = [way for way in Way if prefixed or way is not Way.CHECKPOINT]
+        seen = {way: outcome(path, run(sound, Way.KERNELS if way is Way.CHECKPOINT else way), way) for way in ways}
+        if len(set(seen.values())) == 1:
+            return seen[Way.KERNELS]
+        return "; ".join(f"{way.value}: {text}" for way, text in seen.items())
 
     def loads(self, name: str) -> bool:
         needs = quantlens(self.cli, "check", self.path(name))["comfyui"]
@@ -48,11 +52,11 @@ class Bench:
 
     def check_format(self, name: str) -> tuple[bool, str]:
         quantlens(self.cli, "convert", self.path(name), self.path("decoded"), "--format", "fp32", "--force")
-        expected = run(self.path("decoded"), decoding=True)
+        expected = run(self.path("decoded"), Way.DECODING)
         # The kernels also quantize the activations, for w4a4 to four bits.
         both = {
-            outcome(self.path(name), expected, decoding=True, tolerance=0.02),
-            outcome(self.path(name), expected, decoding=False, tolerance=0.3 if name == "w4a4" else 0.03),
+            outcome(self.path(name), expected, Way.DECODING),
+            outcome(self.path(name), expected, Way.KERNELS, tolerance=0.3 if name == "w4a4" else 0.03),
         }
         return (both == {WORKS}) == self.loads(name), "; ".join(sorted(both))
 

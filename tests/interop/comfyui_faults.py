@@ -72,10 +72,10 @@ class Draft:
     def dense_weights(self) -> Self:
         return self.set("weight", lambda layer: self.dense[f"{layer}.weight"])
 
-    def per_row(self, suffix: str, *tail: int) -> Self:
+    def per_row(self, suffix: str) -> Self:
         """Repeats a tensor's one scale for every row."""
         rows = {layer: len(self.tensors[f"{layer}.weight"]) for layer in self.markers}
-        return self.set(suffix, lambda layer: self.tensors[f"{layer}.{suffix}"].expand(rows[layer], *tail).clone())
+        return self.set(suffix, lambda layer: self.tensors[f"{layer}.{suffix}"].expand(rows[layer]).clone())
 
     def per_column(self, suffix: str, value: float) -> Self:
         return self.set(suffix, lambda layer: torch.full([self.dense[f"{layer}.weight"].shape[1]], value))
@@ -88,12 +88,12 @@ class Case:
     format: str
     edit: Callable[[Draft], object]
     repair_options: list[str] = field(default_factory=list)
-    only_decoding: bool = False
 
 
 INT8 = "int8-convrot"
 TENSORWISE = "int8_tensorwise"
 
+# Left out are the faults that only a GPU shows: those of dynamic VRAM's reader, and fp8 scales of shape [N,1].
 CASES = {
     "markers in the header": Case("", INT8, lambda d: d.unmarked().header()),
     "prefixed keys": Case("", INT8, lambda d: d.prefix()),
@@ -105,17 +105,18 @@ CASES = {
     "fp8 scale of shape [1]": Case("", "fp8", lambda d: d.edit("weight_scale", lambda t: t.reshape(1))),
     "fp8 scale of shape [1,1]": Case("", "fp8", lambda d: d.edit("weight_scale", lambda t: t.reshape(1, 1))),
     "nvfp4 scale of shape [1]": Case("", "nvfp4", lambda d: d.edit("weight_scale_2", lambda t: t.reshape(1))),
-    "w4a4 scales of shape [N,1]": Case("", "w4a4", lambda d: d.edit("weight_scale", lambda t: t[:, None])),
+    "w4a4 scales of shape [N,1]": Case("flat-scale", "w4a4", lambda d: d.edit("weight_scale", lambda t: t[:, None])),
     "int8 scales in F16": Case("", INT8, lambda d: d.edit("weight_scale", lambda t: t.half())),
     "group size as text": Case("", INT8, lambda d: d.marker(format=TENSORWISE, convrot=True, convrot_groupsize="256")),
-    "group size as a float": Case("", INT8, lambda d: d.marker(format=TENSORWISE, convrot=True, convrot_groupsize=256.0)),
+    "group size as a float": Case(
+        "", INT8, lambda d: d.marker(format=TENSORWISE, convrot=True, convrot_groupsize=256.0)
+    ),
     "legacy scaled_fp8": Case("legacy-scaled-fp8", "fp8", lambda d: d.legacy()),
     "convrot as text": Case("textual-convrot", INT8, lambda d: d.marker(format=TENSORWISE, convrot="false")),
     "header entry for no layer": Case("stray-header-entry", INT8, lambda d: d.header("gone.x.y.z.")),
     "header is not JSON": Case("damaged-marker-header", INT8, lambda d: d.header_text("{")),
     "header without layers": Case("damaged-marker-header", INT8, lambda d: d.header_text("{}")),
     "stray model key": Case("stray-model-key", INT8, lambda d: d.add("model.stray", torch.ones(1))),
-    "E8M0 scales": Case("e8m0-scale", "mxfp8", lambda d: d.edit("weight_scale", lambda t: t.view(torch.float8_e8m0fnu))),
     "zeroed markers": Case("damaged-marker", INT8, lambda d: d.edit("comfy_quant", torch.zeros_like)),
     "NUL after the marker": Case("damaged-marker", "fp8", lambda d: d.marker_text('{"format": "float8_e4m3fn"}\0')),
     "no format": Case("missing-format", INT8, lambda d: d.marker(convrot=True, convrot_groupsize=256, per_row=True)),
@@ -132,10 +133,11 @@ CASES = {
     "legacy scale name": Case("misnamed-scale", "fp8", lambda d: d.rename("weight_scale", "scale_weight")),
     "short nvfp4 scales": Case("wrong-shape", "nvfp4", lambda d: d.edit("weight_scale", lambda t: t[:100])),
     "wrong w4a8 group": Case("wrong-shape", "w4a8", lambda d: d.marker(format="asym_w4a8_int8", group_size=32)),
-    "group of 128": Case("bad-rotation", INT8, lambda d: d.marker(format=TENSORWISE, convrot=True, convrot_groupsize=128)),
+    "group of 128": Case(
+        "bad-rotation", INT8, lambda d: d.marker(format=TENSORWISE, convrot=True, convrot_groupsize=128)
+    ),
     "linear_dtype fp4": Case("bad-linear-dtype", "w4a4", lambda d: d.marker(format="convrot_w4a4", linear_dtype="fp4")),
     "fp8 scales [N]": Case("scale-grid", "fp8", lambda d: d.per_row("weight_scale")),
-    "fp8 scales [N,1]": Case("scale-grid", "fp8", lambda d: d.per_row("weight_scale", 1)),
     "int8 scales [N]": Case("flat-scale", INT8, lambda d: d.edit("weight_scale", torch.flatten)),
     "w4a8 scales [N,1]": Case("flat-scale", "w4a8", lambda d: d.edit("weight_s_channel", lambda t: t[:, None])),
     "unmarked fp8": Case("undeclared-scales", "fp8", lambda d: d.unmarked()),

@@ -1,6 +1,7 @@
 """A Flux of two blocks, built, loaded and run by the ComfyUI on the import path."""
 
 import logging
+from enum import Enum
 from pathlib import Path
 
 import torch
@@ -18,6 +19,12 @@ from comfy.ldm.flux.model import Flux  # noqa: E402
 WIDTH = 256
 
 
+class Way(Enum):
+    KERNELS = "kernels"
+    DECODING = "decoding"  # As under a LoRA, or in a text encoder.
+    CHECKPOINT = "Load Checkpoint"
+
+
 def dense_weights() -> dict[str, torch.Tensor]:
     model = Flux(
         in_channels=16, out_channels=16, vec_in_dim=768, context_in_dim=WIDTH, hidden_size=WIDTH, mlp_ratio=4.0,
@@ -33,18 +40,24 @@ def dense_weights() -> dict[str, torch.Tensor]:
             weights[name] = torch.randn(tensor.shape) * 0.1
         else:
             # Rows of unlike sizes, so that a scale on the wrong axis shows.
-            weights[name] = torch.randn(tensor.shape) * (torch.rand(len(tensor), 1) + 0.3) * 1.5 / tensor.shape[1] ** 0.5
+            weights[name] = (
+                torch.randn(tensor.shape) * (torch.rand(len(tensor), 1) + 0.3) * 1.5 / tensor.shape[1] ** 0.5
+            )
     return {name: tensor.bfloat16() for name, tensor in weights.items()}
 
 
 @torch.inference_mode()
-def run(path: Path, decoding: bool) -> torch.Tensor:
-    """One denoising step, by the quantized kernels or by decoding each weight, as for a LoRA or a text encoder."""
-    patcher = comfy.sd.load_diffusion_model(str(path), model_options={"dtype": torch.float32})
+def run(path: Path, way: Way) -> torch.Tensor:
+    """One denoising step."""
+    options = {"dtype": torch.float32}
+    if way is Way.CHECKPOINT:
+        patcher = comfy.sd.load_checkpoint_guess_config(str(path), False, False, model_options=options)[0]
+    else:
+        patcher = comfy.sd.load_diffusion_model(str(path), model_options=options)
     model = patcher.model.diffusion_model
     comfy.model_management.load_models_gpu([patcher], force_full_load=True)
     for module in model.modules():
-        if decoding and hasattr(module, "in_features"):
+        if way is Way.DECODING and hasattr(module, "in_features"):
             module.weight_function = [torch.clone]
     torch.manual_seed(2)
     inputs = (torch.randn(1, 16, 16, 16), torch.tensor([0.5]), torch.randn(1, 16, WIDTH), torch.randn(1, 768))

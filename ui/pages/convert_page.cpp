@@ -247,7 +247,9 @@ void ConvertPage::show_readiness() {
                                   QLocale(QLocale::English).toString(qulonglong{plan_->file.size}).toStdString(),
                                   readiness.free ? "; " + size_text(*readiness.free) + " free" : "")));
             convert_->setEnabled(readiness.obstacle.empty());
-            if (readiness.obstacle.empty()) show_status(Tone::Warning, plan_->warnings);
+            std::vector<std::string> warnings = plan_->warnings;
+            if (const auto warning = extension_warning(destination())) warnings.insert(warnings.begin(), *warning);
+            if (readiness.obstacle.empty()) show_status(Tone::Warning, warnings);
             else show_status(Tone::Error, {readiness.obstacle});
         });
 }

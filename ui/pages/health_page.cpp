@@ -17,7 +17,8 @@ Tone tone_of(Severity severity) {
 }
 
 bool needs_assumption(const Finding& finding) {
-    return finding.rule == "ambiguous-scales" || finding.rule == "markers-disagree";
+    return finding.rule == "ambiguous-scales" || finding.rule == "markers-disagree" ||
+           finding.rule == "ignored-rotation";
 }
 
 }  // namespace

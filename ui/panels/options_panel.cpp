@@ -26,6 +26,7 @@ OptionsPanel::OptionsPanel(Session& session)
       scales_(combo_box("Scales")),
       group_(combo_box("Rotation group")),
       markers_(combo_box("Markers")),
+      cast_kept_(combo_box("Kept floats")),
       include_(named(new QLineEdit, "Include")),
       exclude_(named(new QLineEdit, "Exclude")),
       attention_(named(new QCheckBox("Int8 attention"), "Int8 attention")),
@@ -39,6 +40,8 @@ OptionsPanel::OptionsPanel(Session& session)
         "Standard reproduces the published files. Search finds scales with less error in the same bytes.");
     group_->addItems({"Automatic", "256", "64", "16", "4"});
     markers_->addItems({"Automatic", "tensors", "header", "both"});
+    cast_kept_->addItems({"As they are", "bf16", "fp16", "fp32"});
+    cast_kept_->setToolTip("Cast the float tensors that the recipe keeps, such as to fp16 for a card without BF16");
     attention_->setChecked(true);
     attention_->setToolTip("Add the recipe's comfy_attention.config tensors, if it has any");
     for (QLineEdit* edit : {include_, exclude_}) {
@@ -58,13 +61,14 @@ OptionsPanel::OptionsPanel(Session& session)
     form->addRow("&Scales", scales_);
     form->addRow("&Group", group_);
     form->addRow("&Markers", markers_);
+    form->addRow("&Kept", cast_kept_);
     form->addRow("&Include", include_);
     form->addRow("E&xclude", exclude_);
     form->addRow(attention_);
     form->addRow(requantize_);
     form->addRow(like_button_);
 
-    for (QComboBox* box : {format_, scales_, group_, markers_})
+    for (QComboBox* box : {format_, scales_, group_, markers_, cast_kept_})
         connect(box, &QComboBox::currentIndexChanged, this, &OptionsPanel::changed);
     for (QCheckBox* box : {attention_, requantize_}) connect(box, &QCheckBox::toggled, this, &OptionsPanel::changed);
     connect(recipe_, &QComboBox::currentIndexChanged, this, &OptionsPanel::recipe_chosen);
@@ -76,6 +80,7 @@ OptionsPanel::OptionsPanel(Session& session)
 Selection OptionsPanel::selection() const {
     Selection selection{.recipe = recipe_->currentData().toString().toStdString(),
                         .format = chosen_format(format_),
+                        .cast_kept = find_format(cast_kept_->currentText().toStdString()),
                         .group_size = group_->currentText().toUInt(),
                         .include = patterns_in(include_),
                         .exclude = patterns_in(exclude_),
@@ -105,6 +110,7 @@ void OptionsPanel::describe_format() {
     }
     format_hint_->setText(qt(text));
     scales_->setEnabled(!format.dense());
+    cast_kept_->setEnabled(!format.dense());
     group_->setEnabled(format.rotated);
 }
 
@@ -127,6 +133,7 @@ void OptionsPanel::recipe_chosen() {
         [this](const Recipe& recipe) {
             format_->setCurrentText(qt(recipe.format->name));
             scales_->setCurrentText(qt(scale_mode_name(recipe.scales)));
+            if (recipe.cast_kept != nullptr) cast_kept_->setCurrentText(qt(recipe.cast_kept->name));
         });
 }
 

@@ -38,6 +38,7 @@ private:
     QComboBox* scales_;
     QComboBox* group_;
     QComboBox* markers_;
+    QComboBox* cast_kept_;
     QLineEdit* include_;
     QLineEdit* exclude_;
     QCheckBox* attention_;

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "core/check/check.h"
+#include "core/jobs/task_list.h"
+
+namespace ql {
+
+class FaultLog;
+
+/// The checks that read values, as tasks. Must outlive the lists that it is scheduled on.
+class Scan {
+public:
+    Scan();
+    Scan(const Scan&) = delete;
+    Scan& operator=(const Scan&) = delete;
+    ~Scan();
+
+    /// Looks for values that are not finite, bad scales and zeroed regions.
+    void schedule_tensor(TaskList& tasks, const Layer& layer, const Tensor& tensor);
+    /// Holds the layer's scales against its codes.
+    void schedule_rows(TaskList& tasks, const Layer& layer);
+    std::vector<Finding> findings() const;
+
+private:
+    std::unique_ptr<FaultLog> log_;
+};
+
+std::vector<Finding> scan_data(const Checkpoint& checkpoint, const JobContext& context);
+
+}  // namespace ql

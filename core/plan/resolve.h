@@ -1,0 +1,14 @@
+#pragma once
+
+#include "core/plan/plan.h"
+
+namespace ql {
+
+/// By its name or by its weight's key; null if there is none.
+const Layer* layer_named(const Checkpoint& source, const std::string& name);
+
+/// The recipe that `selection` names or the family suggests, with the options folded in.
+Recipe resolve_recipe(const Checkpoint& source, const Selection& selection, const Family& family,
+                      std::vector<std::string>& warnings);
+
+}  // namespace ql

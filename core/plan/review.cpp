@@ -1,0 +1,200 @@
+#include "core/plan/review.h"
+
+#include "core/check/check.h"
+#include "core/plan/chooser.h"
+#include "core/plan/dense_evidence.h"
+#include "core/plan/resolve.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+namespace ql {
+namespace {
+
+template <class Test>
+std::vector<std::string> names_where(const Plan& plan, Test test) {
+    std::vector<std::string> names;
+    for (const PlannedLayer& layer : plan.layers) {
+        if (test(layer)) names.push_back(layer.source->name);
+    }
+    return names;
+}
+
+void add_warnings(Plan& plan) {
+    const auto warn = [&](const std::vector<std::string>& names, std::string_view what) {
+        if (!names.empty())
+            plan.warnings.push_back(
+                fmt::format("{} ({}): {}", counted(names.size(), "layer"), list_some(names, 2), what));
+    };
+    for (const Format& format : all_formats()) {
+        if (std::ranges::none_of(plan.layers,
+                                 [&](const PlannedLayer& layer) { return layer.choice.format == &format; }))
+            continue;
+        if (!format.warning.empty()) plan.warnings.push_back(fmt::format("{}: {}", format.name, format.warning));
+        if (!format.dense() && format.encoding_with(0, plan.recipe.scales).scales != plan.recipe.scales) {
+            plan.warnings.push_back(fmt::format("{} gains nothing from '{}' scales, so it gets the standard ones",
+                                                format.name, scale_mode_name(plan.recipe.scales)));
+        }
+    }
+    std::map<std::string, std::vector<std::string>> notes;
+    for (const PlannedLayer& layer : plan.layers) {
+        const Layout& layout = layer.source->layout;
+        if (layer.choice.held_back)
+            notes["not quantized, because " + layer.choice.reason].push_back(layer.source->name);
+        if (layer.choice.action != Action::Keep && !layout.assumption.empty())
+            notes[layout.assumption].push_back(layer.source->name);
+    }
+    for (const auto& [what, names] : notes) warn(names, what);
+    warn(names_where(plan,
+                     [](const PlannedLayer& layer) {
+                         return layer.choice.action != Action::Keep && layer.source->layout.quantized;
+                     }),
+         "the source was already lossy, and errors here are measured against it, not against the original model");
+    const auto fallen = std::ranges::find_if(
+        plan.layers, [](const PlannedLayer& layer) { return layer.choice.reason.starts_with("fallback"); });
+    if (fallen != plan.layers.end() && std::ranges::none_of(plan.layers, [&](const PlannedLayer& layer) {
+            return layer.choice.format == plan.recipe.format;
+        })) {
+        plan.warnings.push_back(fmt::format("no layer becomes {}; they all become {} instead ({})",
+                                            plan.recipe.format->name, fallen->format_name(), fallen->choice.reason));
+    }
+    if (plan.family.recipe == nullptr && plan.recipe.name == generic_recipe().name &&
+        plan.count(Action::Quantize) > 0) {
+        plan.warnings.emplace_back(
+            "the model's family is not recognised, so the generic rule chose the layers; try the result before you "
+            "delete anything");
+    }
+    if (plan.source->is_lone_shard()) {
+        plan.warnings.emplace_back(
+            "the source looks like one shard of several; open its folder or index to convert the whole model");
+    }
+}
+
+/// A mistyped name would otherwise quantize the very layer that it was meant to protect.
+void review_names(Plan& plan, const Selection& selection) {
+    const auto& layers = plan.source->layers();
+    const auto review_patterns = [&](std::string_view kind, std::span<const Regex> patterns) {
+        for (const Regex& pattern : patterns) {
+            if (std::ranges::any_of(layers, [&](const Layer& layer) { return pattern.found_in(layer.name); })) continue;
+            if (std::ranges::any_of(layers, [&](const Layer& layer) { return pattern.found_in(layer.key()); })) {
+                fail(ErrorCode::Usage,
+                     "{}: the {} pattern '{}' matches no layer, as layers are named without '.weight'; leave that out",
+                     plan.source->name(), kind, pattern.pattern());
+            }
+            plan.warnings.push_back(fmt::format("the {} pattern '{}' matches no layer", kind, pattern.pattern()));
+        }
+    };
+    review_patterns("exclude", plan.recipe.exclude);
+    review_patterns("include", plan.recipe.include);
+    // Only a recipe's own names can be left to check: the user's pins and a reference's choices come from the layers.
+    if (selection.like || plan.recipe.pins.empty()) return;
+    const Scope scope = scope_of(plan.recipe, *plan.source);
+    std::vector<std::string> unknown;
+    for (const auto& [name, pin] : plan.recipe.pins) {
+        if (layer_named(*plan.source, name) == nullptr && layer_named(*plan.source, scope.prefix + name) == nullptr)
+            unknown.push_back(name);
+    }
+    if (!unknown.empty())
+        plan.warnings.push_back(fmt::format("the recipe names {}, which the source does not have", list_some(unknown)));
+}
+
+[[noreturn]] void refuse_empty_plan(const Plan& plan) {
+    const Checkpoint& source = *plan.source;
+    const auto quantized = names_where(plan, [](const PlannedLayer& layer) { return layer.source->layout.quantized; });
+    // The reason that tells most: a layer that the format cannot hold, or else the largest matrix.
+    const auto rank = [](const PlannedLayer& layer) {
+        return std::tuple(layer.choice.held_back, is_quantizable(*layer.source), layer.source->bytes());
+    };
+    const auto example = std::ranges::max_element(plan.layers, {}, rank);
+    fail(
+        ErrorCode::Refused,
+        "{}{}: recipe {} selects no layer{}{}, so there is nothing to convert; choose another recipe or format, or add "
+        "layers with --include",
+        source.name(), quantized.empty() ? "" : fmt::format(" is already quantized ({})", list_some(quantized, 2)),
+        plan.recipe.name, example != plan.layers.end() && example->choice.held_back ? " that the format can hold" : "",
+        example == plan.layers.end() ? "" : fmt::format(" ({}: {})", example->source->name, example->choice.reason));
+}
+
+void require_sound_layer(const Checkpoint& source, const Layer& layer, Action action) {
+    if (action != Action::Keep) require_trusted_dense(source, layer);
+    if (action != Action::Keep || layer.layout.trouble == Trouble::DamagedMarker) source.require_readable(layer);
+    if (action == Action::Keep) {
+        source.require_undisputed(layer);
+        return;
+    }
+    if (action != Action::Quantize || layer.layout.quantized) return;
+    for (const char* suffix : {"input_scale", "pre_quant_scale", "weight_correction"}) {
+        if (source.find_tensor(fmt::format("{}.{}", layer.name, suffix)) == nullptr) continue;
+        fail(ErrorCode::Refused,
+             "{}: the dense layer {} has a leftover {}, which would take effect once it is quantized; start from the "
+             "original, or keep it with --exclude",
+             source.name(), layer.name, suffix);
+    }
+}
+
+void require_sound_source(const Plan& plan, const Selection& selection) {
+    const Checkpoint& source = *plan.source;
+    source.require_intact();
+    if (!source.marker_header_problem().empty()) {
+        fail(ErrorCode::InvalidFile, "{}: {}; run 'quantlens-cli repair' first", source.name(),
+             source.marker_header_problem());
+    }
+    for (const PlannedLayer& layer : plan.layers) require_sound_layer(source, *layer.source, layer.choice.action);
+    const auto lossy = names_where(plan, [](const PlannedLayer& layer) {
+        return layer.choice.action == Action::Quantize && layer.source->layout.quantized;
+    });
+    if (!lossy.empty() && !selection.requantize) {
+        fail(ErrorCode::Refused,
+             "{} is already quantized ({}), and quantizing again adds to the error; start from the original, or allow "
+             "it with --requantize",
+             source.name(), list_some(lossy, 2));
+    }
+}
+
+void require_expected(const Plan& plan, const Selection& selection) {
+    const Checkpoint& source = *plan.source;
+    if (selection.expect_tensors && *selection.expect_tensors != source.tensors().size()) {
+        fail(ErrorCode::Refused, "{} has {}, not the {} expected; check that it is the right file", source.name(),
+             counted(source.tensors().size(), "tensor"), *selection.expect_tensors);
+    }
+    const bool only_casts = plan.recipe.cast_kept != nullptr || plan.count(Action::Decode) == 0;
+    if (plan.count(Action::Quantize) == 0 && only_casts && !plan.recipe.format->dense()) refuse_empty_plan(plan);
+    if (selection.expect_layers && *selection.expect_layers != plan.count(Action::Quantize)) {
+        fail(ErrorCode::Refused, "{}: the plan quantizes {}, not the {} expected; --dry-run shows which", source.name(),
+             counted(plan.count(Action::Quantize), "layer"), *selection.expect_layers);
+    }
+}
+
+/// A fault in a layer that this plan writes stops it. One that the source already had is a warning.
+void check_own_output(Plan& plan) {
+    std::unordered_set<std::string_view> own;
+    for (const PlannedLayer& layer : plan.layers) {
+        if (layer.choice.action == Action::Quantize) own.insert(layer.output_name);
+    }
+    for (const Finding& finding : check_headers(plan.preview()).findings) {
+        const bool ours =
+            std::ranges::any_of(finding.layers, [&](const std::string& name) { return own.contains(name); });
+        if (finding.severity == Severity::Error && ours && !finding.loader_specific) {
+            fail(ErrorCode::Refused, "{}: the result would not work in ComfyUI: {}", plan.source->name(),
+                 finding.message);
+        }
+        if (finding.severity == Severity::Error || (finding.severity == Severity::Warning && ours))
+            plan.warnings.push_back(finding.message);
+    }
+}
+
+}  // namespace
+
+void review(Plan& plan, const Selection& selection) {
+    add_warnings(plan);
+    try {
+        review_names(plan, selection);
+        require_sound_source(plan, selection);
+        require_expected(plan, selection);
+        check_own_output(plan);
+    } catch (const Error& error) {
+        plan.obstacle = error;
+    }
+}
+
+}  // namespace ql

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "core/plan/plan.h"
+
+namespace ql {
+
+/// Gives an assembled plan its warnings, and its obstacle if it must not run.
+void review(Plan& plan, const Selection& selection);
+
+}  // namespace ql
