@@ -10,6 +10,8 @@ namespace {
 
 constexpr ComfyVersion kLegacyFp8{2, 4};
 constexpr ComfyVersion kMarkerTensors{4, 0};
+/// Before it, Load Diffusion Model stripped the keys' prefix but not that of the header's names.
+constexpr ComfyVersion kPrefixedHeader{19, 0};
 constexpr ComfyVersion kFp8Embeddings{21, 0};
 constexpr ComfyVersion kInt8Embeddings{30, 0};
 constexpr ComfyVersion kInputFactors{30, 0};
@@ -18,6 +20,8 @@ ComfyVersion version_for(const Layer& layer, const Format& format) {
     if (layer.stored.legacy && !layer.marker) return kLegacyFp8;
     ComfyVersion version = format.since;
     if (layer.marker && layer.header_name.empty()) version = std::max(version, kMarkerTensors);
+    if (layer.header_name.starts_with(kDiffusionPrefix) && layer.stored.companion(kMarkerSuffix) == nullptr)
+        version = std::max(version, kPrefixedHeader);
     if (is_embedding(layer.name))
         version = std::max(version, format.encoding.codec == Codec::Int8 ? kInt8Embeddings : kFp8Embeddings);
     if (layer.stored.companion("pre_quant_scale") != nullptr) version = std::max(version, kInputFactors);

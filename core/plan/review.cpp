@@ -109,10 +109,11 @@ void review_names(Plan& plan, const Selection& selection) {
     fail(
         ErrorCode::Refused,
         "{}{}: recipe {} selects no layer{}{}, so there is nothing to convert; choose another recipe or format, or add "
-        "layers with --include",
+        "layers with --include{}",
         source.name(), quantized.empty() ? "" : fmt::format(" is already quantized ({})", list_some(quantized, 2)),
         plan.recipe.name, example != plan.layers.end() && example->choice.held_back ? " that the format can hold" : "",
-        example == plan.layers.end() ? "" : fmt::format(" ({}: {})", example->source->name, example->choice.reason));
+        example == plan.layers.end() ? "" : fmt::format(" ({}: {})", example->source->name, example->choice.reason),
+        quantized.empty() ? "" : " and --requantize");
 }
 
 void require_sound_layer(const Checkpoint& source, const Layer& layer, Action action) {

@@ -5,6 +5,7 @@ _quantlens_cli() {
     case $previous in
     --format | --assume) words=$("$program" measure --help | sed -n 's/.*--format F\S* *\(.*\) (default.*/\1/p' | tr -d ,) ;;
     --recipe) words="auto $("$program" recipes | sed '1d; s/ .*//')" ;;
+    --cast-kept) words="bf16 fp16 fp32" ;;
     --scales) words="standard mseclip search" ;;
     --markers) words="tensors header both" ;;
     --device) words="auto cpu cuda" ;;

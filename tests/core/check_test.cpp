@@ -216,12 +216,15 @@ TEST_CASE("what we write has no error, and says what it needs") {
     }
 }
 
-TEST_CASE("embeddings and input factors need a later ComfyUI than their format") {
+TEST_CASE("embeddings, input factors and prefixed header names need a later ComfyUI than their format") {
     Folder folder;
     const auto needs = [&](const Model& model) {
         return check_headers(*model.save(folder)).compatibility.version.text();
     };
     CHECK(needs(renamed(quantized(folder, "fp8"), kLayer, "shared")) == "0.21.0");
+    CHECK(needs(with_header(quantized(folder, "fp8").remove(part("comfy_quant")).prefix("model.diffusion_model."),
+                            std::string("model.diffusion_model.") + kLayer, R"({"format": "float8_e4m3fn"})")) ==
+          "0.19.0");
     CHECK(needs(renamed(quantized(folder, "int8-convrot"), kLayer, "shared")) == "0.30.0");
     CHECK(needs(quantized(folder, "nvfp4").add(filled(part("pre_quant_scale"), DType::BF16, {256}))) == "0.30.0");
 }

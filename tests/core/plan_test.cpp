@@ -221,7 +221,7 @@ TEST_CASE("layers whose width ComfyUI reads are not packed, in variants and with
          {"blocks.0.norm1.linear", "transformer.layers.0.self_attn.to_qkv", "down_blocks.1.0.channelwise.0"})
         CHECK(format_for(layer, {256, 256}, nvfp4) == "fp8");
     CHECK(format_for("img_in", {256, 256}, everything("nvfp4")) == "keep");
-    CHECK(format_for("pixel_blocks.1.adaLN_modulation.0", {256, 256}) == "keep");
+    CHECK(format_for("core.pixel_blocks.1.adaLN_modulation.0", {256, 256}) == "keep");
     const std::string first_cross_attention = "input_blocks.3.1.transformer_blocks.0.attn2.to_k";
     for (const char* other : {"label_emb.0.0.weight", "out.2.weight"}) {
         const auto unet =

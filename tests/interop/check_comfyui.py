@@ -69,7 +69,7 @@ class Bench:
         findings = {finding["rule"]: finding for finding in quantlens(self.cli, "check", faulty)["findings"]}
         errors = [rule for rule, finding in findings.items() if finding["severity"] == "error"]
         seen = self.outcomes(faulty, sound)
-        passed = (not case.rule or case.rule in findings) and bool(errors) == (seen != WORKS)
+        passed = (not case.rule or case.rule in findings) and (seen == WORKS) == (not errors and self.loads("faulty"))
         text = f"{', '.join(errors) or 'no error'} | {seen}"
         if case.rule in findings and (findings[case.rule]["repairable"] or case.repair_options):
             quantlens(self.cli, "repair", faulty, mended, "--force", *case.repair_options)
