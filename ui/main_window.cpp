@@ -12,6 +12,7 @@
 
 #include <QCloseEvent>
 #include <QMimeData>
+#include <QScreen>
 #include <QSettings>
 #include <QStackedWidget>
 #include <QStandardItemModel>
@@ -156,7 +157,9 @@ TablePane* MainWindow::current_table() const {
 
 void MainWindow::restore_layout() {
     const QSettings settings;
-    if (!restoreGeometry(settings.value("geometry").toByteArray())) resize(1340, 720);
+    constexpr QSize kFrame(16, 48);
+    if (!restoreGeometry(settings.value("geometry").toByteArray()))
+        resize(QSize(1340, 720).boundedTo(screen()->availableSize() - kFrame));
     for (QSplitter* split : findChildren<QSplitter*>())
         split->restoreState(settings.value("splitters/" + split->objectName()).toByteArray());
 }

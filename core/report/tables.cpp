@@ -1,5 +1,7 @@
 #include "core/report/tables.h"
 
+#include <nlohmann/json.hpp>
+
 #include <algorithm>
 
 namespace ql {
@@ -8,6 +10,18 @@ namespace {
 Cell text_or_empty(std::string text) { return text.empty() ? Cell() : Cell(std::move(text)); }
 
 Cell number_or_empty(std::optional<double> number) { return number ? Cell(*number) : Cell(); }
+
+/// A marker without the fields that the other shares, so that the difference fits a cell.
+std::optional<std::string> own_fields(const Marker* marker, const Marker* other) {
+    if (marker == nullptr) return std::nullopt;
+    if (other == nullptr || !marker->damage().empty() || !other->damage().empty()) return marker->text();
+    Json fields = marker->json();
+    for (const auto& item : other->json().items()) {
+        if (fields.contains(item.key()) && fields[item.key()] == item.value()) fields.erase(item.key());
+    }
+    if (fields.size() == marker->json().size()) return marker->text();
+    return fields.empty() ? "(no other field)" : "… " + python_dumps(fields);
+}
 
 void add_error_columns(Table& table) {
     table.columns.insert(table.columns.end(), {{"rel_l2", "Rel. L2", CellKind::Error},
@@ -237,8 +251,7 @@ Table text_difference_table(const Comparison& comparison) {
         const auto& a = pair.reference.first_layer().marker;
         const auto& b = pair.candidate.first_layer().marker;
         if (a && b ? a->same_as(*b) : a == b) continue;
-        changes[{text(a ? std::optional(a->text()) : std::nullopt), text(b ? std::optional(b->text()) : std::nullopt)}]
-            .push_back(pair.name);
+        changes[{text(own_fields(a.get(), b.get())), text(own_fields(b.get(), a.get()))}].push_back(pair.name);
     }
     for (const auto& [texts, layers] : changes)
         table.rows.push_back({"marker of " + list_some(layers, 1), texts.first, texts.second});

@@ -1,6 +1,7 @@
 #include "core/formats/swizzle.h"
 #include "core/jobs/analyse.h"
 #include "core/jobs/heat_map.h"
+#include "core/report/tables.h"
 #include "tests/support/check.h"
 
 #include <bit>
@@ -131,6 +132,15 @@ TEST_CASE("a layer that decodes to noise is explained") {
     CHECK_HOLDS(note_on(Model::of(*converted(folder, unflagged.save(folder), everything("bf16")))),
                 "still rotated in groups of 256");
     CHECK(note_on(Model{{weight(kLayer, {128, 256})}}).empty());
+}
+
+TEST_CASE("two markers are shown by the fields in which they differ") {
+    Folder folder;
+    const Model int8 = quantized(folder, "int8-convrot");
+    const Table table = text_difference_table(
+        compared(folder, int8, Model(int8).set_marker(kLayer, R"({"format": "int8_tensorwise", "convrot": true})")));
+    CHECK(std::get<std::string>(table.rows.at(0)[1]) == R"(… {"convrot_groupsize": 256})");
+    CHECK(std::get<std::string>(table.rows.at(0)[2]) == "(no other field)");
 }
 
 TEST_CASE("a layer with NaN in its codebook is identical to itself") {

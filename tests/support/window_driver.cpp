@@ -57,6 +57,8 @@ void wait_for(const std::string& what, const std::function<bool()>& condition) {
 WindowDriver::WindowDriver(std::vector<Device> devices)
     : window_(std::make_unique<ui::MainWindow>([devices = std::move(devices)] { return devices; })) {
     QApplication::setQuitOnLastWindowClosed(false);
+    // The off-screen platform pretends to a small screen, which the window would fit itself to.
+    window_->resize(1340, 720);
     window_->show();
     window_->activateWindow();
     wait_for("the window", [&] { return window_->isActiveWindow(); });

@@ -17,9 +17,9 @@ constexpr auto kChooseFiles = "Choose a reference and a candidate, or drop two f
 
 QString why_no_maps(const LayerPair& pair) {
     if (pair.reference.empty() || pair.candidate.empty()) return "This layer is in only one of the files.";
+    if (!pair.reference.readable() || !pair.candidate.readable()) return "One of the two layers cannot be decoded.";
     if (pair.reference.shape() != pair.candidate.shape() || pair.reference.rows() != pair.candidate.rows())
         return "The two layers have different shapes.";
-    if (!pair.reference.readable() || !pair.candidate.readable()) return "One of the two layers cannot be decoded.";
     return pair.reference.rows() == 0 ? "This tensor is empty." : QString();
 }
 
@@ -29,7 +29,7 @@ ComparePage::ComparePage(Session& session)
     : session_(session),
       verdict_(named(new ElidedLabel, "Verdict")),
       table_(new TablePane(session, "Comparison")),
-      overview_(new Overview(session, "Layers that differ will show here, by block and role.")),
+      overview_(new Overview(session, "The errors of layers that differ will show here, by block and role.")),
       title_(named(new ElidedLabel, "Compared layer")),
       note_(named(hint(), "Comparison note")),
       heat_(new HeatView(session)),
