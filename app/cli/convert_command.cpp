@@ -63,8 +63,8 @@ int run_convert(const Options& options, Console& console) {
     const ReportFiles reports(options, {request.source.get(), reference.get(), request.selection.like.get()},
                               destination);
     const JobContext context = console.job(options, !options.dry_run || fits_a_goal(options));
-    const ConvertOptions convert_options{destination, options.force, options.stats, !options.receipt.empty(),
-                                         reports.inputs()};
+    const ConvertOptions convert_options{destination,      options.force, options.stats, !options.receipt.empty(),
+                                         reports.inputs(), !options.quick};
     if (fits_a_goal(options)) {
         // Measuring takes as long as converting, so a destination that will be refused is refused first.
         if (!options.dry_run) require_writable({destination, options.force, reports.inputs()});

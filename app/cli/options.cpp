@@ -97,6 +97,7 @@ void add_convert(CLI::App& command, Options& options) {
         .add_option("--comfyui-commit", options.comfyui_commit, "Recorded in the metadata by recipes that ask for it")
         ->type_name("TEXT");
     command.add_flag("--stats", options.stats, "List each layer's errors, the largest included");
+    command.add_flag("--quick", options.quick, "Decode quantized layers without scanning them for damage");
     command.add_flag("--dry-run", options.dry_run, "Show the plan and the exact size; write no checkpoint");
     command.add_flag("--force", options.force, "Replace an existing DST (never a source)");
     add_job_options(command, options, true);

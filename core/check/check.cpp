@@ -77,6 +77,7 @@ CheckReport check_data(const Checkpoint& checkpoint, const JobContext& context) 
     std::ranges::move(scan_data(checkpoint, context), std::back_inserter(report.findings));
     std::ranges::stable_sort(report.findings, {}, &Finding::severity);
     report.scanned = true;
+    report.compatibility.once_mended = report.count(Severity::Error) > 0;
     return report;
 }
 

@@ -26,7 +26,7 @@ struct LoaderVerdict {
 
 struct Compatibility {
     ComfyVersion version;      ///< 0.0.0 for a file without quantized layers.
-    bool once_mended = false;  ///< The headers have errors, so no version loads the file as it is.
+    bool once_mended = false;  ///< There are errors, so no version loads the file as it is.
     std::string node;          ///< The stock node that loads this kind of file, if the family tells.
     std::vector<const Format*> formats;
     std::vector<LoaderVerdict> loaders;

@@ -105,7 +105,10 @@ Cause encoder_ignores_markers(const Subject& subject, Names& layers) {
 
 Cause quantized_adapter(const Subject& subject, Names& layers) {
     // Some models have such factors built in, as ordinary linears.
-    if (subject.family.recipe != nullptr) return std::nullopt;
+    const auto is_own_matrix = [](const Layer& layer) {
+        return layer.is_weight() && layer.layout.shape.size() == 2 && !is_adapter_factor(layer.name);
+    };
+    if (std::ranges::any_of(subject.checkpoint.layers(), is_own_matrix)) return std::nullopt;
     layers = marked_layers(subject, false);
     std::erase_if(layers, std::not_fn(is_adapter_factor));
     return layers.empty() ? std::nullopt
@@ -165,7 +168,7 @@ constexpr auto kFileRules = std::to_array<FileRule>({
          return count > 1 ? Cause(fmt::format("The checkpoint is in {} shards", count)) : std::nullopt;
      }},
     {{"lone-shard", Severity::Error, false, "ComfyUI cannot detect the model, or runs with layers missing.",
-      "Open its folder or index instead."},
+      "Open its folder or index instead, or rename it if it is whole."},
      [](const Subject& subject, Names&) {
          return subject.checkpoint.is_lone_shard() ? Cause("By its name, this is one shard of several") : std::nullopt;
      }},

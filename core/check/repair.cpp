@@ -24,9 +24,14 @@ void note_file_changes(const Checkpoint& source, std::vector<Change>& changes) {
     }
 }
 
-/// Whether an uncertain layer's row scales have the shape that the format's own have.
-bool has_scales_of(const Layer& layer, const Format* format) {
+/// Files mix int8 with w4a4, which only the shape of the scales tells apart, and writers give a narrow layer either a
+/// smaller group or no rotation. So an assumption leaves open the layers that it does not suit.
+bool suits(const Layer& layer, const Pin& assume) {
+    const Format* format = assume.format;
     if (format == nullptr || !is_integer(format->encoding.codec) || layer.stored.scale() == nullptr) return true;
+    const bool is_matrix = layer.stored.weight != nullptr && layer.stored.weight->shape.size() == 2;
+    const std::uint64_t width = is_matrix ? layer.stored.weight->shape[1] * 8 / format->encoding.bits : 0;
+    if (format->rotated && !layer.disputed() && width % assumed_group(layer, assume) != 0) return false;
     return (layer.stored.scale()->shape.size() == 2) == format->row_scales_as_column;
 }
 
@@ -73,7 +78,9 @@ Repair plan_repair(const CheckpointPtr& source, const Pin& assume) {
         fail(ErrorCode::Usage, "--assume takes a quantized format, not {}", assume.format->name);
     if (source->is_lone_shard()) {
         fail(ErrorCode::Refused,
-             "{} is, by its name, one shard of several; repair its folder or index, which merges them", source->name());
+             "{} is, by its name, one shard of several; repair its folder or index, which merges them, or rename it if "
+             "it is whole",
+             source->name());
     }
     auto plan = std::make_shared<Plan>();
     plan->source = source;
@@ -81,12 +88,10 @@ Repair plan_repair(const CheckpointPtr& source, const Pin& assume) {
     plan->metadata = source->metadata();
     Assembler assembler(*plan);
     std::map<std::string, std::vector<std::string>> layers_by_change;
-    // int8 and w4a4 differ only in the shape of their scales, and w4a4 files fall back to int8 in places.
-    const bool some_fit = std::ranges::any_of(source->layers(), [&](const Layer& layer) {
-        return is_uncertain(layer) && has_scales_of(layer, assume.format);
-    });
+    const bool some_fit = std::ranges::any_of(
+        source->layers(), [&](const Layer& layer) { return is_uncertain(layer) && suits(layer, assume); });
     for (const Layer& layer : source->layers()) {
-        const Pin own = has_scales_of(layer, assume.format) || !some_fit ? assume : Pin();
+        const Pin own = suits(layer, assume) || !some_fit ? assume : Pin();
         if (own.format == nullptr) source->require_undisputed(layer);
         const Carried carried = carry(*source, layer, own);
         for (const std::string& change : carried.changes) layers_by_change[change].push_back(layer.name);

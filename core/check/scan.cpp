@@ -39,7 +39,16 @@ public:
         kept = std::min(kept, entry);
     }
 
+    bool has_errors() const {
+        const std::scoped_lock lock(mutex_);
+        for (std::size_t fault = 0; fault < kFaultCount; ++fault) {
+            if (kScanRules[fault].severity == Severity::Error && !faults_[fault].empty()) return true;
+        }
+        return false;
+    }
+
     std::vector<Finding> findings() const {
+        const std::scoped_lock lock(mutex_);
         std::vector<Finding> list;
         for (std::size_t fault = 0; fault < kFaultCount; ++fault) {
             std::vector<std::string> names;
@@ -52,7 +61,7 @@ public:
     }
 
 private:
-    std::mutex mutex_;
+    mutable std::mutex mutex_;
     std::array<std::map<const Layer*, std::pair<std::uint64_t, std::string>>, kFaultCount> faults_;
 };
 
@@ -97,6 +106,26 @@ bool is_scale(const Layer& layer, const Tensor& tensor) {
                [&](const char* suffix) { return &tensor == layer.stored.companion(suffix); });
 }
 
+/// Zero of either sign, in a format of sign and magnitude.
+bool only_zeros(std::span<const std::uint8_t> codes, std::uint8_t magnitude_bits) {
+    return std::ranges::none_of(codes, [=](std::uint8_t byte) { return (byte & magnitude_bits) != 0; });
+}
+
+/// Some writers give a weight of zeros the scale zero.
+bool has_no_codes(const Layer& layer, Workspace& space) {
+    const Tensor* weight = layer.stored.weight;
+    if (weight == nullptr) return false;
+    std::uint8_t magnitude_bits = is_fp8(weight->dtype) ? 0x7F : 0xFF;
+    if (layer.layout.stored.codec == Codec::Nvfp4) magnitude_bits = 0x77;
+    for (std::uint64_t offset = 0; offset < weight->bytes(); offset += kPiece) {
+        space.check_stop();
+        space.other.bytes.resize(std::min(kPiece, weight->bytes() - offset));
+        weight->read(offset, space.other.bytes);
+        if (!only_zeros(space.other.bytes, magnitude_bits)) return false;
+    }
+    return true;
+}
+
 void scan_values(const Layer& layer, const Tensor& tensor, std::uint64_t offset, Workspace& space, FaultLog& log) {
     const DType dtype = element_type(layer, tensor);
     const bool scale = is_scale(layer, tensor);
@@ -106,12 +135,14 @@ void scan_values(const Layer& layer, const Tensor& tensor, std::uint64_t offset,
     const auto values = space.first_values.floats(space.bytes.size() / width);
     to_floats(dtype, space.bytes.data(), values);
     // Blocks and rows that are all zero may have a zero scale; rows are judged with their codes.
-    const bool zero_is_bad = scale && tensor.count() == 1;
+    const bool zero_is_bad = scale && tensor.count() == 1 && values[0] == 0 && !has_no_codes(layer, space);
+    // AWQ's codes have an offset of their own, so its scales may take either sign.
+    const bool negative_is_bad = scale && layer.layout.format != "awq-w4a16";
     const bool is_parameter = layer.is_weight() || layer.name.ends_with("bias");
     bool infinity_noted = false;
     for (std::size_t i = 0; i < values.size(); ++i) {
         const float value = values[i];
-        const bool bad_scale = scale && (value < 0 || (value == 0 && zero_is_bad));
+        const bool bad_scale = zero_is_bad || (value < 0 && negative_is_bad);
         const bool mask_like = std::isinf(value) && !is_parameter;
         if ((std::isfinite(value) && !bad_scale) || (mask_like && std::exchange(infinity_noted, true))) continue;
         const std::uint64_t index = (offset / width) + i;
@@ -160,12 +191,21 @@ void scan_row_scale(const Layer& layer, const Rows& row, std::uint64_t index, Fa
         log.add(kBadScale, layer, index, fmt::format("row {} has codes, but its scale is zero", index));
 }
 
+/// Whether a block's codes call for a scale above the byte 0. In mxfp8 that byte is the least scale, which really tiny
+/// weights get; but theirs stay below the top binade of codes, where any other block has its peak.
+bool needs_scale(Codec codec, std::span<const std::uint8_t> codes) {
+    constexpr std::uint8_t kCodeOf224 = 0x76;
+    if (codec == Codec::Nvfp4) return !only_zeros(codes, 0x77);
+    return std::ranges::any_of(codes, [](std::uint8_t code) { return (code & 0x7FU) >= kCodeOf224; });
+}
+
 /// Blocks of nvfp4 or mxfp8 that have codes under a zero scale.
 std::size_t count_lost_blocks(const Rows& rows) {
     const std::size_t bytes = rows.encoding.code_bytes(rows.encoding.block);
     std::size_t lost = 0;
     for (std::size_t b = 0; b < rows.block_scale_count(); ++b)
-        lost += rows.block_scales[b] == 0 && !all_zero({rows.codes + (b * bytes), bytes}) ? 1 : 0;
+        lost +=
+            rows.block_scales[b] == 0 && needs_scale(rows.encoding.codec, {rows.codes + (b * bytes), bytes}) ? 1 : 0;
     return lost;
 }
 
@@ -180,8 +220,10 @@ void scan_rows(const Layer& layer, RowRange band, Workspace& space, FaultLog& lo
         if (!has_row_scales(encoding.codec)) lost += count_lost_blocks(rows);
         const auto levels = std::span(rows.encoding.levels)
                                 .first(encoding.codec == Codec::Codebook ? std::size_t{1} << encoding.bits : 0);
-        if (std::ranges::adjacent_find(levels, std::greater_equal()) != levels.end())
-            log.add(kBadScale, layer, 0, "its codebook does not ascend");
+        // comfy-kitchen's fitted codebooks come out unsorted where a layer has many dead rows, so order proves nothing.
+        if (!levels.empty() && std::ranges::count(levels, levels[0]) == std::ssize(levels) &&
+            !all_zero({rows.codes, rows.code_bytes()}))
+            log.add(kBadScale, layer, 0, "its codebook has only one level");
     }
     // A few tiny blocks do round to a zero scale.
     if (lost > band.count * encoding.blocks(layer.layout.columns) / 10) {
@@ -226,6 +268,8 @@ void Scan::schedule_rows(TaskList& tasks, const Layer& layer) {
     for (const RowRange band : bands_of(layer.layout.rows, layer.layout.columns))
         tasks.add(layer.name, 0, [this, &layer, band](Workspace& space) { scan_rows(layer, band, space, *log_); });
 }
+
+bool Scan::has_errors() const { return log_->has_errors(); }
 
 std::vector<Finding> Scan::findings() const { return log_->findings(); }
 

@@ -19,6 +19,8 @@ public:
     void schedule_tensor(TaskList& tasks, const Layer& layer, const Tensor& tensor);
     /// Holds the layer's scales against its codes.
     void schedule_rows(TaskList& tasks, const Layer& layer);
+    /// So far; these two may be asked while the tasks run.
+    bool has_errors() const;
     std::vector<Finding> findings() const;
 
 private:

@@ -177,7 +177,7 @@ private:
         }
         if (!total.sums->finite()) return "holds NaN or infinity";
         if (total.sums->ee == 0) return same_data ? "only the markers differ" : "the same values, stored another way";
-        if (total.sums->rel_l2() > (2 * usual_error(pair_)) + 0.02) return diagnose(pair_);
+        if (total.sums->rel_l2() > (2 * usual_error(pair_)) + 0.02) return diagnose(pair_, total.sums->rel_l2());
         return a_.layout.assumption.empty() ? b_.layout.assumption : a_.layout.assumption;
     }
 

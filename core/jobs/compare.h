@@ -60,6 +60,6 @@ Comparison compare(const Comparison& lined_up, const JobContext& context,
 double usual_error(const LayerPair& pair);
 
 /// For a layer far from its reference, the usual mistake whose undoing brings it back, if there is one.
-std::string diagnose(const LayerPair& pair);
+std::string diagnose(const LayerPair& given, double rel_l2);
 
 }  // namespace ql

@@ -63,27 +63,28 @@ void schedule_source_hashes(TaskList& tasks, const Checkpoint& source, std::vect
         schedule_hash(tasks, source.shards()[i].file->handle(), source.shards()[i].file->size(), digests[i]);
 }
 
+void require_undamaged(const Checkpoint& source, const Scan& scan) {
+    if (!scan.has_errors()) return;
+    const auto findings = scan.findings();
+    fail(ErrorCode::BadValues,
+         "{} is damaged, and converting would hide that. {} If you know it is sound, convert it with --quick.",
+         source.name(), std::ranges::find(findings, Severity::Error, &Finding::severity)->message);
+}
+
 /// Decoding would turn damaged scales or codes into weights that look sound, and that no later check could doubt.
-void schedule_scan(TaskList& tasks, Scan& scan, const Layer& layer) {
+void schedule_scan(TaskList& tasks, Scan& scan, const Checkpoint& source, const Layer& layer) {
     if (!layer.layout.quantized) return;
     for (const auto& companion : layer.stored.companions) {
         const bool for_activations = companion.first == "input_scale" || companion.first == "scale_input";
         if (!for_activations) scan.schedule_tensor(tasks, layer, *companion.second);
     }
     scan.schedule_rows(tasks, layer);
-}
-
-void require_undamaged(const Checkpoint& source, const Scan& scan) {
-    for (const Finding& finding : scan.findings()) {
-        if (finding.severity == Severity::Error)
-            fail(ErrorCode::BadValues, "{} is damaged, and converting would hide that. {}", source.name(),
-                 finding.message);
-    }
+    tasks.add(layer.name, 0, [&](Workspace&) { require_undamaged(source, scan); });
 }
 
 /// Everything that the file needs, in the order of the source's bytes.
 void schedule_plan(TaskList& tasks, const Plan& plan, const os::File& output, std::deque<LayerWriter>& writers,
-                   Scan& scan, ConvertResult& result) {
+                   Scan* scan, ConvertResult& result) {
     std::vector<std::pair<const Tensor*, std::function<void()>>> steps;
     for (std::size_t i = 0; i < plan.tensors.size(); ++i) {
         const Tensor& tensor = plan.tensors[i];
@@ -95,8 +96,8 @@ void schedule_plan(TaskList& tasks, const Plan& plan, const os::File& output, st
         if (plan.layers[i].choice.action == Action::Keep) continue;
         LayerWriter* writer = &writers.emplace_back(plan, plan.layers[i], output, result.statistics, result.layers[i]);
         const Layer* layer = plan.layers[i].source;
-        steps.emplace_back(layer->stored.weight, [&tasks, &scan, writer, layer] {
-            schedule_scan(tasks, scan, *layer);
+        steps.emplace_back(layer->stored.weight, [&tasks, &plan, scan, writer, layer] {
+            if (scan != nullptr) schedule_scan(tasks, *scan, *plan.source, *layer);
             writer->schedule(tasks);
         });
     }
@@ -163,7 +164,7 @@ ConvertResult convert_once(const PlanPtr& plan, const ConvertOptions& options, c
     // Hashing is serial, so it starts first and runs beside the rest.
     if (plan->needs_source_hash || options.verify)
         schedule_source_hashes(tasks, *plan->source, verification.source_hashes);
-    schedule_plan(tasks, *plan, output.file(), writers, scan, result);
+    schedule_plan(tasks, *plan, output.file(), writers, options.scan ? &scan : nullptr, result);
     try {
         tasks.run();
         require_undamaged(*plan->source, scan);

@@ -14,6 +14,7 @@ struct ConvertOptions {
     bool verify = false;
     /// Files besides the source that the destination may not be.
     std::vector<os::FileId> protect{};
+    bool scan = true;  ///< Stop at damage in the quantized layers that are decoded.
 };
 
 struct Interval {

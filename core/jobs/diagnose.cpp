@@ -117,7 +117,9 @@ std::string diagnose_dense(std::span<const float> reference, std::span<const flo
 
 }  // namespace
 
-std::string diagnose(const LayerPair& given) {
+std::string diagnose(const LayerPair& given, double rel_l2) {
+    // A fine-tune differs from its base in every layer, but far less than a rotation would make it.
+    if (!has_codes(given.reference) && !has_codes(given.candidate) && rel_l2 < 0.5) return "";
     // People also give the two files the other way round.
     const bool swapped = !has_codes(given.candidate) && has_codes(given.reference);
     const LayerPair pair = swapped ? LayerPair{given.name, given.candidate, given.reference} : given;
@@ -148,17 +150,18 @@ std::string diagnose(const LayerPair& given) {
     };
 
     double least = std::min(error_of(stored) * 0.6, (3 * usual_error(pair)) + 0.02);
-    std::string explanation = "far more error than its format gives, and none of the usual mistakes explains it";
+    std::string explanation =
+        swapped ? "" : "far more error than its format gives, and none of the usual mistakes explains it";
     for (const Mistake& mistake : mistakes_for(stored, layer, pair.candidate.whole())) {
         Sample trial = stored;
         mistake.undo(trial);
         if (const double error = error_of(trial); error < least) {
             least = error;
-            explanation =
-                fmt::format("{}: read that way, the error falls to {}", mistake.description, percent_text(error));
+            explanation = fmt::format("{}{}: read that way, the error falls to {}", swapped ? "in the reference, " : "",
+                                      mistake.description, percent_text(error));
         }
     }
-    return swapped ? "in the reference, " + explanation : explanation;
+    return explanation;
 }
 
 }  // namespace ql

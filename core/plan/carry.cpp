@@ -102,24 +102,21 @@ Marker assumed_marker(const Checkpoint& source, const Layer& layer, const Pin& a
              source.name(), layer.name, assume.format->name);
     }
     if (!fitting.empty()) return *fitting.front();
-    const std::uint64_t marked = layer.marker ? layer.marker->number("convrot_groupsize").value_or(0) : 0;
-    const Shape& stored = layer.stored.weight->shape;
-    const std::uint64_t width = stored.empty() ? 0 : stored.back() * 8 / assume.format->encoding.bits;
-    // Without a word from the marker, the group that converters choose for this width.
-    std::uint32_t usual = kDefaultRotation;
-    while (usual > 16 && width % usual != 0) usual /= 4;
-    if (is_rotation_group(marked)) usual = static_cast<std::uint32_t>(marked);
-    return Marker(assume.format->marker(
-        assume.format->encoding_with(assume.group_size != 0 ? assume.group_size : usual, ScaleMode::Standard),
-        DType::BF16));
+    const std::string standard = assume.format->marker(
+        assume.format->encoding_with(assumed_group(layer, assume), ScaleMode::Standard), DType::BF16);
+    if (!layer.marker || !layer.marker->is_true("full_precision_matrix_mult")) return Marker(standard);
+    Json fields = Json::parse(standard);
+    fields["full_precision_matrix_mult"] = true;
+    return Marker(python_dumps(fields));
 }
 
 Carried declare(const Checkpoint& source, const Layer& layer, const Pin& assume) {
     const Marker marker = assumed_marker(source, layer, assume);
     const Layout layout = recognise(layer.stored, &marker);
     if (layout.native != assume.format) {
-        fail(ErrorCode::Refused, "{}: layer {} cannot be {}: {}; assume another format", source.name(), layer.name,
-             assume.format->name,
+        fail(ErrorCode::Refused,
+             "{}: layer {} cannot be {}: {}; assume another format, or another group as in int8-convrot:64",
+             source.name(), layer.name, assume.format->name,
              layout.problem.empty() ? "its tensors are those of " + layout.format : layout.problem);
     }
     Carried carried{
@@ -129,6 +126,12 @@ Carried declare(const Checkpoint& source, const Layer& layer, const Pin& assume)
 }
 
 }  // namespace
+
+std::uint32_t assumed_group(const Layer& layer, const Pin& assume) {
+    if (assume.group_size != 0) return assume.group_size;
+    const std::uint64_t marked = layer.marker ? layer.marker->number("convrot_groupsize").value_or(0) : 0;
+    return is_rotation_group(marked) ? static_cast<std::uint32_t>(marked) : kDefaultRotation;
+}
 
 bool is_uncertain(const Layer& layer) {
     const Layout& layout = layer.layout;

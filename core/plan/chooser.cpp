@@ -133,7 +133,11 @@ Choice Chooser::choose(const Layer& layer) const {
 
 Choice Chooser::by_recipe(const Layer& layer, const Pin* pin) const {
     const Format& format = pin != nullptr ? *pin->format : *recipe_.format;
-    if (format.dense()) return to_dense(layer, format);
+    if (format.dense()) {
+        Choice choice = to_dense(layer, format);
+        choice.fixed = pin != nullptr && pin->reason != kFitted;
+        return choice;
+    }
     if (!is_quantizable(layer)) return keep(why_not_quantizable(layer));
     if (never_quantizes(layer)) return keep("ComfyUI would lose its scales");
     if (pin != nullptr) {

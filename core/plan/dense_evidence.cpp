@@ -12,26 +12,40 @@ bool is_off_every_grid(float value) {
            value != scalar::to_minifloat<E5M2>(value).value;
 }
 
-/// Whether the rows are whole multiples of their peak over `limit`, as codes times a row scale are.
-bool lies_on_row_grids(std::span<const float> values, std::size_t columns, double limit) {
-    double distance = 0;
-    std::size_t count = 0;
-    for (std::size_t first = 0; first < values.size(); first += columns) {
-        const auto row = values.subspan(first, columns);
-        const double peak = std::abs(std::ranges::max(row, {}, [](float value) { return std::abs(value); }));
-        for (const float value : row) {
-            const double code = std::abs(value) / peak * limit;
+/// Whether the row is made of whole multiples of one step, as codes times a row scale are.
+bool lies_on_a_grid(std::span<const float> row, int largest_code) {
+    const double peak = std::abs(std::ranges::max(row, {}, [](float value) { return std::abs(value); }));
+    // The peak's own code depends on how the scale was chosen. Rotating back gives a grid too, but a finer one.
+    for (int top = largest_code / 2; top <= largest_code; ++top) {
+        double distance = 0;
+        std::size_t count = 0;
+        for (const float value : row.first(std::min<std::size_t>(row.size(), 256))) {
+            const double code = std::abs(value) / peak * top;
             // Values near zero and the peak itself lie on any grid.
-            if (!(code > 0.5 && code < limit - 0.5)) continue;
+            if (!(code > 0.5 && code < top - 0.5)) continue;
             distance += std::abs(code - std::nearbyint(code));
             ++count;
         }
+        // Free values are a quarter step away on average. Rounding to BF16 moves true multiples by about a tenth.
+        if (count >= 40 && distance < 0.15 * static_cast<double>(count)) return true;
     }
-    // Free values are a quarter step away on average. Rounding to BF16 moves true multiples by about a twentieth.
-    return count >= 64 && distance < 0.15 * static_cast<double>(count);
+    return false;
 }
 
-bool marked_rotated(const Marker& marker) { return marker.is_true("convrot") || marker.format() == "convrot_w4a4"; }
+bool most_rows_lie_on_grids(std::span<const float> values, std::size_t columns, const Marker& marker) {
+    const int largest_code = marker.format() == format_named("w4a4").marker_name ? 8 : 128;
+    const std::size_t rows = std::min<std::size_t>(values.size() / columns, 5);
+    std::size_t on_grid = 0;
+    for (std::size_t row = 0; row < rows; ++row)
+        on_grid += lies_on_a_grid(values.subspan(row * columns, columns), largest_code) ? 1 : 0;
+    return 2 * on_grid > rows;
+}
+
+bool marked_rotated(const Marker& marker) {
+    return marker.is_true("convrot") || std::ranges::any_of(all_formats(), [&](const Format& format) {
+               return format.rotated && format.encoding.codec != Codec::Int8 && format.marker_name == marker.format();
+           });
+}
 
 }  // namespace
 
@@ -45,8 +59,7 @@ std::optional<std::string> doubt_about_dense(const Layer& layer) {
     // Zeros are zeros under any scale.
     if (values.size() == weight.count() && std::ranges::count(values, 0.0F) == std::ssize(values)) return std::nullopt;
     if (std::ranges::none_of(values, is_off_every_grid)) return "its values look like codes that have lost their scale";
-    if (by_rows && marked_rotated(*layer.marker) &&
-        (lies_on_row_grids(values, columns, 127) || lies_on_row_grids(values, columns, 7)))
+    if (by_rows && marked_rotated(*layer.marker) && most_rows_lie_on_grids(values, columns, *layer.marker))
         return "its values look like codes that were scaled, but never rotated back";
     return std::nullopt;
 }

@@ -5,8 +5,6 @@
 namespace ql {
 namespace {
 
-constexpr std::string_view kFitted = "chosen by the fit";
-
 /// About what the header grows by for the tensors that a format adds to a layer.
 std::uint64_t header_bytes(const Trial& trial) {
     constexpr std::uint64_t kEntryBytes = 72;

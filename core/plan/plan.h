@@ -73,6 +73,9 @@ struct Plan {
 
 using PlanPtr = std::shared_ptr<const Plan>;
 
+/// The reason of the pins that fitting a size or an error makes.
+constexpr std::string_view kFitted = "chosen by the fit";
+
 /// Stands in the metadata for the source's SHA-256 until the job has computed it.
 constexpr std::string_view kHashPlaceholder = "the-sha256-of-the-source-is-filled-in-when-the-file-is-complete.";
 static_assert(kHashPlaceholder.size() == 64);

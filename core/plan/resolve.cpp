@@ -26,6 +26,8 @@ void copy_choices(Recipe& recipe, const Checkpoint& source, const Checkpoint& li
         if (pair.candidate.empty()) continue;
         const Layer& model = pair.candidate.first_layer();
         if (!model.layout.quantized || !model.is_weight() || model.layout.shape.size() != 2) continue;
+        if (std::ranges::any_of(recipe.exclude, [&](const Regex& pattern) { return pattern.found_in(pair.name); }))
+            continue;
         if (!pair.reference.empty()) like.require_readable(model);
         if (pair.reference.empty() || pair.reference.shape() != pair.candidate.shape()) {
             unmatched.push_back(model.name);
@@ -94,6 +96,8 @@ Recipe resolve_recipe(const Checkpoint& source, const Selection& selection, cons
     Recipe recipe = automatic ? suggested : load_recipe(selection.recipe);
     if (selection.format != nullptr) recipe.format = selection.format;
     if (selection.cast_kept != nullptr) recipe.cast_kept = selection.cast_kept;
+    for (const auto& pattern : selection.include) recipe.include.emplace_back(pattern);
+    for (const auto& pattern : selection.exclude) recipe.exclude.emplace_back(pattern);
     if (selection.like) copy_choices(recipe, source, *selection.like, warnings);
     // Only a recipe asked for by name may replace metadata or rename keys, and an export does neither.
     if (automatic || recipe.format->dense()) {
@@ -116,8 +120,6 @@ Recipe resolve_recipe(const Checkpoint& source, const Selection& selection, cons
         recipe.group_sizes = {selection.group_size};
         for (Rule& rule : recipe.rules) rule.group_size = 0;
     }
-    for (const auto& pattern : selection.include) recipe.include.emplace_back(pattern);
-    for (const auto& pattern : selection.exclude) recipe.exclude.emplace_back(pattern);
     add_pins(recipe, source, selection.pins);
     const auto is_attention = [](const auto& tensor) { return tensor.name.ends_with("comfy_attention.config"); };
     if (!selection.int8_attention ||

@@ -76,14 +76,17 @@ void review_names(Plan& plan, const Selection& selection) {
     const auto review_patterns = [&](std::string_view kind, std::span<const Regex> patterns) {
         for (const Regex& pattern : patterns) {
             if (std::ranges::any_of(layers, [&](const Layer& layer) { return pattern.found_in(layer.name); })) continue;
-            if (std::ranges::any_of(layers, [&](const Layer& layer) { return pattern.found_in(layer.key()); })) {
-                fail(ErrorCode::Usage,
-                     "{}: the {} pattern '{}' matches no layer, as layers are named without '.weight'; leave that out",
-                     plan.source->name(), kind, pattern.pattern());
-            }
             plan.warnings.push_back(fmt::format("the {} pattern '{}' matches no layer", kind, pattern.pattern()));
         }
     };
+    for (const PlannedLayer& layer : plan.layers) {
+        for (const Regex& pattern : plan.recipe.exclude) {
+            if (layer.choice.action == Action::Keep || !pattern.found_in(layer.source->key())) continue;
+            fail(ErrorCode::Usage,
+                 "{}: the exclude pattern '{}' misses {}, as layers are named without '.weight'; end it with the name",
+                 plan.source->name(), pattern.pattern(), layer.source->name);
+        }
+    }
     review_patterns("exclude", plan.recipe.exclude);
     review_patterns("include", plan.recipe.include);
     // Only a recipe's own names can be left to check: the user's pins and a reference's choices come from the layers.
@@ -100,6 +103,12 @@ void review_names(Plan& plan, const Selection& selection) {
 
 [[noreturn]] void refuse_empty_plan(const Plan& plan) {
     const Checkpoint& source = *plan.source;
+    if (std::ranges::any_of(plan.recipe.pins, [](const auto& pin) { return pin.second.reason == kFitted; })) {
+        fail(ErrorCode::Refused,
+             "{}: the fit selects no layer, as the source ({}) is small enough already or no format is exact enough; "
+             "ask for a smaller size or allow more error",
+             source.name(), size_text(source.file_bytes()));
+    }
     const auto quantized = names_where(plan, [](const PlannedLayer& layer) { return layer.source->layout.quantized; });
     // The reason that tells most: a layer that the format cannot hold, or else the largest matrix.
     const auto rank = [](const PlannedLayer& layer) {
@@ -141,6 +150,13 @@ void require_sound_source(const Plan& plan, const Selection& selection) {
              source.marker_header_problem());
     }
     for (const PlannedLayer& layer : plan.layers) require_sound_layer(source, *layer.source, layer.choice.action);
+    const auto unknown = std::ranges::find_if(
+        source.layers(), [](const Layer& layer) { return layer.layout.quantized && !layer.layout.readable(); });
+    if (plan.recipe.cast_kept != nullptr && unknown != source.layers().end()) {
+        fail(ErrorCode::Refused,
+             "{}: layer {} cannot be decoded, so a cast could spoil tensors that belong to it; leave out --cast-kept",
+             source.name(), unknown->name);
+    }
     const auto lossy = names_where(plan, [](const PlannedLayer& layer) {
         return layer.choice.action == Action::Quantize && layer.source->layout.quantized;
     });
@@ -158,8 +174,11 @@ void require_expected(const Plan& plan, const Selection& selection) {
         fail(ErrorCode::Refused, "{} has {}, not the {} expected; check that it is the right file", source.name(),
              counted(source.tensors().size(), "tensor"), *selection.expect_tensors);
     }
-    const bool only_casts = plan.recipe.cast_kept != nullptr || plan.count(Action::Decode) == 0;
-    if (plan.count(Action::Quantize) == 0 && only_casts && !plan.recipe.format->dense()) refuse_empty_plan(plan);
+    const auto is_work = [&](const PlannedLayer& layer) {
+        const bool asked_for = layer.choice.fixed || plan.recipe.cast_kept == nullptr;
+        return layer.choice.action == Action::Quantize || (layer.choice.action == Action::Decode && asked_for);
+    };
+    if (!plan.recipe.format->dense() && std::ranges::none_of(plan.layers, is_work)) refuse_empty_plan(plan);
     if (selection.expect_layers && *selection.expect_layers != plan.count(Action::Quantize)) {
         fail(ErrorCode::Refused, "{}: the plan quantizes {}, not the {} expected; --dry-run shows which", source.name(),
              counted(plan.count(Action::Quantize), "layer"), *selection.expect_layers);

@@ -257,8 +257,15 @@ TEST_CASE("repair never guesses, and follows an assumption that the tensors allo
     CHECK_FAILS(plan_repair(widened.save(folder)), "codes that have lost their scale");
 
     const Model narrow = quantized(folder, "int8-convrot", {32, 320});
-    CHECK(values_of(*repaired(folder, Model(narrow).remove(part("comfy_quant")).save(folder),
-                              Pin::parse("int8-convrot"))) == values_of(*narrow.save(folder)));
+    Model mixed = Model(narrow).remove(part("comfy_quant"));
+    CHECK_FAILS(plan_repair(mixed.save(folder), Pin::parse("int8-convrot")), "another group");
+    Model wide = quantized(folder, "int8-convrot").remove(part("comfy_quant"));
+    for (const Tensor& tensor : wide.prefix("wide.").tensors) mixed.add(tensor);
+    const auto half = repaired(folder, mixed.save(folder), Pin::parse("int8-convrot"));
+    CHECK(layer_of(*half).layout.trouble == Trouble::Ambiguous);
+    const auto whole = repaired(folder, half, Pin::parse("int8-convrot:64"));
+    CHECK(values_of(*whole) == values_of(*narrow.save(folder)));
+    CHECK(layer_of(*whole, std::string("wide.") + kLayer).layout.stored.rotation == 256);
     CHECK_FAILS(parse_assumption("int8_tensorwise"), "choose from int8-convrot");
     const Model groupless = quantized(folder, "int8-convrot").set_marker(kLayer, R"({"convrot": true})");
     CHECK_HOLDS(plan_repair(groupless.save(folder)).changes.back().what, "default rotation group");
@@ -266,8 +273,13 @@ TEST_CASE("repair never guesses, and follows an assumption that the tensors allo
 
 TEST_CASE("a stale marker stays on weights that were scaled but not rotated back") {
     Folder folder;
-    for (const char* format : {"int8-convrot", "w4a4"}) {
-        const Model sound = quantized(folder, format);
+    for (std::size_t i = 0; i < 2 * all_formats().size(); ++i) {
+        const Format& format = all_formats()[i / 2];
+        if (!format.rotated) continue;
+        INFO(std::string(format.name));
+        Selection selection = everything(format.name);
+        selection.scales = i % 2 == 0 ? ScaleMode::Standard : ScaleMode::Search;
+        const Model sound = Model::of(*converted(folder, Model{{weight(kLayer, {32, 256})}}.save(folder), selection));
         const std::string marker = Model(sound).at(part("comfy_quant")).read_text();
         auto values = values_of(*sound.save(folder));
         const auto exported = [&] {
@@ -290,6 +302,8 @@ TEST_CASE("damage that the scan finds is neither decoded away nor called repaire
                                  quantized(folder, "fp8").poke(part("weight_scale"), 0, std::string(4, '\0'))}) {
         CHECK_FAILS(converted(folder, damaged.save(folder), everything("bf16")), "converting would hide that");
         CHECK_FAILS(converted(folder, damaged.save(folder), again), "converting would hide that");
+        CHECK(convert(make_plan(damaged.save(folder), again), {.destination = folder.fresh(), .scan = false}, {})
+                  .layers.size() == 1);
         Repair nothing = plan_repair(damaged.save(folder));
         CHECK_FAILS(scan_remaining(nothing, {}), "nothing can be repaired");
         Repair something = plan_repair(Model{damaged.tensors, {{kMarkerHeaderKey, "{"}}}.save(folder));
@@ -297,6 +311,25 @@ TEST_CASE("damage that the scan finds is neither decoded away nor called repaire
         scan_remaining(something, {});
         CHECK(something.remaining.size() == 1);
     }
+}
+
+TEST_CASE("dead rows and weights of zeros are not taken for damage") {
+    Folder folder;
+    const auto errors = [&](const Model& model) { return check_data(*model.save(folder), {}).count(Severity::Error); };
+    auto values = gaussian(std::size_t{128} * 256);
+    for (float& value : std::span(values).first(values.size() / 2)) value *= 1e-36F;
+    const auto source = Model{{tensor_of(part("weight"), {128, 256}, values)}}.save(folder);
+    for (const Format& format : all_formats()) {
+        if (!format.dense())
+            CHECK_MESSAGE(errors(Model::of(*converted(folder, source, everything(format.name)))) == 0,
+                          std::string(format.name));
+    }
+    CHECK(errors(quantized(folder, "w4a8").poke(part("weight_codebook"), 24, std::string(12, '\0'))) == 0);
+    CHECK(errors(quantized(folder, "mxfp8").poke(part("weight_scale"), 0, std::string(1024, '\0'))) == 1);
+    CHECK(errors(quantized(folder, "fp8")
+                     .add(filled(part("weight"), DType::F8E4M3, {32, 256}, '\x80'))
+                     .add(filled(part("weight_scale"), DType::F32, {}, 0))) == 0);
+    CHECK(errors(renamed(quantized(folder, "int8-convrot"), kLayer, "q.lora_A").add(weight("q", {4, 4}))) == 0);
 }
 
 TEST_CASE("a lone shard stays known as one, and the other shards are safe from it") {

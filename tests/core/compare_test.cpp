@@ -132,6 +132,7 @@ TEST_CASE("a layer that decodes to noise is explained") {
     CHECK_HOLDS(note_on(Model::of(*converted(folder, unflagged.save(folder), everything("bf16")))),
                 "still rotated in groups of 256");
     CHECK(note_on(Model{{weight(kLayer, {128, 256})}}).empty());
+    CHECK(compared(folder, as("fp8"), Model{{weight(kLayer, {128, 256})}}).results[0].note.empty());
 }
 
 TEST_CASE("two markers are shown by the fields in which they differ") {

@@ -178,6 +178,9 @@ TEST_CASE("a name or pattern that misses is never passed over in silence") {
     CHECK_HOLDS(warnings({.include = {"blocsk"}}), "include pattern 'blocsk' matches no layer");
     CHECK_FALSE(has(warnings({.exclude = {"q$"}}), "matches no layer"));
     CHECK_FAILS(make_plan(source, {.exclude = {"q.weight"}})->require_runnable(), "without '.weight'");
+    const auto biased = sketch({{"b.0.q.weight", {256, 256}}, {"b.0.q.bias", {256}}, {"b.0.k.weight", {256, 256}}});
+    for (const char* pattern : {R"(\.q\.)", "q.weight|k$"})
+        CHECK_FAILS(make_plan(biased, {.exclude = {pattern}})->require_runnable(), "without '.weight'");
     CHECK(make_plan(source, {.pins = {{"net.blocks.0.q.weight", Pin()}}})->count(Action::Quantize) == 1);
 
     const Folder folder;
@@ -210,6 +213,9 @@ TEST_CASE("kept floats are cast on request, unless they are excluded or quantize
     std::vector<std::string> formats;
     for (const Layer& layer : output->layers()) formats.push_back(layer.layout.format);
     CHECK(join(formats, " ") == "fp8 int8-convrot fp16 i64 bf16 fp16");
+    const auto unknown =
+        Model::of(*source).add(filled("gate", DType::F8E4M3, {4})).add(filled("gate_scale", DType::F32, {}));
+    CHECK_FAILS(make_plan(unknown.save(folder), selection)->require_runnable(), "leave out --cast-kept");
     CHECK(parse_recipe(recipe_text(make_plan(source, selection)->recipe), "saved").cast_kept == selection.cast_kept);
     CHECK_FAILS(make_plan(source, {.cast_kept = selection.cast_kept, .exclude = {"blocks"}})->require_runnable(),
                 "selects no layer");

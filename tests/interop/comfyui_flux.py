@@ -46,9 +46,9 @@ def dense_weights() -> dict[str, torch.Tensor]:
     return {name: tensor.bfloat16() for name, tensor in weights.items()}
 
 
-@torch.inference_mode()
 def run(path: Path, way: Way) -> torch.Tensor:
     """One denoising step."""
+    torch.set_grad_enabled(False)
     options = {"dtype": torch.float32}
     if way is Way.CHECKPOINT:
         patcher = comfy.sd.load_checkpoint_guess_config(str(path), False, False, model_options=options)[0]

@@ -40,7 +40,7 @@ OptionsPanel::OptionsPanel(Session& session)
         "Standard reproduces the published files. Search finds scales with less error in the same bytes.");
     group_->addItems({"Automatic", "256", "64", "16", "4"});
     markers_->addItems({"Automatic", "tensors", "header", "both"});
-    cast_kept_->addItems({"As they are", "bf16", "fp16", "fp32"});
+    cast_kept_->addItems({"Automatic", "bf16", "fp16", "fp32"});
     cast_kept_->setToolTip("Cast the float tensors that the recipe keeps, such as to fp16 for a card without BF16");
     attention_->setChecked(true);
     attention_->setToolTip("Add the recipe's comfy_attention.config tensors, if it has any");
@@ -133,7 +133,6 @@ void OptionsPanel::recipe_chosen() {
         [this](const Recipe& recipe) {
             format_->setCurrentText(qt(recipe.format->name));
             scales_->setCurrentText(qt(scale_mode_name(recipe.scales)));
-            if (recipe.cast_kept != nullptr) cast_kept_->setCurrentText(qt(recipe.cast_kept->name));
         });
 }
 
