@@ -157,7 +157,11 @@ Layout unnamed(const StoredLayer& layer, const Marker& marker) {
     Layout layout = undeclared(layer);
     if (layer.scale() == nullptr && layer.companion("weight.absmax") == nullptr)
         misfit(Trouble::MissingScale, "it is marked as quantized, but has no weight_scale tensor");
-    return layout;
+    if (layout.native == nullptr) return layout;
+    // The marker's other fields must mean now what they will mean once it has a format.
+    Layout named = declared(layer, marker, std::string(layout.native->marker_name));
+    named.assumption = layout.assumption;
+    return named;
 }
 
 Layout understand(const StoredLayer& layer, const Marker* marker) {

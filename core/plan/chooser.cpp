@@ -28,7 +28,7 @@ Choice to_dense(const Layer& layer, const Format& format) {
     const DTypeInfo& type = info(layer.stored.weight->dtype);
     if (!type.is_float || type.to_float == nullptr)
         return keep(type.is_float ? "no cast is defined for its dtype" : "not a float tensor");
-    if (layout.native == &format) return keep("already " + layout.format);
+    if (layout.native == &format && !layer.marker) return keep("already " + layout.format);
     return {Action::Decode, &format, format.encoding, "cast from " + layout.format};
 }
 

@@ -67,6 +67,7 @@ std::vector<std::pair<std::string, Model>> faulty_models(Folder& folder) {
         {"damaged-marker", marked(int8, std::string(kRotatedMarker) + '\0')},
         {"damaged-marker", marked(int8, R"("int8_tensorwise")")},
         {"missing-format", marked(int8, R"({"convrot": true, "convrot_groupsize": 256, "per_row": true})")},
+        {"missing-format", marked(nvfp4, R"({"orig_shape": [30, 250]})")},
         {"aliased-format", marked(quantized(folder, "int8-rowwise"), R"({"format": "int8_rowwise"})")},
         {"foreign-format", marked(int8, R"({"format": "int9_future"})")},
         {"foreign-format", marked(int8, R"({"format": "int8_blockwise"})")
@@ -124,6 +125,7 @@ std::vector<std::pair<std::string, Model>> faulty_models(Folder& folder) {
         {"unusual-rotation",
          marked(quantized(folder, "w4a8"), R"({"format": "asym_w4a8_int8", "convrot_groupsize": 64})")},
         {"not-checked", marked(int8, R"({"format": "int8_tensorwise", "num_experts": 2})")},
+        {"not-checked", marked(fp8, R"({"num_experts": 2})")},
         {"activations-clip", fp8},
         {"odd-sides", quantized(folder, "int8-convrot", {21, 256})},
         {"not-finite", Model(fp8).poke(part("weight"), 77, "\x7F")},
@@ -394,6 +396,7 @@ TEST_CASE("marks that could mislead stop a conversion") {
     const Model codes =
         Model{{tensor_of(part("weight"), {2, 16}, std::vector<float>(32, 17))}}.set_marker(kLayer, kRotatedMarker);
     CHECK_FAILS(converted(folder, codes.save(folder), everything("fp8")), "lost their scale");
+    CHECK_FAILS(converted(folder, codes.save(folder), everything("bf16")), "lost their scale");
     CHECK_FAILS(
         converted(folder,
                   Model{{weight(kLayer, {16, 16}), filled(part("pre_quant_scale"), DType::BF16, {16})}}.save(folder),
