@@ -1,5 +1,6 @@
 #include "tests/support/files.h"
 
+#include "core/check/repair.h"
 #include "core/cpu/kernels.h"
 
 #include <algorithm>
@@ -124,6 +125,15 @@ CheckpointPtr converted(Folder& folder, const CheckpointPtr& source, const Selec
 
 Model quantized(Folder& folder, std::string_view format, const Shape& shape) {
     return Model::of(*converted(folder, Model{{weight(kLayer, shape)}}.save(folder), everything(format)));
+}
+
+Model with_header(Model model, const std::string& layer, const std::string& marker) {
+    model.metadata[kMarkerHeaderKey] = fmt::format(R"({{"layers": {{"{}": {}}}}})", layer, marker);
+    return model;
+}
+
+CheckpointPtr repaired(Folder& folder, const CheckpointPtr& file, const Pin& assume) {
+    return Checkpoint::open(convert(plan_repair(file, assume).plan, {folder.fresh()}, {}).destination);
 }
 
 const Layer& layer_of(const Checkpoint& checkpoint, const std::string& name) {

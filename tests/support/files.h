@@ -63,6 +63,8 @@ CheckpointPtr converted(Folder& folder, const CheckpointPtr& source, const Selec
                         const JobContext& context = {});
 /// kLayer alone, in that format.
 Model quantized(Folder& folder, std::string_view format, const Shape& shape = {32, 256});
+Model with_header(Model model, const std::string& layer, const std::string& marker);
+CheckpointPtr repaired(Folder& folder, const CheckpointPtr& file, const Pin& assume = {});
 const Layer& layer_of(const Checkpoint& checkpoint, const std::string& name = kLayer);
 std::vector<float> values_of(const Checkpoint& checkpoint, const std::string& name = kLayer);
 double error_between(std::span<const float> reference, std::span<const float> candidate);
