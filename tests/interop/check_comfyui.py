@@ -48,7 +48,7 @@ class Bench:
 
     def loads(self, name: str) -> bool:
         needs = quantlens(self.cli, "check", self.path(name))["comfyui"]
-        return bool(needs["released"]) and version_of(needs["lowest_version"]) <= version_of(__version__)
+        return bool(needs["released"]) and version_of(needs["lowest_version"] or "0") <= version_of(__version__)
 
     def check_format(self, name: str) -> tuple[bool, str]:
         quantlens(self.cli, "convert", self.path(name), self.path("decoded"), "--format", "fp32", "--force")
