@@ -108,7 +108,7 @@ int run_check(const Options& options, Console& console) {
                        print_findings(report.findings, console);
                        if (checkpoint) {
                            console.line("Family: " + report.family);
-                           for (const std::string& line : compatibility_lines(report.compatibility)) console.line(line);
+                           for (const std::string& line : compatibility_lines(report)) console.line(line);
                        }
                        console.line(check_summary(report));
                    });
@@ -128,7 +128,7 @@ int run_repair(const Options& options, Console& console) {
         [&] { return repair_json(repair, destination); },
         [&] {
             for (const Change& change : repair.changes) console.line(change.text());
-            if (repair.changes.empty() && repair.remaining.empty()) console.line("Nothing needed mending.");
+            if (repair.changes.empty()) console.line("Nothing needed mending.");
             if (!options.assume.empty() && !repair.changes.empty())
                 console.line("A wrong assumption gives noise that 'check' cannot see; 'compare' with the source can.");
             if (!repair.remaining.empty()) console.line("These faults remain:");

@@ -48,7 +48,7 @@ Finding layer_finding(const RuleText& text, std::vector<std::string> layers, con
 
 CheckReport check_headers(const Checkpoint& checkpoint) {
     const Subject subject{checkpoint, detect_family(checkpoint), comfy_prefix_of(checkpoint)};
-    CheckReport report{subject.family.title(), {}, {}};
+    CheckReport report{subject.family.title(), {}, compatibility_of(subject)};
     for (const FileRule& rule : file_rules()) {
         std::vector<std::string> layers;
         if (const Cause cause = rule.test(subject, layers))
@@ -66,7 +66,6 @@ CheckReport check_headers(const Checkpoint& checkpoint) {
         if (!layers.empty()) report.findings.push_back(layer_finding(rule.text, std::move(layers), first_cause));
     }
     std::ranges::stable_sort(report.findings, {}, &Finding::severity);
-    report.compatibility = compatibility_of(subject, report.findings);
     return report;
 }
 
@@ -77,7 +76,6 @@ CheckReport check_data(const Checkpoint& checkpoint, const JobContext& context) 
     std::ranges::move(scan_data(checkpoint, context), std::back_inserter(report.findings));
     std::ranges::stable_sort(report.findings, {}, &Finding::severity);
     report.scanned = true;
-    report.compatibility.once_mended = report.count(Severity::Error) > 0;
     return report;
 }
 

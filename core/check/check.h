@@ -25,13 +25,10 @@ struct LoaderVerdict {
 };
 
 struct Compatibility {
-    ComfyVersion version;      ///< 0.0.0 for a file without quantized layers.
-    bool once_mended = false;  ///< There are errors, so no version loads the file as it is.
-    std::string node;          ///< The stock node that loads this kind of file, if the family tells.
+    ComfyVersion version;  ///< 0.0.0 for a file without quantized layers.
+    std::string node;      ///< The stock node that loads this kind of file, if the family tells.
     std::vector<const Format*> formats;
     std::vector<LoaderVerdict> loaders;
-
-    std::string version_text() const;
 };
 
 struct CheckReport {
@@ -41,6 +38,8 @@ struct CheckReport {
     bool scanned = false;
 
     std::size_t count(Severity severity) const;
+    /// Which ComfyUI loads the file, given its errors.
+    std::string version_text() const;
 };
 
 /// From headers and markers alone.

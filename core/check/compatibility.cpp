@@ -87,16 +87,17 @@ std::string node_for(const Subject& subject) {
 
 }  // namespace
 
-std::string Compatibility::version_text() const {
-    if (version == ComfyVersion()) return once_mended ? "no version loads it as it is" : "any version";
+std::string CheckReport::version_text() const {
+    const ComfyVersion version = compatibility.version;
+    const bool faulty = count(Severity::Error) > 0;
+    if (version == ComfyVersion()) return faulty ? "no version loads it as it is" : "any version";
     return fmt::format("{}{}{}", version.text(), version == kUnreleased ? "" : " or later",
-                       once_mended ? ", once the errors are mended" : "");
+                       faulty ? ", once the errors are mended" : "");
 }
 
-Compatibility compatibility_of(const Subject& subject, std::span<const Finding> findings) {
+Compatibility compatibility_of(const Subject& subject) {
     const Checkpoint& checkpoint = subject.checkpoint;
     Compatibility result;
-    result.once_mended = std::ranges::find(findings, Severity::Error, &Finding::severity) != findings.end();
     result.node = node_for(subject);
     for (const Layer& layer : checkpoint.layers()) {
         const Format* format = layer.layout.native;

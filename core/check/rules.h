@@ -41,6 +41,6 @@ std::span<const RuleText> scan_rules();
 
 /// One finding for all the layers that share a rule. `cause` is that of the first.
 Finding layer_finding(const RuleText& text, std::vector<std::string> layers, const std::string& cause);
-Compatibility compatibility_of(const Subject& subject, std::span<const Finding> findings);
+Compatibility compatibility_of(const Subject& subject);
 
 }  // namespace ql

@@ -314,8 +314,9 @@ std::string check_summary(const CheckReport& report) {
                        report.scanned ? "." : "; the data was not scanned.");
 }
 
-std::vector<std::string> compatibility_lines(const Compatibility& compatibility) {
-    std::vector<std::string> lines{"ComfyUI: " + compatibility.version_text()};
+std::vector<std::string> compatibility_lines(const CheckReport& report) {
+    const Compatibility& compatibility = report.compatibility;
+    std::vector<std::string> lines{"ComfyUI: " + report.version_text()};
     if (!compatibility.node.empty()) lines.push_back("Its node: " + compatibility.node);
     for (const Format* format : compatibility.formats)
         lines.push_back(fmt::format("{} runs natively on {}", format->name, format->native_gpus));

@@ -42,6 +42,6 @@ std::string plan_summary(const Plan& plan);
 std::string error_summary(const ConvertResult& result);
 std::string check_summary(const CheckReport& report);
 /// Lines on the ComfyUI version, the GPUs and the other loaders.
-std::vector<std::string> compatibility_lines(const Compatibility& compatibility);
+std::vector<std::string> compatibility_lines(const CheckReport& report);
 
 }  // namespace ql

@@ -255,13 +255,16 @@ TEST_CASE("dead rows and weights of zeros are not taken for damage") {
 TEST_CASE("the verdict names ComfyUI's node, and promises no version for a faulty file") {
     Folder folder;
     const Model int8 = quantized(folder, "int8-convrot");
-    const auto verdict = [&](const Model& model) { return check_headers(*model.save(folder)).compatibility; };
+    const auto verdict = [&](const Model& model) { return check_data(*model.save(folder), {}); };
     const Model wan = with_keys(int8, {"head.modulation"});
-    CHECK(verdict(int8).node.empty());
-    CHECK_HOLDS(verdict(wan).node, "Load Diffusion Model");
-    CHECK_HOLDS(verdict(with_keys(Model(wan).prefix("model.diffusion_model."), {"vae.x"})).node, "Load Checkpoint");
-    CHECK_HOLDS(verdict(with_keys(int8, {"model.layers.0.self_attn.k_proj.bias"})).node, "Load CLIP");
+    CHECK(verdict(int8).compatibility.node.empty());
+    CHECK_HOLDS(verdict(wan).compatibility.node, "Load Diffusion Model");
+    CHECK_HOLDS(verdict(with_keys(Model(wan).prefix("model.diffusion_model."), {"vae.x"})).compatibility.node,
+                "Load Checkpoint");
+    CHECK_HOLDS(verdict(with_keys(int8, {"model.layers.0.self_attn.k_proj.bias"})).compatibility.node, "Load CLIP");
     CHECK(verdict(wan).version_text() == "0.27.0 or later");
+    CHECK_HOLDS(verdict(Model(wan).poke(part("weight_scale"), 0, "\xFF\xFF\xFF\xFF")).version_text(),
+                "once the errors");
     CHECK(verdict(Model(wan).set_marker(kLayer, R"({"format": "int9"})")).version_text() ==
           "no version loads it as it is");
 

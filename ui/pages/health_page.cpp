@@ -1,5 +1,6 @@
 #include "ui/pages/health_page.h"
 
+#include "core/plan/carry.h"
 #include "core/report/documents.h"
 #include "ui/panels/format_picker.h"
 #include "ui/text.h"
@@ -14,11 +15,6 @@ namespace {
 Tone tone_of(Severity severity) {
     if (severity == Severity::Error) return Tone::Error;
     return severity == Severity::Warning ? Tone::Warning : Tone::Info;
-}
-
-bool needs_assumption(const Finding& finding) {
-    return finding.rule == "ambiguous-scales" || finding.rule == "markers-disagree" ||
-           finding.rule == "ignored-rotation";
 }
 
 }  // namespace
@@ -82,11 +78,12 @@ void HealthPage::show_report(const CheckReport& report) {
     summary_->setText(qt(check_summary(report)));
     summary_card_->set_tone(report.count(Severity::Error) > 0 ? Tone::Error : Tone::Good);
     QStringList lines{"Family: " + shown(report.family)};
-    for (const std::string& line : compatibility_lines(report.compatibility)) lines << shown(line);
+    for (const std::string& line : compatibility_lines(report)) lines << shown(line);
     compatibility_->setText(lines.join('\n'));
     clear_layout(cards_);
     for (const Finding& finding : report.findings) cards_->addWidget(make_card(finding));
-    const bool uncertain = std::ranges::any_of(report.findings, needs_assumption);
+    const bool uncertain =
+        !report.findings.empty() && std::ranges::any_of(session_.checkpoint()->layers(), is_uncertain);
     scan_->setEnabled(session_.checkpoint() && !report.scanned);
     repair_->setEnabled(uncertain || std::ranges::any_of(report.findings, &Finding::repairable));
     assume_->setVisible(uncertain);
