@@ -1,6 +1,5 @@
 #include "core/check/check.h"
 #include "core/container/output_file.h"
-#include "core/os/system.h"
 #include "core/report/documents.h"
 #include "tests/support/check.h"
 
@@ -10,12 +9,6 @@
 
 namespace ql::test {
 namespace {
-
-std::string sha256_of(std::string_view bytes) {
-    os::Sha256 hash;
-    hash.add(bytes_of(bytes));
-    return hash.finish();
-}
 
 /// A source of several tasks, an earlier output, and a job that can be disturbed after its first task.
 struct Disturbed {

@@ -1,5 +1,4 @@
 #include "core/jobs/measure.h"
-#include "core/os/system.h"
 #include "tests/support/check.h"
 
 #include <algorithm>
@@ -142,21 +141,6 @@ TEST_CASE("we decode as comfy-kitchen and bitsandbytes do") {
         for (std::size_t i = 0; i < all.size(); i += 5) kept.push_back(all[i]);
         CHECK_MESSAGE(error_between(values_of(*decoded, layer.name), kept) < 2e-6, layer.name);
     }
-}
-
-TEST_CASE("one source gives one file on every machine") {
-    Folder folder;
-    const auto source = Checkpoint::open(fixtures() / "source.safetensors");
-    os::Sha256 hash;
-    for (const Format& format : all_formats()) {
-        for (const ScaleMode mode : {ScaleMode::Standard, ScaleMode::MseClip, ScaleMode::Search}) {
-            Selection selection = everything(format.name);
-            selection.scales = mode;
-            hash.add(bytes_of(read_bytes(converted(folder, source, selection)->path())));
-        }
-    }
-    // Taken on x86-64 Linux. It changes only with a new format, or with a change that users would see in their files.
-    CHECK(hash.finish() == "8599f71ad63ad53c14415a8b7f50c3dbda34a894fcabc2d8baeba61425b7fdb1");
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include "core/check/repair.h"
 #include "core/cpu/kernels.h"
+#include "core/os/system.h"
 
 #include <algorithm>
 #include <fstream>
@@ -168,6 +169,12 @@ std::string read_bytes(const Path& path) {
 void write_bytes(const Path& path, std::string_view bytes) {
     std::filesystem::create_directories(path.parent_path());
     std::ofstream(path, std::ios::binary) << bytes;
+}
+
+std::string sha256_of(std::string_view bytes) {
+    os::Sha256 hash;
+    hash.add(bytes_of(bytes));
+    return hash.finish();
 }
 
 std::string container(std::string_view header, std::size_t data_bytes) {

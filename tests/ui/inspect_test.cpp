@@ -194,4 +194,25 @@ void WindowTest::remembers_its_layout_and_fits_a_small_screen() {
     QCOMPARE(QSettings().value("version").toInt(), 1);
 }
 
+void WindowTest::opens_the_settings_of_1_0_0() {
+    user_.reset();
+    const QSettings released("tests/fixtures/1.0.0/quantlens.conf", QSettings::IniFormat);
+    QCOMPARE(released.value("version").toInt(), 1);
+    QSettings().clear();
+    for (const QString& key : released.allKeys()) QSettings().setValue(key, released.value(key));
+    ui::apply_theme(ui::Theme::Light);
+
+    const WindowDriver user;
+    QVERIFY(ui::is_dark(user.window().palette()));
+    QVERIFY(user.find<QListWidget>("Recent files").item(0)->text().startsWith("demo_bf16.safetensors"));
+    QCOMPARE(user.window().findChild<QSplitter*>("Convert columns")->saveState(),
+             released.value("splitters/Convert columns").toByteArray());
+    user.open(source_);
+    QVERIFY(user.table("Layers").grouped());
+    QCOMPARE(user.find<QComboBox>("Device").currentData(), "cpu");
+    user.press("Ctrl+2");
+    user.wait_for_text("Plan summary", "6 layers in w6a8");
+    QCOMPARE(user.find<QComboBox>("Scales").currentText(), "search");
+}
+
 }  // namespace ql::test

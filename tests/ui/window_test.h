@@ -43,6 +43,7 @@ private slots:
     void bad_and_vanishing_files_give_banners();
     void names_stay_plain_text();
     void remembers_its_layout_and_fits_a_small_screen();
+    void opens_the_settings_of_1_0_0();
 
     void converts_and_compares_with_the_source();
     void overrides_undo_and_save_as_a_recipe();
