@@ -67,25 +67,45 @@ TEST_CASE_FIXTURE(Workshop, "each command gives its fields and its status") {
     CHECK(report({"selftest", "--device", "cpu"})["tests"][0]["result"] == "passed");
 }
 
-TEST_CASE_FIXTURE(Workshop, "a job that cannot be done gives status 2, a reason and no file") {
+TEST_CASE_FIXTURE(Workshop, "a job that cannot be done gives status 2, a stable code, a reason and no file") {
     const std::string source = "m_bf16.safetensors";
-    const std::map<std::vector<std::string>, std::string> refusals{
-        {{"frobnicate"}, "not a command"},
-        {{"convert"}, "SRC"},
-        {{"inspect", "none.safetensors"}, "none.safetensors"},
-        {{"convert", source, "--format", "int7"}, "int7"},
-        {{"convert", source, "--threads", "-1"}, "whole number"},
-        {{"convert", source, "--groupsize", "0"}, "power of 4"},
-        {{"convert", source, "--format", "fp8,nvfp4"}, "--target-size"},
-        {{"convert", source, "--device", "cuda:99"}, "cannot be used"},
-        {{"convert", source, "--target-size", "1kB"}, "smallest possible"},
-        {{"convert", source, "--receipt", source}, "source"},
-        {{"convert", source, "x.safetensors", "--csv", "x.safetensors"}, "two outputs"},
-        {{"convert", source, "--compare", source}, "differ from the plan"},
-        {{"compare", source, source, "--tolerance", "2%"}, "0.02"}};
-    for (const auto& [arguments, cause] : refusals)
-        CHECK_HOLDS(report(arguments, 2)["error"]["message"].get<std::string>(), cause);
-    CHECK(folder.names().size() == 1);
+    write_bytes(folder / "page.safetensors", "<html>");
+    write_bytes(folder / "recipe.json", "{}");
+    Model{{weight(kLayer, {256, 256})}}.poke(part("weight"), 0, "\xC0\x7F").write(folder / "nan.safetensors");
+    quantized(folder, "fp8").set_marker(kLayer, R"({"format": "future"})").write(folder / "future.safetensors");
+    const auto files_before = folder.names();
+
+    struct Refusal {
+        std::vector<std::string> arguments;
+        std::string code;
+        std::string detail;
+    };
+    // The last code, "cancelled", is in the test of Ctrl-C.
+    const std::vector<Refusal> refusals{
+        {{"frobnicate"}, "usage", "not a command"},
+        {{"convert"}, "usage", "SRC"},
+        {{"convert", source, "--format", "int7"}, "usage", "int7"},
+        {{"convert", source, "--threads", "-1"}, "usage", "whole number"},
+        {{"convert", source, "--groupsize", "0"}, "usage", "power of 4"},
+        {{"convert", source, "--format", "fp8,nvfp4"}, "usage", "--target-size"},
+        {{"convert", source, "x.safetensors", "--csv", "x.safetensors"}, "usage", "two outputs"},
+        {{"compare", source, source, "--tolerance", "2%"}, "usage", "0.02"},
+        {{"inspect", "none.safetensors"}, "io", "none.safetensors"},
+        {{"inspect", "page.safetensors"}, "invalid-file", "page.safetensors"},
+        {{"convert", "future.safetensors", "--format", "bf16"}, "unsupported", kLayer},
+        {{"convert", source, "--recipe", "recipe.json"}, "invalid-recipe", "recipe.json"},
+        {{"convert", source, "--target-size", "1kB"}, "refused", "smallest possible"},
+        {{"convert", source, "--receipt", source}, "refused", "source"},
+        {{"convert", source, "--compare", source}, "refused", "differ from the plan"},
+        {{"convert", source, "page.safetensors"}, "exists", "--force"},
+        {{"convert", "nan.safetensors"}, "bad-values", kLayer},
+        {{"convert", source, "--device", "cuda:99"}, "device", "cannot be used"}};
+    for (const Refusal& refusal : refusals) {
+        const Json error = report(refusal.arguments, 2)["error"];
+        CHECK_MESSAGE(error["code"] == refusal.code, join(refusal.arguments, " "));
+        CHECK_HOLDS(error["message"].get<std::string>(), refusal.detail);
+    }
+    CHECK(folder.names() == files_before);
 }
 
 TEST_CASE_FIXTURE(Workshop, "the flags of the scripts that it replaces keep working") {

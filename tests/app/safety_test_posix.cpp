@@ -49,12 +49,15 @@ struct LongJob {
 };
 
 TEST_CASE_FIXTURE(LongJob, "Ctrl-C and SIGTERM stop a job cleanly") {
+    command.emplace_back("--json");
     for (const int signal : {SIGINT, SIGTERM}) {
         const Process job(folder, command);
         job.stop_mid_job();
         job.send(signal);
         job.send(SIGCONT);
-        CHECK(job.wait().status == 2);
+        const auto outcome = job.wait();
+        CHECK(outcome.status == 2);
+        CHECK_HOLDS(outcome.out, R"("code": "cancelled")");
         check_nothing_lost();
     }
 }

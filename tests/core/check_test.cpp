@@ -23,8 +23,14 @@ Model with_keys(Model model, std::initializer_list<const char*> keys) {
     return model;
 }
 
+struct FaultyModel {
+    std::string rule;
+    Model model;
+    std::string other_errors{};  ///< Where the fault cannot occur alone.
+};
+
 /// The smallest file that shows each rule.
-std::vector<std::pair<std::string, Model>> faulty_models(Folder& folder) {
+std::vector<FaultyModel> faulty_models(Folder& folder) {
     const Model int8 = quantized(folder, "int8-convrot");
     const Model fp8 = quantized(folder, "fp8");
     const Model nvfp4 = quantized(folder, "nvfp4");
@@ -82,9 +88,9 @@ std::vector<std::pair<std::string, Model>> faulty_models(Folder& folder) {
         {"wrong-shape", marked(quantized(folder, "w4a8"), R"({"format": "asym_w4a8_int8", "group_size": 32})")},
         {"bad-rotation", marked(int8, replace_all(kRotatedMarker, "256", "128"))},
         {"ignored-rotation", marked(fp8, R"({"format": "float8_e4m3fn", "convrot": true})")},
-        {"ignored-rotation", marked(nvfp4, R"({"convrot": true})")},
+        {"ignored-rotation", marked(nvfp4, R"({"convrot": true})"), "missing-format"},
         {"ignored-rotation", marked(int8, kRotatedMarker).add(filled(part("weight_scale"), DType::F32, {32, 2}))},
-        {"missing-scale", marked(Model{{filled(part("weight"), DType::U8, {32, 128})}}, "{}")},
+        {"missing-scale", marked(Model{{filled(part("weight"), DType::U8, {32, 128})}}, "{}"), "missing-format"},
         {"flat-scale", edited(quantized(folder, "w4a4"), "weight_scale", [](Tensor& t) { t.shape = {32, 1}; })},
         {"bad-linear-dtype", marked(quantized(folder, "w4a4"), R"({"format": "convrot_w4a4", "linear_dtype": "fp4"})")},
         {"scale-grid", Model(fp8).add(filled(part("weight_scale"), DType::F32, {32, 1}))},
@@ -107,7 +113,8 @@ std::vector<std::pair<std::string, Model>> faulty_models(Folder& folder) {
         {"legacy-scaled-fp8", legacy(fp8)},
         {"not-linear", edited(fp8, "weight", [](Tensor& t) { t.shape = {32, 64, 2, 2}; })},
         {"scaled-parameter",
-         Model{{filled("pad_token", DType::F8E4M3, {1, 4}), filled("pad_token_scale", DType::F32, {})}}},
+         Model{{filled("pad_token", DType::F8E4M3, {1, 4}), filled("pad_token_scale", DType::F32, {})}},
+         "foreign-format"},
         {"packed-input-layer",
          with_keys(renamed(nvfp4, kLayer, "img_in"), {"double_blocks.0.img_attn.norm.key_norm.scale"})},
         {"embedding-format", renamed(nvfp4, kLayer, "model.embed_tokens")},
@@ -119,7 +126,7 @@ std::vector<std::pair<std::string, Model>> faulty_models(Folder& folder) {
         {"unusual-rotation",
          marked(quantized(folder, "w4a8"), R"({"format": "asym_w4a8_int8", "convrot_groupsize": 64})")},
         {"not-checked", marked(int8, R"({"format": "int8_tensorwise", "num_experts": 2})")},
-        {"not-checked", marked(fp8, R"({"num_experts": 2})")},
+        {"not-checked", marked(fp8, R"({"num_experts": 2})"), "missing-format"},
         {"activations-clip", fp8},
         {"odd-sides", quantized(folder, "int8-convrot", {21, 256})},
         {"not-finite", Model(fp8).poke(part("weight"), 77, "\x7F")},
@@ -139,27 +146,42 @@ const Finding* finding(const CheckReport& report, const std::string& rule) {
     return found == report.findings.end() ? nullptr : &*found;
 }
 
-TEST_CASE("every rule finds its fault, and repair mends those that it claims to") {
+/// The ids of the rules that give an error.
+std::string errors_in(const CheckReport& report) {
+    std::vector<std::string> rules;
+    for (const Finding& found : report.findings) {
+        if (found.severity == Severity::Error) rules.push_back(found.rule);
+    }
+    return join(rules, " ");
+}
+
+void check_repair(Folder& folder, const CheckpointPtr& file, const std::string& rule) {
+    const auto mended = repaired(folder, file);
+    const CheckReport after = check_data(*mended, {});
+    CHECK(errors_in(after) == "");
+    CHECK(finding(after, rule) == nullptr);
+    for (const Layer& layer : mended->layers()) {
+        CHECK(layer.stored.weight->read_text() == file->find_tensor(layer.key())->read_text());
+        if (layer_of(*file, layer.name).layout.readable())
+            CHECK(values_of(*mended, layer.name) == values_of(*file, layer.name));
+    }
+}
+
+TEST_CASE("every rule finds its fault and no other, and repair mends those that it claims to") {
     Folder folder;
     std::set<std::string> shown{"truncated",  "wrong-extension",   "trailing-bytes", "gaps",
                                 "misaligned", "non-text-metadata", "sharded",        "lone-shard"};
-    for (const auto& entry : faulty_models(folder)) {
-        const std::string& rule = entry.first;
-        INFO(rule);
-        shown.insert(rule);
-        const auto file = entry.second.save(folder);
-        const CheckReport report = check_data(*file, {});
-        REQUIRE(finding(report, rule) != nullptr);
-        if (!finding(report, rule)->repairable) continue;
-        const auto mended = repaired(folder, file);
-        const CheckReport after = check_data(*mended, {});
-        CHECK(after.count(Severity::Error) == 0);
-        CHECK(finding(after, rule) == nullptr);
-        for (const Layer& layer : mended->layers()) {
-            CHECK(layer.stored.weight->read_text() == file->find_tensor(layer.key())->read_text());
-            if (layer_of(*file, layer.name).layout.readable())
-                CHECK(values_of(*mended, layer.name) == values_of(*file, layer.name));
-        }
+    for (const FaultyModel& faulty : faulty_models(folder)) {
+        INFO(faulty.rule);
+        shown.insert(faulty.rule);
+        const auto file = faulty.model.save(folder);
+        CheckReport report = check_data(*file, {});
+        const Finding* found = finding(report, faulty.rule);
+        CHECK(found != nullptr);
+        if (found != nullptr && found->repairable) check_repair(folder, file, faulty.rule);
+
+        std::erase_if(report.findings, [&](const Finding& each) { return each.rule == faulty.rule; });
+        CHECK(errors_in(report) == faulty.other_errors);
     }
     const std::string docs = read_bytes("docs/checks.md");
     const auto require_covered = [&](const RuleText& text) {

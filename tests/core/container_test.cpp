@@ -4,10 +4,10 @@
 namespace ql::test {
 namespace {
 
-std::string opening(std::string_view bytes, std::string_view name = "model.safetensors") {
+void open_bytes(std::string_view bytes, std::string_view name = "model.safetensors") {
     const Folder folder;
     write_bytes(folder / name, bytes);
-    return failure_of([&] { Checkpoint::open(folder / name); });
+    Checkpoint::open(folder / name);
 }
 
 std::string entry(std::string_view dtype, std::string_view shape, std::string_view offsets,
@@ -44,12 +44,12 @@ TEST_CASE("a file of another kind is called what it is") {
         {"abc", "truncated"},
         {"Entry not found\n", "plain text, perhaps a server's message, not a checkpoint: \"Entry not found\""},
         {std::string(64, '\xEE'), "limit"}};
-    for (const auto& [bytes, what] : impostors) {
-        CHECK_HOLDS(opening(bytes), what);
-        CHECK_HOLDS(opening(bytes), "model.safetensors");
+    for (const auto& impostor : impostors) {
+        CHECK_FAILS(open_bytes(impostor.first), InvalidFile, impostor.second);
+        CHECK_FAILS(open_bytes(impostor.first), InvalidFile, "model.safetensors");
     }
     // A header of 60 bytes has a length field that starts with '<'.
-    CHECK(opening(container("{}" + std::string(58, ' '))) == "no error");
+    CHECK_NOTHROW(open_bytes(container("{}" + std::string(58, ' '))));
 }
 
 TEST_CASE("a malformed entry is refused by name") {
@@ -61,12 +61,12 @@ TEST_CASE("a malformed entry is refused by name") {
           std::string(R"("culprit":7)"), entry("U8", "[4]", "[0,4]") + "," + entry("U8", "[4]", "[4,8]"),
           entry("U8", "[8]", "[0,8]", "other") + "," + entry("U8", "[4]", "[4,8]"),
           R"("culprit":{"extra":)" + std::string(100, '[') + std::string(100, ']') + "}"}) {
-        CHECK_HOLDS(opening(container("{" + bad + "}", 8)), "culprit");
+        CHECK_FAILS(open_bytes(container("{" + bad + "}", 8)), InvalidFile, "culprit");
     }
-    CHECK_HOLDS(opening(container("[]")), "not a JSON object");
-    CHECK_HOLDS(opening(container("{\"\xFF\":1}")), "not valid JSON");
-    CHECK_HOLDS(opening(container(std::string("{}\0\0", 4))), "NUL");
-    CHECK_HOLDS(opening(container("{}      ").substr(0, 12)), "truncated");
+    CHECK_FAILS(open_bytes(container("[]")), InvalidFile, "not a JSON object");
+    CHECK_FAILS(open_bytes(container("{\"\xFF\":1}")), InvalidFile, "not valid JSON");
+    CHECK_FAILS(open_bytes(container(std::string("{}\0\0", 4))), InvalidFile, "NUL");
+    CHECK_FAILS(open_bytes(container("{}      ").substr(0, 12)), InvalidFile, "truncated");
 }
 
 TEST_CASE("ordinary oddities open, and are written back clean") {
@@ -114,7 +114,7 @@ TEST_CASE("a truncated download is listed with what is missing, and not converte
     const auto cut = Checkpoint::open(path);
     CHECK(cut->missing_bytes() == 100);
     CHECK(check_data(*cut, {}).findings.front().rule == "truncated");
-    CHECK_FAILS(converted(folder, cut, everything("bf16")), "missing its last 100 B");
+    CHECK_FAILS(converted(folder, cut, everything("bf16")), InvalidFile, "missing its last 100 B");
 }
 
 TEST_CASE("shards open by index or folder, as any editor saved the index") {
@@ -132,18 +132,18 @@ TEST_CASE("faults of a sharded checkpoint are named") {
     for (const char* outside :
          {"../one.safetensors", "sub\\\\..\\\\..\\\\one.safetensors", "/one.safetensors", "C:one.safetensors"}) {
         write_shards(folder, fmt::format(R"({{"weight_map": {{"a.weight": "{}"}}}})", outside));
-        CHECK_FAILS(Checkpoint::open(folder.path()), "outside its folder");
+        CHECK_FAILS(Checkpoint::open(folder.path()), InvalidFile, "outside its folder");
     }
     write_shards(folder);
     Model{{weight("a", {4, 16}), weight("b", {4, 16})}}.write(folder / "two.safetensors");
-    CHECK_FAILS(Checkpoint::open(folder.path()), "a.weight is in both");
+    CHECK_FAILS(Checkpoint::open(folder.path()), InvalidFile, "a.weight is in both");
     Model{{weight("c", {4, 16})}}.write(folder / "two.safetensors");
-    CHECK_FAILS(Checkpoint::open(folder.path()), "lacks the tensor b.weight");
+    CHECK_FAILS(Checkpoint::open(folder.path()), InvalidFile, "lacks the tensor b.weight");
     std::filesystem::remove(folder / "model.safetensors.index.json");
-    CHECK_FAILS(Checkpoint::open(folder.path()), "choose from one.safetensors, two.safetensors");
+    CHECK_FAILS(Checkpoint::open(folder.path()), Usage, "choose from one.safetensors, two.safetensors");
     write_shards(folder);
     std::filesystem::remove(folder / "two.safetensors");
-    CHECK_FAILS(Checkpoint::open(folder.path()), "two.safetensors, which is missing");
+    CHECK_FAILS(Checkpoint::open(folder.path()), Io, "two.safetensors, which is missing");
 }
 
 TEST_CASE("a marker past the limits damages its layer and no more") {

@@ -23,15 +23,14 @@ struct Disturbed {
         write_bytes(output, "earlier");
     }
 
-    std::string run(const std::function<void()>& disturb, const std::stop_token& stop = {}, bool replace = true) const {
+    void run(const std::function<void()>& disturb, const std::stop_token& stop = {}, bool replace = true) const {
         bool done = false;
         const JobContext context{stop,
                                  [&](const Progress&) {
                                      if (!std::exchange(done, true)) disturb();
                                  },
                                  1};
-        return failure_of(
-            [&] { convert(make_plan(Checkpoint::open(source_path), everything("fp8")), {output, replace}, context); });
+        convert(make_plan(Checkpoint::open(source_path), everything("fp8")), {output, replace}, context);
     }
 
     void check_nothing_lost() const {
@@ -42,40 +41,43 @@ struct Disturbed {
 
 TEST_CASE_FIXTURE(Disturbed, "a cancelled job leaves nothing") {
     std::stop_source stop;
-    CHECK(run([&] { stop.request_stop(); }, stop.get_token()) == "cancelled");
+    CHECK_FAILS(run([&] { stop.request_stop(); }, stop.get_token()), Cancelled, "");
     check_nothing_lost();
     CHECK(read_bytes(source_path) == original);
 }
 
 TEST_CASE_FIXTURE(Disturbed, "a source that shrinks mid-job is reported") {
-    CHECK_HOLDS(run([&] { std::filesystem::resize_file(source_path, 1000); }), "changed while it was open");
+    CHECK_FAILS(run([&] { std::filesystem::resize_file(source_path, 1000); }), Io, "changed while it was open");
     check_nothing_lost();
 }
 
 TEST_CASE_FIXTURE(Disturbed, "a source that is rewritten mid-job is reported") {
     std::filesystem::last_write_time(source_path,
                                      std::filesystem::last_write_time(source_path) - std::chrono::hours(1));
-    CHECK_HOLDS(run([&] {
+    CHECK_FAILS(run([&] {
                     std::fstream(source_path, std::ios::in | std::ios::out | std::ios::binary)
                         .seekp(-2, std::ios::end)
                         .write("\0\0", 2);
                 }),
-                "changed while it was open");
+                Io, "changed while it was open");
     check_nothing_lost();
 }
 
 TEST_CASE_FIXTURE(Disturbed, "a second job for the same destination is refused, and the first finishes") {
-    std::string second;
-    CHECK(run([&] { second = run([] {}); }) == "no error");
-    CHECK_HOLDS(second, "another job is writing");
+    bool second_ran = false;
+    run([&] {
+        second_ran = true;
+        CHECK_FAILS(run([] {}), Refused, "another job is writing");
+    });
+    CHECK(second_ran);
     CHECK(layer_of(*Checkpoint::open(output), "c").layout.format == "fp8");
     CHECK(folder.names().size() == 2);
 }
 
 TEST_CASE_FIXTURE(Disturbed, "a file that appears under the final name mid-job is not replaced") {
-    CHECK_HOLDS(run([] {}, {}, false), "already exists");
+    CHECK_FAILS(run([] {}, {}, false), Exists, "out.safetensors");
     std::filesystem::remove(output);
-    CHECK_HOLDS(run([&] { write_bytes(output, "earlier"); }, {}, false), "already exists");
+    CHECK_FAILS(run([&] { write_bytes(output, "earlier"); }, {}, false), Exists, "out.safetensors");
     check_nothing_lost();
 }
 
@@ -84,18 +86,18 @@ TEST_CASE_FIXTURE(Disturbed, "the destination may not be a source under any name
     std::filesystem::create_hard_link(source_path, folder / "hard.safetensors");
     for (const char* name :
          {"source.safetensors", "./source.safetensors", "hard.safetensors", "new/../source.safetensors"}) {
-        CHECK_FAILS(convert(plan, {folder / name, true}, {}), "same file as a source");
+        CHECK_FAILS(convert(plan, {folder / name, true}, {}), Refused, "same file as a source");
     }
-    CHECK_FAILS(write_report_file(source_path, "a report"), "never replaces");
+    CHECK_FAILS(write_report_file(source_path, "a report"), Refused, "never replaces");
     write_bytes(output.replace_extension(".gguf"), "GGUF and so on");
-    CHECK_FAILS(write_report_file(output, "a report"), "never replaces");
+    CHECK_FAILS(write_report_file(output, "a report"), Refused, "never replaces");
     CHECK(read_bytes(source_path) == original);
     CHECK(folder.names().size() == 4);
 }
 
 TEST_CASE("a file too large for the drive is refused before anything is made") {
     const Folder folder;
-    CHECK_FAILS(OutputFile({folder / "new/out.safetensors"}, std::uint64_t{1} << 60U), "not enough space");
+    CHECK_FAILS(OutputFile({folder / "new/out.safetensors"}, std::uint64_t{1} << 60U), Io, "not enough space");
     CHECK(folder.names().empty());
 }
 
@@ -108,7 +110,7 @@ TEST_CASE("weights that are not finite stop every format, by position, and leave
         for (const Format& format : all_formats()) {
             if (format.dense()) continue;
             CHECK_FAILS(
-                convert(make_plan(source, everything(format.name)), {folder / "a/b/out.safetensors"}, {}),
+                convert(make_plan(source, everything(format.name)), {folder / "a/b/out.safetensors"}, {}), BadValues,
                 fmt::format("blocks.0.q.weight holds {} at row 5, column 9", std::isnan(bad) ? "NaN" : "infinity"));
         }
     }
@@ -120,7 +122,7 @@ TEST_CASE("the gate stops a layer that a format breaks") {
     std::vector<float> values(4096, 0.0039F);
     values[0] = 1;
     const auto source = Model{{tensor_of("spiky.weight", {1, 4096}, values)}}.save(folder);
-    CHECK_FAILS(converted(folder, source, everything("int8-rowwise")),
+    CHECK_FAILS(converted(folder, source, everything("int8-rowwise")), BadValues,
                 "spiky does not survive int8-rowwise: its cosine with the source is 0.97");
 }
 
@@ -139,7 +141,7 @@ TEST_CASE("an export casts every float, drops the marks, and refuses to overflow
     CHECK(values_of(*output) == values_of(*source));
     CHECK(layer_of(*output, "cast.bias").layout.format == "fp32");
     CHECK(layer_of(*output, "step").layout.format == "i64");
-    CHECK_FAILS(converted(folder, source, {.format = &format_named("fp16")}),
+    CHECK_FAILS(converted(folder, source, {.format = &format_named("fp16")}), BadValues,
                 "norm.weight holds values too large for fp16");
 }
 
@@ -153,7 +155,7 @@ TEST_CASE("requantizing needs consent, leaves no old scale or marker, and keeps 
     }
     const auto source = legacy.save(folder);
     Selection selection{.include = {"a"}};
-    CHECK_FAILS(converted(folder, source, selection), "--requantize");
+    CHECK_FAILS(converted(folder, source, selection), Refused, "--requantize");
     selection.requantize = true;
     CHECK_HOLDS(join(make_plan(source, selection)->warnings, "\n"), "already lossy");
     for (const MarkerPlace place : {MarkerPlace::Tensors, MarkerPlace::Header, MarkerPlace::Both}) {
@@ -192,7 +194,7 @@ TEST_CASE("a receipt and the header hold the true hashes") {
     std::string damaged = read_bytes(result.destination);
     damaged[output->find_tensor("final_layer.weight")->offset] ^= 1;
     write_bytes(folder / "damaged", damaged);
-    CHECK_FAILS(verify_output(*plan, folder / "damaged", {}), "final_layer.weight read back differently");
+    CHECK_FAILS(verify_output(*plan, folder / "damaged", {}), Io, "final_layer.weight read back differently");
 }
 
 TEST_CASE("a reference with other keys or shapes is refused, but not for the spelling of a marker") {
@@ -200,8 +202,9 @@ TEST_CASE("a reference with other keys or shapes is refused, but not for the spe
     const PlanPtr plan = make_plan(Model{{weight(kLayer, {32, 256})}}.save(folder), everything("fp8"));
     require_same_tensors(*plan,
                          *quantized(folder, "fp8").set_marker(kLayer, R"({"format":"float8_e4m3fn"})").save(folder));
-    CHECK_FAILS(require_same_tensors(*plan, *quantized(folder, "int8-convrot").save(folder)), "is I8 [32, 256] there");
-    CHECK_FAILS(require_same_tensors(*plan, *quantized(folder, "fp8").add(weight("x", {1})).save(folder)),
+    CHECK_FAILS(require_same_tensors(*plan, *quantized(folder, "int8-convrot").save(folder)), Refused,
+                "is I8 [32, 256] there");
+    CHECK_FAILS(require_same_tensors(*plan, *quantized(folder, "fp8").add(weight("x", {1})).save(folder)), Refused,
                 "x.weight is only in it");
 }
 

@@ -95,20 +95,19 @@ TEST_CASE("a marker is found in a tensor, in params, and in the header under any
 
 TEST_CASE("what cannot be known is listed and never decoded") {
     Folder folder;
-    const auto refusal = [&](const Model& model) {
-        return failure_of([&] { converted(folder, model.save(folder), everything("bf16")); });
-    };
-    CHECK_HOLDS(refusal(quantized(folder, "int8-convrot").set_marker(kLayer, R"({"format": "int9_future"})")),
-                "int9_future");
-    CHECK_HOLDS(refusal(quantized(folder, "w4a4").remove(part("comfy_quant"))), "--assume");
-    CHECK_HOLDS(refusal(quantized(folder, "w4a8").remove(part("comfy_quant"))), "--assume");
-    CHECK_HOLDS(refusal(quantized(folder, "nvfp4", {128, 64}).remove(part("comfy_quant"))), "--assume");
-    CHECK_HOLDS(refusal(quantized(folder, "int8-convrot").set_marker(kLayer, std::string(72, '\0'))), "zero bytes");
+    const auto decode = [&](const Model& model) { converted(folder, model.save(folder), everything("bf16")); };
+    CHECK_FAILS(decode(quantized(folder, "int8-convrot").set_marker(kLayer, R"({"format": "int9_future"})")),
+                Unsupported, "int9_future");
+    CHECK_FAILS(decode(quantized(folder, "w4a4").remove(part("comfy_quant"))), Unsupported, "--assume");
+    CHECK_FAILS(decode(quantized(folder, "w4a8").remove(part("comfy_quant"))), Unsupported, "--assume");
+    CHECK_FAILS(decode(quantized(folder, "nvfp4", {128, 64}).remove(part("comfy_quant"))), Unsupported, "--assume");
+    CHECK_FAILS(decode(quantized(folder, "int8-convrot").set_marker(kLayer, std::string(72, '\0'))), Unsupported,
+                "zero bytes");
     // Beside marked layers, an unmarked one has lost its marker and may well be rotated.
     Model mixed = quantized(folder, "int8-convrot").remove(part("comfy_quant"));
     Model marked = quantized(folder, "int8-convrot");
     for (const Tensor& tensor : marked.prefix("other.").tensors) mixed.add(tensor);
-    CHECK_HOLDS(refusal(mixed), "--assume");
+    CHECK_FAILS(decode(mixed), Unsupported, "--assume");
 
     const auto early = quantized(folder, "int8-rowwise").remove(part("comfy_quant")).save(folder);
     CHECK_HOLDS(join(make_plan(early, everything("bf16"))->warnings, "\n"), "read as unrotated");

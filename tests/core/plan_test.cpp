@@ -50,8 +50,8 @@ TEST_CASE("a layer that the format cannot hold falls back or stays dense, never 
     CHECK(format_for(kLayer, {8, 8}, everything("int8-convrot")) == "keep");
     CHECK(format_for("x", {8, 96}, everything("int8-convrot")) == "int8-convrot:16");
     CHECK(format_for("x", {8, 96}, {.include = {"x"}, .exclude = {"^(?!y)"}}) == "keep");
-    CHECK_FAILS(format_for(kLayer, {256, 256}, {.group_size = 128}), "power of 4");
-    CHECK_FAILS(format_for(kLayer, {256, 256}, {.pins = {{"typo", {}}}}), "no layer named typo");
+    CHECK_FAILS(format_for(kLayer, {256, 256}, {.group_size = 128}), Usage, "power of 4");
+    CHECK_FAILS(format_for(kLayer, {256, 256}, {.pins = {{"typo", {}}}}), Usage, "no layer named typo");
 }
 
 TEST_CASE("every built-in recipe is recognised by its own keys under any prefix, and survives saving") {
@@ -157,15 +157,15 @@ TEST_CASE("only a recipe asked for by name replaces metadata or renames keys") {
 
 TEST_CASE("a plan that must not run says why") {
     const auto source = sketch({{"blocks.0.attn.q.weight", {256, 256}}});
-    CHECK_FAILS(make_plan(source, {.recipe = "moss-image"})->require_runnable(), "selects no layer");
-    CHECK_FAILS(make_plan(source, {.expect_tensors = 2})->require_runnable(), "not the 2 expected");
-    CHECK_FAILS(make_plan(source, {.expect_layers = 3})->require_runnable(), "not the 3 expected");
+    CHECK_FAILS(make_plan(source, {.recipe = "moss-image"})->require_runnable(), Refused, "selects no layer");
+    CHECK_FAILS(make_plan(source, {.expect_tensors = 2})->require_runnable(), Refused, "not the 2 expected");
+    CHECK_FAILS(make_plan(source, {.expect_layers = 3})->require_runnable(), Refused, "not the 3 expected");
     // A rename that makes an embedding of a packed layer is caught by the checks of the planned file.
     const Folder folder;
     write_bytes(
         folder / "r.json",
         R"({"version": 1, "format": "nvfp4", "rules": [{"pattern": "."}], "renames": [{"pattern": "q$", "to": "embed_tokens"}]})");
-    CHECK_FAILS(make_plan(source, {.recipe = to_text(folder / "r.json")})->require_runnable(),
+    CHECK_FAILS(make_plan(source, {.recipe = to_text(folder / "r.json")})->require_runnable(), Refused,
                 "would not work in ComfyUI");
 }
 
@@ -177,10 +177,10 @@ TEST_CASE("a name or pattern that misses is never passed over in silence") {
     CHECK_HOLDS(warnings({.exclude = {"blocsk"}}), "exclude pattern 'blocsk' matches no layer");
     CHECK_HOLDS(warnings({.include = {"blocsk"}}), "include pattern 'blocsk' matches no layer");
     CHECK_FALSE(has(warnings({.exclude = {"q$"}}), "matches no layer"));
-    CHECK_FAILS(make_plan(source, {.exclude = {"q.weight"}})->require_runnable(), "without '.weight'");
+    CHECK_FAILS(make_plan(source, {.exclude = {"q.weight"}})->require_runnable(), Usage, "without '.weight'");
     const auto biased = sketch({{"b.0.q.weight", {256, 256}}, {"b.0.q.bias", {256}}, {"b.0.k.weight", {256, 256}}});
     for (const char* pattern : {R"(\.q\.)", "q.weight|k$"})
-        CHECK_FAILS(make_plan(biased, {.exclude = {pattern}})->require_runnable(), "without '.weight'");
+        CHECK_FAILS(make_plan(biased, {.exclude = {pattern}})->require_runnable(), Usage, "without '.weight'");
     CHECK(make_plan(source, {.pins = {{"net.blocks.0.q.weight", Pin()}}})->count(Action::Quantize) == 1);
 
     const Folder folder;
@@ -195,8 +195,9 @@ TEST_CASE("a name or pattern that misses is never passed over in silence") {
 TEST_CASE("a plan without a layer to quantize gives the telling reason") {
     Folder folder;
     CHECK_FAILS(make_plan(sketch({{"a.bias", {9999}}, {"blocks.0.q.weight", {16, 256}}}), {})->require_runnable(),
-                "blocks.0.q: under 256 on a side");
-    CHECK_FAILS(make_plan(quantized(folder, "int8-convrot").save(folder), {})->require_runnable(), "already quantized");
+                Refused, "blocks.0.q: under 256 on a side");
+    CHECK_FAILS(make_plan(quantized(folder, "int8-convrot").save(folder), {})->require_runnable(), Refused,
+                "already quantized");
 }
 
 TEST_CASE("kept floats are cast on request, unless they are excluded or quantized") {
@@ -215,10 +216,10 @@ TEST_CASE("kept floats are cast on request, unless they are excluded or quantize
     CHECK(join(formats, " ") == "fp8 int8-convrot fp16 i64 bf16 fp16");
     const auto unknown =
         Model::of(*source).add(filled("gate", DType::F8E4M3, {4})).add(filled("gate_scale", DType::F32, {}));
-    CHECK_FAILS(make_plan(unknown.save(folder), selection)->require_runnable(), "leave out --cast-kept");
+    CHECK_FAILS(make_plan(unknown.save(folder), selection)->require_runnable(), Refused, "leave out --cast-kept");
     CHECK(parse_recipe(recipe_text(make_plan(source, selection)->recipe), "saved").cast_kept == selection.cast_kept);
     CHECK_FAILS(make_plan(source, {.cast_kept = selection.cast_kept, .exclude = {"blocks"}})->require_runnable(),
-                "selects no layer");
+                Refused, "selects no layer");
 }
 
 TEST_CASE("layers whose width ComfyUI reads are not packed, in variants and without a family too") {
@@ -242,7 +243,7 @@ TEST_CASE("--like says what it cannot copy") {
     const Model tuned = quantized(folder, "fp8", {128, 256}).add(filled(part("input_scale"), DType::F32, {}));
     CHECK_HOLDS(join(make_plan(source, {.like = tuned.save(folder)})->warnings, "\n"), "also tunes the activations");
     const Model unmarked = quantized(folder, "nvfp4", {128, 256}).remove(part("comfy_quant"));
-    CHECK_FAILS(make_plan(source, {.like = unmarked.save(folder)}), "--assume");
+    CHECK_FAILS(make_plan(source, {.like = unmarked.save(folder)}), Unsupported, "--assume");
 }
 
 TEST_CASE("a faulty recipe is refused with its place") {
@@ -258,7 +259,7 @@ TEST_CASE("a faulty recipe is refused with its place") {
         {R"({"version": 1, "cast_kept": "fp8"})", "not a dense format"},
         {"{\"version\": 1, \"title\": \"caf\xE9\"}", "saved as UTF-8"},
         {R"({"version": 1,})", "not valid JSON"}};
-    for (const auto& fault : faults) CHECK_FAILS(parse_recipe(fault.first, "mine.json"), fault.second);
+    for (const auto& fault : faults) CHECK_FAILS(parse_recipe(fault.first, "mine.json"), InvalidRecipe, fault.second);
 }
 
 TEST_CASE("a saved recipe gives the same file, and --like copies choices across prefixes") {
@@ -293,7 +294,7 @@ TEST_CASE("fitting a size stays under it, honours pins, and names the smallest p
     const FitTable table(source, {.include = {"."}, .pins = {{"blocks.3.q", {}}, {"blocks.4.q", Pin::parse("fp8")}}},
                          formats, {});
     const std::uint64_t smallest = table.curve().front().bytes;
-    CHECK_FAILS(table.for_size(smallest - 1), std::to_string(smallest));
+    CHECK_FAILS(table.for_size(smallest - 1), Refused, std::to_string(smallest));
     double last_error = 1;
     for (std::uint64_t target = smallest; target < source->file_bytes(); target += 37'000) {
         const Selection fitted = table.for_size(target);

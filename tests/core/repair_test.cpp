@@ -12,19 +12,19 @@ TEST_CASE("repair never guesses, and follows an assumption that the tensors allo
     for (const char* format : {"int8-convrot", "w4a4", "w4a8", "w6a8", "nvfp4", "mxfp8"}) {
         const Model sound = quantized(folder, format, {128, 256});
         const auto undeclared = Model(sound).remove(part("comfy_quant")).save(folder);
-        CHECK_FAILS(plan_repair(undeclared), "--assume");
-        CHECK_FAILS(plan_repair(undeclared, Pin::parse("fp8-e5m2")), "cannot be fp8-e5m2");
+        CHECK_FAILS(plan_repair(undeclared), Refused, "--assume");
+        CHECK_FAILS(plan_repair(undeclared, Pin::parse("fp8-e5m2")), Refused, "cannot be fp8-e5m2");
         CHECK(read_bytes(repaired(folder, undeclared, Pin::parse(format))->path()) ==
               read_bytes(sound.save(folder)->path()));
     }
     // Codes that were merely widened still need their scale, so the marks must stay.
     const Model widened = quantized(folder, "int8-convrot")
                               .add(tensor_of(part("weight"), {32, 256}, std::vector<float>(std::size_t{32} * 256, 17)));
-    CHECK_FAILS(plan_repair(widened.save(folder)), "codes that have lost their scale");
+    CHECK_FAILS(plan_repair(widened.save(folder)), Refused, "codes that have lost their scale");
 
     const Model narrow = quantized(folder, "int8-convrot", {32, 320});
     Model mixed = Model(narrow).remove(part("comfy_quant"));
-    CHECK_FAILS(plan_repair(mixed.save(folder), Pin::parse("int8-convrot")), "another group");
+    CHECK_FAILS(plan_repair(mixed.save(folder), Pin::parse("int8-convrot")), Refused, "another group");
     Model wide = quantized(folder, "int8-convrot").remove(part("comfy_quant"));
     for (const Tensor& tensor : wide.prefix("wide.").tensors) mixed.add(tensor);
     const auto half = repaired(folder, mixed.save(folder), Pin::parse("int8-convrot"));
@@ -32,7 +32,7 @@ TEST_CASE("repair never guesses, and follows an assumption that the tensors allo
     const auto whole = repaired(folder, half, Pin::parse("int8-convrot:64"));
     CHECK(values_of(*whole) == values_of(*narrow.save(folder)));
     CHECK(layer_of(*whole, std::string("wide.") + kLayer).layout.stored.rotation == 256);
-    CHECK_FAILS(parse_assumption("int8_tensorwise"), "choose from int8-convrot");
+    CHECK_FAILS(parse_assumption("int8_tensorwise"), Usage, "choose from int8-convrot");
     const Model groupless = quantized(folder, "int8-convrot").set_marker(kLayer, R"({"convrot": true})");
     CHECK_HOLDS(plan_repair(groupless.save(folder)).changes.back().what, "default rotation group");
 }
@@ -53,8 +53,8 @@ TEST_CASE("a stale marker stays on weights that were scaled but not rotated back
         };
         CHECK(plan_repair(exported()).remaining.empty());
         cpu::scalar_kernels().rotate(values, 256);
-        CHECK_FAILS(plan_repair(exported()), "never rotated back");
-        CHECK_FAILS(converted(folder, exported(), everything("fp8")), "never rotated back");
+        CHECK_FAILS(plan_repair(exported()), Refused, "never rotated back");
+        CHECK_FAILS(converted(folder, exported(), everything("fp8")), Refused, "never rotated back");
     }
 }
 
@@ -66,12 +66,13 @@ TEST_CASE("damage that the scan finds is neither decoded away nor called repaire
     for (const Model& damaged : {Model(int8).poke(part("weight"), 512, std::string(256, '\0')),
                                  Model(int8).poke(part("weight_scale"), 8, std::string("\0\0\x80\xBF", 4)),
                                  quantized(folder, "fp8").poke(part("weight_scale"), 0, std::string(4, '\0'))}) {
-        CHECK_FAILS(converted(folder, damaged.save(folder), everything("bf16")), "converting would hide that");
-        CHECK_FAILS(converted(folder, damaged.save(folder), again), "converting would hide that");
+        CHECK_FAILS(converted(folder, damaged.save(folder), everything("bf16")), BadValues,
+                    "converting would hide that");
+        CHECK_FAILS(converted(folder, damaged.save(folder), again), BadValues, "converting would hide that");
         CHECK(convert(make_plan(damaged.save(folder), again), {.destination = folder.fresh(), .scan = false}, {})
                   .layers.size() == 1);
         Repair nothing = plan_repair(damaged.save(folder));
-        CHECK_FAILS(scan_remaining(nothing, {}), "nothing can be repaired");
+        CHECK_FAILS(scan_remaining(nothing, {}), Refused, "nothing can be repaired");
         Repair something = plan_repair(Model{damaged.tensors, {{kMarkerHeaderKey, "{"}}}.save(folder));
         CHECK(something.remaining.empty());
         scan_remaining(something, {});
@@ -86,8 +87,8 @@ TEST_CASE("a lone shard stays known as one, and the other shards are safe from i
         Model{{weight(kLayer, {16, 16})}}.write(folder / name);
     const auto shard = Checkpoint::open(folder / "m-00001-of-00002.safetensors");
     const PlanPtr plan = make_plan(shard, everything("fp8"));
-    CHECK_FAILS(plan_repair(shard), "one shard of several");
-    CHECK_FAILS(convert(plan, {folder / "m-00002-of-00002.safetensors", true}, {}), "a shard of one");
+    CHECK_FAILS(plan_repair(shard), Refused, "one shard of several");
+    CHECK_FAILS(convert(plan, {folder / "m-00002-of-00002.safetensors", true}, {}), Refused, "a shard of one");
     CHECK(convert(plan, {folder / "n-00002-of-00002.safetensors", true}, {}).layers.size() == 1);
     CHECK(Checkpoint::open(convert(plan, {default_destination(*shard, "fp8")}, {}).destination)->is_lone_shard());
 }
@@ -100,13 +101,13 @@ TEST_CASE("no new file loses the evidence of how a layer was rotated") {
     const auto disputed =
         with_header(Model::of(*sound).add(weight("other", {4, 16})), kLayer, R"({"format": "int8_tensorwise"})")
             .save(folder);
-    CHECK_FAILS(converted(folder, disputed, {.include = {"other"}}), "disagree");
-    CHECK_FAILS(plan_repair(disputed), "disagree");
+    CHECK_FAILS(converted(folder, disputed, {.include = {"other"}}), Refused, "disagree");
+    CHECK_FAILS(plan_repair(disputed), Refused, "disagree");
     CHECK(values_of(*repaired(folder, disputed, Pin::parse("int8-convrot"))) == values_of(*sound));
 
     const auto unreadable =
         Model{Model::of(*sound).remove(part("comfy_quant")).tensors, {{kMarkerHeaderKey, "{"}}}.save(folder);
-    CHECK_FAILS(plan_repair(unreadable), "--assume");
+    CHECK_FAILS(plan_repair(unreadable), Refused, "--assume");
 }
 
 TEST_CASE("an assumption covers only the layers whose scales have its shape") {
@@ -123,23 +124,23 @@ TEST_CASE("marks that could mislead stop a conversion") {
     Folder folder;
     const Model codes =
         Model{{tensor_of(part("weight"), {2, 16}, std::vector<float>(32, 17))}}.set_marker(kLayer, kRotatedMarker);
-    CHECK_FAILS(converted(folder, codes.save(folder), everything("fp8")), "lost their scale");
-    CHECK_FAILS(converted(folder, codes.save(folder), everything("bf16")), "lost their scale");
+    CHECK_FAILS(converted(folder, codes.save(folder), everything("fp8")), Refused, "lost their scale");
+    CHECK_FAILS(converted(folder, codes.save(folder), everything("bf16")), Refused, "lost their scale");
     CHECK_FAILS(
         converted(folder,
                   Model{{weight(kLayer, {16, 16}), filled(part("pre_quant_scale"), DType::BF16, {16})}}.save(folder),
                   everything("nvfp4")),
-        "leftover pre_quant_scale");
+        Refused, "leftover pre_quant_scale");
     const Model weightless =
         Model{{filled("scaled_fp8", DType::F8E4M3, {0}), filled(part("scale_weight"), DType::F32, {})}}.set_marker(
             kLayer, kRotatedMarker);
-    CHECK_FAILS(converted(folder, weightless.save(folder), everything("bf16")), "no weight");
+    CHECK_FAILS(converted(folder, weightless.save(folder), everything("bf16")), Unsupported, "no weight");
     const Model unscaled = Model{{filled(part("weight"), DType::U8, {4, 4})}}.set_marker(kLayer, "{}");
-    CHECK_FAILS(converted(folder, unscaled.save(folder), everything("bf16")), "no weight_scale");
+    CHECK_FAILS(converted(folder, unscaled.save(folder), everything("bf16")), Unsupported, "no weight_scale");
 
     const Model fp8 = quantized(folder, "fp8");
     const auto rotated = Model(fp8).set_marker(kLayer, R"({"format": "float8_e4m3fn", "convrot": true})").save(folder);
-    CHECK_FAILS(converted(folder, rotated, everything("bf16")), "says it is rotated");
+    CHECK_FAILS(converted(folder, rotated, everything("bf16")), Unsupported, "says it is rotated");
     CHECK(values_of(*repaired(folder, rotated, Pin::parse("fp8"))) == values_of(*fp8.save(folder)));
 }
 

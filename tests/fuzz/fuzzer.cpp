@@ -15,7 +15,7 @@ namespace ql::test {
 namespace {
 
 /// Refusals are the right answer to most inputs. Any other exception ends the run as a finding.
-bool attempt(const std::function<void()>& action) { return failure_of(action) == "no error"; }
+bool attempt(const std::function<void()>& action) { return !failure_of(action); }
 
 void require(bool holds, std::string_view promise) {
     if (holds) return;

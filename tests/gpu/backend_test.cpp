@@ -82,7 +82,7 @@ TEST_CASE_FIXTURE(SmallJob, "whichever driver call fails, auto gives the right f
         CHECK_HOLDS(result.device.name, "CPU");
         shim::install({.failing_call = failing});
         const std::size_t files = folder.names().size();
-        CHECK_FAILS(convert(plan, {folder.fresh()}, on("cuda")), "CUDA error");
+        CHECK_FAILS(convert(plan, {folder.fresh()}, on("cuda")), Device, "CUDA error");
         CHECK(folder.names().size() == files);
         CHECK(shim::leaks() == 0);
     }
@@ -104,7 +104,7 @@ TEST_CASE_FIXTURE(SmallJob, "wrong results are caught by the self-test, or later
         CHECK_HOLDS(result.device.fallback_reason, cause);
         CHECK(read_bytes(result.destination) == wanted);
         shim::install({.spoil_from_launch = first_spoilt});
-        CHECK_FAILS(convert(plan, {folder.fresh()}, on("cuda")), "gave wrong results");
+        CHECK_FAILS(convert(plan, {folder.fresh()}, on("cuda")), Device, "gave wrong results");
     }
 }
 
@@ -113,23 +113,23 @@ TEST_CASE("a NaN is the source's fault, not the GPU's") {
     shim::install();
     CHECK_FAILS(converted(folder, Model{{weight("a", {2, 256})}}.poke("a.weight", 6, "\xC0\x7F").save(folder),
                           everything("int8-convrot"), on("cuda")),
-                "NaN at row 0, column 3");
+                BadValues, "NaN at row 0, column 3");
 }
 
 TEST_CASE("the device list says why there is no GPU") {
-    const auto problem = [](const shim::Machine& machine) {
+    const auto ask_for_gpu = [](const shim::Machine& machine) {
         shim::install(machine);
         CHECK_HOLDS(on("auto").backend->name(), "CPU");
-        return failure_of([] { on("cuda"); });
+        on("cuda");
     };
-    CHECK_HOLDS(problem({.missing_symbol = "cuInit"}), "no NVIDIA driver");
-    CHECK_HOLDS(problem({.missing_symbol = "cuMemAlloc_v2"}), "too old");
-    CHECK_HOLDS(problem({.driver_version = 11040}), "offers CUDA 11.4");
-    CHECK_HOLDS(problem({.devices = 0}), "finds no GPU");
-    CHECK_HOLDS(problem({.generation = 6}), "compute capability 6.0");
+    CHECK_FAILS(ask_for_gpu({.missing_symbol = "cuInit"}), Device, "no NVIDIA driver");
+    CHECK_FAILS(ask_for_gpu({.missing_symbol = "cuMemAlloc_v2"}), Device, "too old");
+    CHECK_FAILS(ask_for_gpu({.driver_version = 11040}), Device, "offers CUDA 11.4");
+    CHECK_FAILS(ask_for_gpu({.devices = 0}), Device, "finds no GPU");
+    CHECK_FAILS(ask_for_gpu({.generation = 6}), Device, "compute capability 6.0");
     shim::install({.devices = 2});
     CHECK(on("cuda:1").backend->name() == "Stand-in GPU (cuda:1)");
-    CHECK_FAILS(on("cuda:2"), "no such GPU");
+    CHECK_FAILS(on("cuda:2"), Device, "no such GPU");
 }
 
 TEST_CASE("the kernel benchmark queues valid work") {

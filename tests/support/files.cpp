@@ -183,13 +183,13 @@ std::string container(std::string_view header, std::size_t data_bytes) {
            std::string(data_bytes, '\x38');
 }
 
-std::string failure_of(const std::function<void()>& action) {
+std::optional<Error> failure_of(const std::function<void()>& action) {
     try {
         action();
     } catch (const Error& error) {
-        return error.what();
+        return error;
     }
-    return "no error";
+    return std::nullopt;
 }
 
 }  // namespace ql::test

@@ -75,8 +75,8 @@ std::string sha256_of(std::string_view bytes);
 /// A length field, this header and this much data.
 std::string container(std::string_view header, std::size_t data_bytes = 0);
 
-/// The message that `action` fails with, or "no error".
-std::string failure_of(const std::function<void()>& action);
+/// What `action` throws, if anything.
+std::optional<Error> failure_of(const std::function<void()>& action);
 inline bool has(std::string_view text, std::string_view piece) { return text.find(piece) != std::string_view::npos; }
 
 }  // namespace ql::test
