@@ -13,7 +13,7 @@ endif()
 ql_sources(sources .)
 ql_add(library ql_core ${sources})
 # Highway compiles this file several times over by including it in itself.
-set_source_files_properties(cpu/vector_kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(compute/vector_kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 file(GLOB recipes CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/resources/recipes/*.json")
 ql_embed(ql_core embedded_recipes ${recipes})
 target_include_directories(ql_core PUBLIC "${PROJECT_SOURCE_DIR}")
@@ -34,5 +34,5 @@ endif()
 
 # Highway marks its NEON code "+crypto", and GCC will not inline that into std::array. No such instruction is used.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  set_property(SOURCE cpu/vector_kernels.cpp APPEND PROPERTY COMPILE_OPTIONS -march=armv8-a+crypto)
+  set_property(SOURCE compute/vector_kernels.cpp APPEND PROPERTY COMPILE_OPTIONS -march=armv8-a+crypto)
 endif()

@@ -2,8 +2,8 @@
 
 #include "gpu/cuda_backend.h"
 
+#include "core/compute/selftest.h"
 #include "core/formats/format.h"
-#include "core/selftest.h"
 #include "gpu/cuda_worker.h"
 
 #include <mutex>

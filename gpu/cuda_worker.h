@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/backend.h"
+#include "core/compute/backend.h"
 #include "gpu/resources.h"
 
 namespace ql::gpu {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/jobs/device.h"
+#include "core/runtime/device.h"
 
 namespace ql::gpu {
 

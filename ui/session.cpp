@@ -1,7 +1,7 @@
 #include "ui/session.h"
 
 #include "core/container/output_file.h"
-#include "core/demo/synthetic.h"
+#include "core/jobs/demo.h"
 #include "ui/text.h"
 
 #include <QStandardPaths>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/checkpoint/checkpoint.h"
-#include "core/jobs/device.h"
+#include "core/runtime/device.h"
 #include "ui/jobs/conversion_queue.h"
 #include "ui/theme.h"
 

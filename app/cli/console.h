@@ -1,8 +1,8 @@
 #pragma once
 
 #include "app/cli/options.h"
-#include "core/jobs/job.h"
 #include "core/report/table.h"
+#include "core/runtime/job.h"
 
 #include <thread>
 

@@ -1,6 +1,6 @@
 #include "app/cli/commands.h"
 #include "core/container/output_file.h"
-#include "core/plan/fit.h"
+#include "core/jobs/fit.h"
 #include "core/report/documents.h"
 
 namespace ql::cli {

@@ -1,10 +1,10 @@
 // The commands about Quantlens itself: recipes, devices, selftest and demo.
 
 #include "app/cli/commands.h"
-#include "core/cpu/kernels.h"
-#include "core/demo/synthetic.h"
+#include "core/compute/kernels.h"
+#include "core/formats/test_cases.h"
+#include "core/jobs/demo.h"
 #include "core/report/documents.h"
-#include "core/selftest.h"
 #include "gpu/devices.h"
 
 #include <algorithm>

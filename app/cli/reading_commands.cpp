@@ -1,7 +1,7 @@
 // The commands that look at checkpoints: inspect, measure, compare and check; and repair, which follows from check.
 
 #include "app/cli/commands.h"
-#include "core/plan/fit.h"
+#include "core/jobs/fit.h"
 #include "core/report/documents.h"
 
 #include <set>

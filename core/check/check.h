@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/jobs/job.h"
 #include "core/recipe/catalog.h"
+#include "core/runtime/job.h"
 
 namespace ql {
 

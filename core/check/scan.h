@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/check/check.h"
-#include "core/jobs/task_list.h"
+#include "core/runtime/task_list.h"
 
 namespace ql {
 

@@ -81,7 +81,4 @@ const Format& dense_format_named(std::string_view name);
 std::string_view scale_mode_name(ScaleMode mode);
 ScaleMode scale_mode_named(std::string_view name);
 
-/// The scale per tensor of fp8 and nvfp4, from the range of the source's values.
-float tensor_scale_for(const Encoding& encoding, const Range& range, DType source);
-
 }  // namespace ql

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/backend.h"
+#include "core/compute/backend.h"
 #include "core/formats/format.h"
 #include "core/formats/marker.h"
 

@@ -1,6 +1,6 @@
 // Reading the formats of the table, with the variations that other writers use.
 
-#include "core/cpu/kernels.h"
+#include "core/compute/kernels.h"
 #include "core/formats/readers.h"
 #include "core/formats/swizzle.h"
 #include "core/math/packing.h"

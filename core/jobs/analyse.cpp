@@ -1,9 +1,9 @@
 #include "core/jobs/analyse.h"
 
-#include "core/cpu/kernels.h"
-#include "core/jobs/range_pass.h"
+#include "core/compute/kernels.h"
 #include "core/math/packing.h"
 #include "core/plan/chooser.h"
+#include "core/runtime/range_pass.h"
 
 #include <algorithm>
 #include <numeric>

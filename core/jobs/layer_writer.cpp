@@ -1,6 +1,6 @@
 #include "core/jobs/layer_writer.h"
 
-#include "core/cpu/kernels.h"
+#include "core/compute/kernels.h"
 #include "core/formats/swizzle.h"
 
 namespace ql {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/jobs/convert.h"
-#include "core/jobs/range_pass.h"
+#include "core/runtime/range_pass.h"
 
 #include <atomic>
 

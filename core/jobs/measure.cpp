@@ -1,6 +1,6 @@
 #include "core/jobs/measure.h"
 
-#include "core/jobs/range_pass.h"
+#include "core/runtime/range_pass.h"
 
 #include <algorithm>
 #include <deque>

@@ -1,7 +1,7 @@
 // Rounding and number formats, written once for every kind of lane.
 //
 // Included inside a namespace that defines the lane types F (f32) and I (i32), their operations and
-// QL_LANE: by scalar.h for the specification and the GPU, and by cpu/vector_lanes.inc per instruction
+// QL_LANE: by scalar.h for the specification and the GPU, and by compute/vector_lanes.inc per instruction
 // set. One text with IEEE operations in a fixed order is why all of them store the same bits.
 
 /// A stored code and the value that it decodes to.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/check/repair.h"
+#include "core/jobs/repair.h"
 #include "core/report/tables.h"
 
 // The JSON reports, as text. Their fields are a promise: add to them, never change or remove one.

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "core/check/check.h"
+#include "core/compare/compare.h"
 #include "core/jobs/analyse.h"
-#include "core/jobs/compare.h"
 #include "core/jobs/convert.h"
 #include "core/report/table.h"
 

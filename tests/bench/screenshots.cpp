@@ -1,6 +1,6 @@
 // Takes the pictures of the guide from the real window: screenshots FOLDER.
 
-#include "core/demo/synthetic.h"
+#include "core/jobs/demo.h"
 #include "tests/support/window_driver.h"
 #include "ui/widgets/heat_view.h"
 

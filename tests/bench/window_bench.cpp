@@ -1,6 +1,6 @@
 // How quickly the window answers. Its files go to the temporary folder, which should be in RAM.
 
-#include "core/demo/synthetic.h"
+#include "core/jobs/demo.h"
 #include "tests/support/window_driver.h"
 #include "ui/widgets/heat_view.h"
 

@@ -1,7 +1,7 @@
-#include "core/cpu/kernels.h"
+#include "core/compute/kernels.h"
 #include "core/formats/swizzle.h"
+#include "core/formats/test_cases.h"
 #include "core/math/packing.h"
-#include "core/selftest.h"
 #include "tests/support/check.h"
 
 #include <algorithm>

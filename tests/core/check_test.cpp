@@ -1,6 +1,6 @@
 #include "tests/support/check.h"
-#include "core/check/repair.h"
 #include "core/check/rules.h"
+#include "core/jobs/repair.h"
 
 #include <algorithm>
 #include <set>

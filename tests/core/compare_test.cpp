@@ -1,6 +1,6 @@
+#include "core/compare/heat_map.h"
 #include "core/formats/swizzle.h"
 #include "core/jobs/analyse.h"
-#include "core/jobs/heat_map.h"
 #include "core/report/tables.h"
 #include "tests/support/check.h"
 

@@ -1,4 +1,4 @@
-#include "core/plan/fit.h"
+#include "core/jobs/fit.h"
 #include "core/report/documents.h"
 #include "tests/support/check.h"
 

@@ -1,6 +1,7 @@
-#include "core/cpu/kernels.h"
-#include "core/plan/knapsack.h"
-#include "core/selftest.h"
+#include "core/compute/kernels.h"
+#include "core/compute/selftest.h"
+#include "core/compute/tensor_scale.h"
+#include "core/jobs/knapsack.h"
 #include "tests/support/check.h"
 
 #include <rapidcheck.h>

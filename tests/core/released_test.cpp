@@ -1,6 +1,6 @@
 // What released versions wrote, which every later one must write or open. See tests/fixtures/README.md.
 
-#include "core/demo/synthetic.h"
+#include "core/jobs/demo.h"
 #include "core/report/documents.h"
 #include "tests/support/check.h"
 

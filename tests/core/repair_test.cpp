@@ -1,7 +1,7 @@
 // What repair and conversion may make of a doubtful file.
 
-#include "core/check/repair.h"
-#include "core/cpu/kernels.h"
+#include "core/jobs/repair.h"
+#include "core/compute/kernels.h"
 #include "tests/support/check.h"
 
 namespace ql::test {

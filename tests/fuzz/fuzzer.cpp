@@ -3,7 +3,7 @@
 //     fuzzer CORPUS --target=container|markers|layers|index|recipe [--seed-into=CORPUS]
 //     fuzzer FINDING --target=... --keep=FILE      also saves the checkpoint that the finding stands for
 
-#include "core/check/repair.h"
+#include "core/jobs/repair.h"
 #include "core/plan/carry.h"
 #include "core/report/documents.h"
 #include "tests/fuzz/layer_edits.h"

@@ -1,7 +1,7 @@
 // The real kernels and the real host code, on the stand-in driver.
 
-#include "core/cpu/kernels.h"
-#include "core/selftest.h"
+#include "core/compute/kernels.h"
+#include "core/formats/test_cases.h"
 #include "gpu/cuda_worker.h"
 #include "tests/gpu/shim/fake_driver.h"
 #include "tests/support/check.h"

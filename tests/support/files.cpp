@@ -1,7 +1,7 @@
 #include "tests/support/files.h"
 
-#include "core/check/repair.h"
-#include "core/cpu/kernels.h"
+#include "core/compute/kernels.h"
+#include "core/jobs/repair.h"
 #include "core/os/system.h"
 
 #include <algorithm>

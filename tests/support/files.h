@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/jobs/compare.h"
+#include "core/compare/compare.h"
 #include "core/jobs/convert.h"
 
 // Making small checkpoints, and looking at what becomes of them.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/jobs/job.h"
+#include "core/runtime/job.h"
 
 #include <QObject>
 

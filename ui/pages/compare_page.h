@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/jobs/compare.h"
+#include "core/compare/compare.h"
 #include "ui/widgets/heat_view.h"
 #include "ui/widgets/overview.h"
 #include "ui/widgets/table_pane.h"

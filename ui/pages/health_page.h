@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/check/repair.h"
+#include "core/jobs/repair.h"
 #include "ui/session.h"
 #include "ui/widgets/parts.h"
 

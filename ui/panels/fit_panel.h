@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/plan/fit.h"
+#include "core/jobs/fit.h"
 #include "ui/panels/format_picker.h"
 #include "ui/session.h"
 #include "ui/widgets/plot.h"

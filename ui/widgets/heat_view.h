@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/jobs/heat_map.h"
+#include "core/compare/heat_map.h"
 #include "ui/session.h"
 
 #include <QImage>

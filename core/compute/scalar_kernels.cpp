@@ -1,6 +1,6 @@
 // The specification of every codec: plain loops over the lane arithmetic of core/math.
 
-#include "core/cpu/kernels.h"
+#include "core/compute/kernels.h"
 #include "core/math/packing.h"
 #include "core/math/row_scale.h"
 

@@ -1,7 +1,7 @@
 // What a finished comparison amounts to.
 
 #include "core/checkpoint/names.h"
-#include "core/jobs/compare.h"
+#include "core/compare/compare.h"
 
 #include <algorithm>
 

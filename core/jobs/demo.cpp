@@ -1,8 +1,8 @@
-#include "core/demo/synthetic.h"
+#include "core/jobs/demo.h"
 
+#include "core/compute/kernels.h"
 #include "core/container/output_file.h"
-#include "core/cpu/kernels.h"
-#include "core/jobs/task_list.h"
+#include "core/runtime/task_list.h"
 
 namespace ql {
 namespace {

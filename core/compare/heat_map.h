@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/checkpoint/alignment.h"
-#include "core/jobs/job.h"
+#include "core/runtime/job.h"
 
 namespace ql {
 

@@ -1,8 +1,8 @@
-#include "core/jobs/heat_map.h"
+#include "core/compare/heat_map.h"
 
-#include "core/cpu/kernels.h"
-#include "core/jobs/task_list.h"
+#include "core/compute/kernels.h"
 #include "core/math/packing.h"
+#include "core/runtime/task_list.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "core/plan/knapsack.h"
+#include "core/jobs/knapsack.h"
 
 #include <algorithm>
 #include <cmath>

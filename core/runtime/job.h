@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/backend.h"
 #include "core/base/error.h"
+#include "core/compute/backend.h"
 
 #include <functional>
 #include <optional>

@@ -1,8 +1,7 @@
-#include "core/selftest.h"
+#include "core/compute/selftest.h"
 
-#include "core/base/error.h"
-#include "core/cpu/kernels.h"
-#include "core/formats/format.h"
+#include "core/compute/kernels.h"
+#include "core/compute/tensor_scale.h"
 
 #include <algorithm>
 #include <random>
@@ -77,21 +76,6 @@ std::optional<std::string> find_disagreement(Worker& tested, Worker& trusted, co
     if (!close_sums(own_sums, sums, 1e-12) || own_sums.max_abs != sums.max_abs) return "the measured errors differ";
     if (own_errors != errors) return "the histogram of errors differs";
     return std::nullopt;
-}
-
-std::vector<std::pair<std::string, TestCase>> standard_test_cases() {
-    static constexpr std::array kSources{Codec::Bf16, Codec::F16, Codec::F32};
-    std::vector<std::pair<std::string, TestCase>> cases;
-    for (const Format& format : all_formats()) {
-        for (const ScaleMode mode : {ScaleMode::Standard, ScaleMode::MseClip, ScaleMode::Search}) {
-            const Encoding encoding = format.encoding_with(kDefaultRotation, mode);
-            if (encoding.scales != mode) continue;
-            const Codec source = format.dense() ? encoding.codec : kSources[cases.size() % kSources.size()];
-            cases.emplace_back(fmt::format("{}, {} scales", format.name, scale_mode_name(mode)),
-                               TestCase{source, encoding, 5, 1280});
-        }
-    }
-    return cases;
 }
 
 }  // namespace ql

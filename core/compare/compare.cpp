@@ -1,7 +1,7 @@
-#include "core/jobs/compare.h"
+#include "core/compare/compare.h"
 
-#include "core/jobs/task_list.h"
 #include "core/math/packing.h"
+#include "core/runtime/task_list.h"
 
 #include <algorithm>
 #include <atomic>

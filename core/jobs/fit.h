@@ -1,7 +1,7 @@
 #pragma once
 
+#include "core/jobs/knapsack.h"
 #include "core/jobs/measure.h"
-#include "core/plan/knapsack.h"
 
 namespace ql {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/jobs/task_list.h"
+#include "core/runtime/task_list.h"
 
 #include <atomic>
 

@@ -1,4 +1,4 @@
-#include "core/backend.h"
+#include "core/compute/backend.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "core/check/repair.h"
+#include "core/jobs/repair.h"
 
 #include "core/check/scan.h"
 #include "core/plan/assembler.h"

@@ -1,4 +1,4 @@
-#include "core/jobs/task_list.h"
+#include "core/runtime/task_list.h"
 
 #include "core/formats/swizzle.h"
 #include "core/os/system.h"

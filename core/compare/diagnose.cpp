@@ -1,8 +1,8 @@
 // Explains a layer that decodes to noise, by undoing the mistakes that converters make.
 
-#include "core/cpu/kernels.h"
+#include "core/compare/compare.h"
+#include "core/compute/kernels.h"
 #include "core/formats/swizzle.h"
-#include "core/jobs/compare.h"
 
 #include <algorithm>
 #include <bit>

@@ -1,4 +1,4 @@
-#include "core/jobs/device.h"
+#include "core/runtime/device.h"
 
 #include "core/base/text.h"
 

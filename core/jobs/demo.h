@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/container/header.h"
-#include "core/jobs/job.h"
+#include "core/runtime/job.h"
 
 namespace ql {
 

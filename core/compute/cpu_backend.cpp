@@ -1,5 +1,5 @@
-#include "core/backend.h"
-#include "core/cpu/kernels.h"
+#include "core/compute/backend.h"
+#include "core/compute/kernels.h"
 
 namespace ql {
 namespace {

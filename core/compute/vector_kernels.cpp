@@ -1,6 +1,6 @@
 // Compiles the vector code once per instruction set, and lists those that this processor has.
 
-#include "core/cpu/kernels.h"
+#include "core/compute/kernels.h"
 #include "core/math/packing.h"
 #include "core/math/row_scale.h"
 
@@ -10,7 +10,7 @@
 // The code needs a vector length known when compiling, which SVE and RVV lack; Arm uses NEON.
 #define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_RVV | HWY_SSSE3)
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "core/cpu/vector_kernels.cpp"
+#define HWY_TARGET_INCLUDE "core/compute/vector_kernels.cpp"
 // clang-format off: foreach_target.h must come first
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
@@ -24,10 +24,10 @@ namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 
 // clang-format off: each builds on those before it
-#include "core/cpu/vector_lanes.inc"
-#include "core/cpu/vector_rotation.inc"
-#include "core/cpu/vector_codecs.inc"
-#include "core/cpu/vector_statistics.inc"
+#include "core/compute/vector_lanes.inc"
+#include "core/compute/vector_rotation.inc"
+#include "core/compute/vector_codecs.inc"
+#include "core/compute/vector_statistics.inc"
 // clang-format on
 
 void list_kernels(std::vector<Kernels>& list) {

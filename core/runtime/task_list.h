@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/checkpoint/checkpoint.h"
-#include "core/jobs/job.h"
+#include "core/runtime/job.h"
 
 #include <chrono>
 #include <mutex>

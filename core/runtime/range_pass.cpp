@@ -1,4 +1,6 @@
-#include "core/jobs/range_pass.h"
+#include "core/runtime/range_pass.h"
+
+#include "core/compute/tensor_scale.h"
 
 #include <algorithm>
 #include <thread>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/backend.h"
+#include "core/compute/backend.h"
 
 #include <optional>
 
@@ -23,8 +23,5 @@ bool close_sums(const ErrorSums& a, const ErrorSums& b, double tolerance);
 
 /// What `tested` does differently from `trusted`, if anything: encoding, decoding, errors or histograms.
 std::optional<std::string> find_disagreement(Worker& tested, Worker& trusted, const TestCase& test);
-
-/// Every format in every way of choosing scales, from each source type in turn.
-std::vector<std::pair<std::string, TestCase>> standard_test_cases();
 
 }  // namespace ql

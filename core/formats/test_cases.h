@@ -1,0 +1,10 @@
+#pragma once
+
+#include "core/compute/selftest.h"
+
+namespace ql {
+
+/// Every format in every way of choosing scales, from each source type in turn.
+std::vector<std::pair<std::string, TestCase>> standard_test_cases();
+
+}  // namespace ql
