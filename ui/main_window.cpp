@@ -1,5 +1,6 @@
 #include "ui/main_window.h"
 
+#include "core/base/units.h"
 #include "ui/pages/compare_page.h"
 #include "ui/pages/convert_page.h"
 #include "ui/pages/health_page.h"

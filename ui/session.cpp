@@ -1,6 +1,7 @@
 #include "ui/session.h"
 
 #include "core/container/output_file.h"
+#include "core/container/report_file.h"
 #include "core/jobs/demo.h"
 #include "ui/text.h"
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/base/escaping.h"
+#include "core/base/path.h"
 #include "core/base/text.h"
 
 #include <QString>

@@ -1,5 +1,6 @@
 #include "app/cli/console.h"
 
+#include "core/base/escaping.h"
 #include "core/os/system.h"
 #include "core/report/documents.h"
 #include "gpu/devices.h"

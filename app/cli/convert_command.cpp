@@ -1,6 +1,9 @@
 #include "app/cli/commands.h"
+#include "core/base/units.h"
 #include "core/container/output_file.h"
 #include "core/jobs/fit.h"
+#include "core/plan/output_name.h"
+#include "core/plan/same_tensors.h"
 #include "core/report/documents.h"
 
 namespace ql::cli {

@@ -1,6 +1,7 @@
 // The commands that look at checkpoints: inspect, measure, compare and check; and repair, which follows from check.
 
 #include "app/cli/commands.h"
+#include "core/base/units.h"
 #include "core/jobs/fit.h"
 #include "core/report/documents.h"
 

@@ -2,6 +2,7 @@
 
 #include "app/cli/commands.h"
 #include "core/container/output_file.h"
+#include "core/container/report_file.h"
 
 #include <algorithm>
 #include <set>

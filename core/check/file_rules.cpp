@@ -1,5 +1,6 @@
 // Rules about a file as a whole.
 
+#include "core/base/units.h"
 #include "core/check/rules.h"
 #include "core/checkpoint/names.h"
 

@@ -1,5 +1,6 @@
 #include "core/check/scan.h"
 
+#include "core/base/units.h"
 #include "core/check/rules.h"
 
 #include <algorithm>

@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/regex.h"
+#include "core/base/units.h"
 
 #include <algorithm>
 
@@ -15,19 +16,6 @@ std::optional<std::string> shard_set(const Path& path) {
 }
 
 }  // namespace
-
-std::vector<const Tensor*> Layer::tensors() const {
-    std::vector<const Tensor*> list;
-    if (stored.weight != nullptr) list.push_back(stored.weight);
-    for (const auto& companion : stored.companions) list.push_back(companion.second);
-    return list;
-}
-
-std::uint64_t Layer::bytes() const {
-    std::uint64_t sum = 0;
-    for (const Tensor* tensor : tensors()) sum += tensor->bytes();
-    return sum;
-}
 
 Checkpoint::Checkpoint(Path path, std::vector<Tensor> tensors, Metadata metadata, std::vector<Shard> shards,
                        std::unique_ptr<InputFile> index)

@@ -1,4 +1,5 @@
 #include "core/base/error.h"
+#include "core/base/units.h"
 #include "core/checkpoint/checkpoint.h"
 #include "core/checkpoint/names.h"
 

@@ -1,5 +1,6 @@
 // Explains a layer that decodes to noise, by undoing the mistakes that converters make.
 
+#include "core/base/units.h"
 #include "core/compare/compare.h"
 #include "core/compute/kernels.h"
 #include "core/formats/swizzle.h"

@@ -1,5 +1,6 @@
 // What a finished comparison amounts to.
 
+#include "core/base/units.h"
 #include "core/checkpoint/names.h"
 #include "core/compare/compare.h"
 

@@ -1,5 +1,6 @@
 #include "core/base/error.h"
 #include "core/base/json.h"
+#include "core/base/units.h"
 #include "core/container/header.h"
 
 #include <algorithm>

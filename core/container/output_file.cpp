@@ -1,7 +1,8 @@
 #include "core/container/output_file.h"
 
 #include "core/base/error.h"
-#include "core/container/header.h"
+#include "core/base/text.h"
+#include "core/base/units.h"
 #include "core/container/input_file.h"
 #include "core/os/system.h"
 
@@ -53,17 +54,6 @@ std::vector<Path> missing_folders(const Path& path) {
 
 [[noreturn]] void fail_exists(const Path& path) {
     fail(ErrorCode::Exists, "{} already exists; choose another name, or replace it with --force", to_text(path));
-}
-
-bool holds_checkpoint(const Path& path) {
-    if (!os::state_of(path)) return false;
-    if (has_checkpoint_extension(path) || lower_case(to_text(path)).ends_with(".index.json")) return true;
-    // Reports are text or pictures. Every container of weights has a NUL or its magic within the first bytes.
-    const InputFile file(path);
-    const std::string start = file.read_text(0, std::min<std::uint64_t>(file.size(), 4096));
-    if (start.starts_with("\x89PNG") || start.starts_with("%PDF")) return false;
-    return start.find('\0') != std::string::npos || start.starts_with("GGUF") || start.starts_with("PK\x03") ||
-           start.starts_with('\x80');
 }
 
 }  // namespace
@@ -147,21 +137,6 @@ void OutputFile::commit() {
     if (!file_->rename(destination_.path, destination_.replace)) fail_exists(destination_.path);
     committed_ = true;
     file_.reset();
-}
-
-void require_report_path(const Path& path, const std::vector<os::FileId>& sources) {
-    require_writable({path, true, sources});
-    if (holds_checkpoint(path)) {
-        fail(ErrorCode::Refused, "{} may be a checkpoint, and a report never replaces one; choose another name",
-             to_text(path));
-    }
-}
-
-void write_report_file(const Path& path, std::string_view text, const std::vector<os::FileId>& sources) {
-    OutputFile output({path, true, sources}, text.size());
-    require_report_path(path, sources);
-    output.file().write(0, bytes_of(text));
-    output.commit();
 }
 
 }  // namespace ql

@@ -42,8 +42,4 @@ private:
     bool committed_ = false;
 };
 
-/// Reports replace earlier reports without asking, but never a checkpoint or a source.
-void require_report_path(const Path& path, const std::vector<os::FileId>& sources = {});
-void write_report_file(const Path& path, std::string_view text, const std::vector<os::FileId>& sources = {});
-
 }  // namespace ql

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/base/text.h"
 #include "core/container/dtype.h"
 #include "core/container/input_file.h"
 

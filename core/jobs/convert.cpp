@@ -187,16 +187,6 @@ ConvertResult convert_once(const PlanPtr& plan, const ConvertOptions& options, c
     return result;
 }
 
-/// Writers spell the same marker with other spaces and fields, which changes its length.
-bool is_equivalent_marker(const Tensor& tensor, const Checkpoint& planned, const Checkpoint& reference) {
-    if (!tensor.name.ends_with(kMarkerSuffix)) return false;
-    const std::string key = tensor.name.substr(0, tensor.name.size() - kMarkerSuffix.size()) + "weight";
-    const Layer* ours = planned.find_layer(key);
-    const Layer* theirs = reference.find_layer(key);
-    return ours != nullptr && theirs != nullptr && ours->layout.format == theirs->layout.format &&
-           ours->layout.stored.rotation == theirs->layout.stored.rotation;
-}
-
 }  // namespace
 
 std::string checkpoint_hash(std::span<const std::string> shard_hashes) {
@@ -226,29 +216,6 @@ Verification verify_output(const Plan& plan, const Path& output, const JobContex
     plan.source->require_intact();
     file.require_unchanged();
     return verification;
-}
-
-void require_same_tensors(const Plan& plan, const Checkpoint& reference) {
-    const Checkpoint planned = plan.preview();
-    std::vector<std::string> differences;
-    for (const Tensor& ours : planned.tensors()) {
-        const Tensor* theirs = reference.find_tensor(ours.name);
-        if (theirs == nullptr) {
-            differences.push_back(ours.name + " is not in it");
-        } else if ((theirs->dtype != ours.dtype || theirs->shape != ours.shape) &&
-                   !is_equivalent_marker(ours, planned, reference)) {
-            differences.push_back(fmt::format("{} is {} {} there and {} {} here", ours.name, info(theirs->dtype).name,
-                                              shape_text(theirs->shape), info(ours.dtype).name,
-                                              shape_text(ours.shape)));
-        }
-    }
-    for (const Tensor& theirs : reference.tensors()) {
-        if (planned.find_tensor(theirs.name) == nullptr) differences.push_back(theirs.name + " is only in it");
-    }
-    if (differences.empty()) return;
-    fail(ErrorCode::Refused,
-         "the keys, shapes or dtypes of {} differ from the plan: {}; use --like to copy its choices", reference.name(),
-         list_some(differences));
 }
 
 }  // namespace ql

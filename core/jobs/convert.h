@@ -61,7 +61,4 @@ void require_convertible(const Plan& plan, const ConvertOptions& options);
 /// Hashes the sources and a finished output, and compares the untouched tensors.
 Verification verify_output(const Plan& plan, const Path& output, const JobContext& context);
 
-/// Throws unless `reference` has the keys, shapes and dtypes that the plan would write.
-void require_same_tensors(const Plan& plan, const Checkpoint& reference);
-
 }  // namespace ql

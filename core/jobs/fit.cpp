@@ -1,5 +1,7 @@
 #include "core/jobs/fit.h"
 
+#include "core/base/units.h"
+
 #include <algorithm>
 
 namespace ql {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/base/text.h"
+#include "core/base/path.h"
 
 #include <cstdint>
 #include <memory>

@@ -1,5 +1,5 @@
 #include "core/base/error.h"
-#include "core/base/text.h"
+#include "core/base/path.h"
 #include "core/os/system.h"
 
 // clang-format off: windows.h must come first

@@ -82,7 +82,4 @@ static_assert(kHashPlaceholder.size() == 64);
 
 PlanPtr make_plan(const CheckpointPtr& source, const Selection& selection);
 
-/// The source's name with its precision word replaced, beside the source.
-Path default_destination(const Checkpoint& source, const std::string& format_name);
-
 }  // namespace ql

@@ -1,5 +1,6 @@
 #include "core/plan/review.h"
 
+#include "core/base/units.h"
 #include "core/check/check.h"
 #include "core/plan/chooser.h"
 #include "core/plan/dense_evidence.h"

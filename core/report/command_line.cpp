@@ -1,3 +1,4 @@
+#include "core/base/escaping.h"
 #include "core/report/documents.h"
 
 namespace ql {

@@ -1,3 +1,5 @@
+#include "core/base/escaping.h"
+#include "core/base/units.h"
 #include "core/report/documents.h"
 
 #include <algorithm>

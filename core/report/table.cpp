@@ -1,6 +1,8 @@
 #include "core/report/table.h"
 
 #include "core/base/error.h"
+#include "core/base/escaping.h"
+#include "core/base/units.h"
 
 #include <nlohmann/json.hpp>
 

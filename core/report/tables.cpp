@@ -1,5 +1,7 @@
 #include "core/report/tables.h"
 
+#include "core/base/units.h"
+
 #include <nlohmann/json.hpp>
 
 #include <algorithm>

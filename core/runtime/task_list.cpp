@@ -1,6 +1,5 @@
 #include "core/runtime/task_list.h"
 
-#include "core/formats/swizzle.h"
 #include "core/os/system.h"
 
 #include <atomic>
@@ -9,60 +8,9 @@
 namespace ql {
 namespace {
 
-constexpr std::uint64_t kWeightsPerBand = std::uint64_t{1} << 21U;
 constexpr std::uint64_t kMemoryForThreads = 150'000'000;
 
-std::vector<RowRange> cut(RowRange whole, std::uint64_t length) {
-    std::vector<RowRange> parts;
-    for (std::uint64_t first = whole.first; first < whole.end(); first += length)
-        parts.push_back({first, std::min(length, whole.end() - first)});
-    return parts;
-}
-
 }  // namespace
-
-std::string Progress::pace_text() const {
-    if (seconds < 0.3 || done == 0) return "";
-    const double rate = static_cast<double>(done) / seconds;
-    return fmt::format("{}/s, about {} left", size_text(static_cast<std::uint64_t>(rate)),
-                       duration_text(static_cast<double>(total - done) / rate));
-}
-
-std::vector<RowRange> bands_of(std::uint64_t rows, std::uint64_t columns) {
-    if (columns == 0) return {};
-    return cut({0, rows}, round_up(divide_up(kWeightsPerBand, columns), kSwizzleRows));
-}
-
-Worker& Workspace::worker() {
-    if (!worker_) worker_ = backend_.make_worker();
-    return *worker_;
-}
-
-void Workspace::check_stop() const {
-    if (stop_.stop_requested()) fail(ErrorCode::Cancelled, "cancelled");
-}
-
-std::vector<RowRange> Workspace::runs_of(RowRange band, std::uint64_t columns) const {
-    // A row brings its scale and sums along, so very short rows count as longer ones.
-    return cut(band, std::max<std::uint64_t>(1, backend_.weights_per_run() / std::max<std::uint64_t>(columns, 16)));
-}
-
-std::span<float> Workspace::decode(const Rows& rows, RowBuffer& into) {
-    const auto values = into.floats(rows.count());
-    worker().decode(rows, values);
-    return values;
-}
-
-Rows Workspace::read_dense(const Layer& layer, RowRange run) {
-    check_stop();
-    const Rows rows = layer.layout.read(run.first, run.count, source);
-    return is_dense(rows.encoding.codec) ? rows : float_rows(decode(rows, source.decoded), rows.rows);
-}
-
-ErrorSums Workspace::settled(const ErrorSums& sums, const Rows& reference, const Rows& candidate) {
-    if (sums.trustworthy(reference.count())) return sums;
-    return exact_sums(decode(reference, first_values), decode(candidate, second_values));
-}
 
 void TaskList::add(std::string_view item, std::uint64_t bytes, std::function<void(Workspace&)> work) {
     progress_.total += bytes;

@@ -1,51 +1,11 @@
 #pragma once
 
-#include "core/checkpoint/checkpoint.h"
-#include "core/runtime/job.h"
+#include "core/runtime/workspace.h"
 
 #include <chrono>
 #include <mutex>
 
 namespace ql {
-
-struct RowRange {
-    std::uint64_t first = 0;
-    std::size_t count = 0;
-    std::uint64_t end() const { return first + count; }
-};
-
-/// A layer's rows as tasks of a few million weights. The cut depends on the shape alone, so sums merged
-/// in band order are the same for any thread count, and it falls on whole tiles of swizzled scales.
-std::vector<RowRange> bands_of(std::uint64_t rows, std::uint64_t columns);
-
-/// One thread's device and memory.
-class Workspace {
-public:
-    Workspace(const Backend& backend, std::stop_token stop) : backend_(backend), stop_(std::move(stop)) {}
-
-    Worker& worker();
-    void check_stop() const;
-
-    /// A band in runs of the size that the backend likes.
-    std::vector<RowRange> runs_of(RowRange band, std::uint64_t columns) const;
-    /// The run as a dense source, decoded first if the layer is quantized.
-    Rows read_dense(const Layer& layer, RowRange run);
-    /// Replaces sums that f32 could not be trusted with by exact ones.
-    ErrorSums settled(const ErrorSums& sums, const Rows& reference, const Rows& candidate);
-    std::span<float> decode(const Rows& rows, RowBuffer& into);
-
-    ReadBuffer source;
-    ReadBuffer other;
-    RowBuffer target;
-    RowBuffer first_values;
-    RowBuffer second_values;
-    std::vector<std::uint8_t> bytes;
-
-private:
-    const Backend& backend_;
-    std::stop_token stop_;
-    std::unique_ptr<Worker> worker_;
-};
 
 /// Tasks that threads take strictly in the order added. That keeps reads in file order, and lets a
 /// task wait for earlier ones. The first failure stops the rest and is thrown from `run`.

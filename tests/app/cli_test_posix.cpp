@@ -1,5 +1,6 @@
 // The command line's contract, on the real program.
 
+#include "core/base/escaping.h"
 #include "core/report/documents.h"
 #include "tests/app/process.h"
 #include "tests/support/check.h"

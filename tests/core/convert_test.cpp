@@ -1,5 +1,7 @@
 #include "core/check/check.h"
 #include "core/container/output_file.h"
+#include "core/container/report_file.h"
+#include "core/plan/same_tensors.h"
 #include "core/report/documents.h"
 #include "tests/support/check.h"
 

@@ -1,4 +1,5 @@
 #include "core/jobs/fit.h"
+#include "core/plan/output_name.h"
 #include "core/report/documents.h"
 #include "tests/support/check.h"
 

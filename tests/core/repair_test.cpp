@@ -2,6 +2,7 @@
 
 #include "core/jobs/repair.h"
 #include "core/compute/kernels.h"
+#include "core/plan/output_name.h"
 #include "tests/support/check.h"
 
 namespace ql::test {

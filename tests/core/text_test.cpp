@@ -1,3 +1,4 @@
+#include "core/base/units.h"
 #include "core/report/documents.h"
 #include "tests/support/check.h"
 

@@ -1,3 +1,4 @@
+#include "core/base/units.h"
 #include "tests/ui/window_test.h"
 #include "ui/widgets/overview.h"
 

@@ -1,6 +1,8 @@
 #include "ui/pages/convert_page.h"
 
+#include "core/base/units.h"
 #include "core/container/output_file.h"
+#include "core/plan/output_name.h"
 #include "core/report/documents.h"
 #include "ui/text.h"
 #include "ui/widgets/dialogs.h"

@@ -1,5 +1,6 @@
 #include "ui/pages/health_page.h"
 
+#include "core/base/escaping.h"
 #include "core/plan/carry.h"
 #include "core/report/documents.h"
 #include "ui/panels/format_picker.h"

@@ -1,5 +1,6 @@
 #include "ui/pages/inspect_page.h"
 
+#include "core/base/units.h"
 #include "core/plan/chooser.h"
 #include "core/report/tables.h"
 #include "ui/panels/layer_panel.h"

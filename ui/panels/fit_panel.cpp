@@ -1,5 +1,6 @@
 #include "ui/panels/fit_panel.h"
 
+#include "core/base/units.h"
 #include "ui/text.h"
 #include "ui/widgets/banners.h"
 

@@ -1,5 +1,6 @@
 #include "ui/panels/queue_panel.h"
 
+#include "core/base/units.h"
 #include "core/report/documents.h"
 #include "ui/text.h"
 #include "ui/widgets/banners.h"

@@ -1,5 +1,6 @@
 #include "ui/widgets/overview.h"
 
+#include "core/base/units.h"
 #include "core/checkpoint/names.h"
 #include "ui/text.h"
 #include "ui/widgets/colour_legend.h"

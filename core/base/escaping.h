@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+// Keeping a stranger's text from acting on a terminal or a shell.
+namespace ql {
+
+/// Spells out control characters, so that a stranger's text cannot steer a terminal.
+std::string printable(std::string_view text);
+/// One argument for this platform's shell: sh, or PowerShell on Windows.
+std::string shell_quoted(std::string_view text);
+
+}  // namespace ql

@@ -1,0 +1,12 @@
+#include "core/base/path.h"
+
+namespace ql {
+
+Path to_path(std::string_view text) { return {std::u8string(text.begin(), text.end())}; }
+
+std::string to_text(const Path& path) {
+    const auto text = path.u8string();
+    return {text.begin(), text.end()};
+}
+
+}  // namespace ql

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace ql {
+
+using Path = std::filesystem::path;
+
+/// All text in Quantlens is UTF-8; paths convert here and nowhere else.
+Path to_path(std::string_view text);
+std::string to_text(const Path& path);
+
+}  // namespace ql

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+// Sizes, times and shares as people read and type them.
+namespace ql {
+
+/// Decimal units, as download pages show them.
+std::string size_text(std::uint64_t bytes);
+std::string duration_text(double seconds);
+std::string percent_text(double share);
+/// Reads "11GB" (decimal), "10.5 GiB" (binary) or a plain count of bytes.
+std::uint64_t parse_size(std::string_view text);
+
+}  // namespace ql

@@ -1,0 +1,14 @@
+#include "core/runtime/job.h"
+
+#include "core/base/units.h"
+
+namespace ql {
+
+std::string Progress::pace_text() const {
+    if (seconds < 0.3 || done == 0) return "";
+    const double rate = static_cast<double>(done) / seconds;
+    return fmt::format("{}/s, about {} left", size_text(static_cast<std::uint64_t>(rate)),
+                       duration_text(static_cast<double>(total - done) / rate));
+}
+
+}  // namespace ql
