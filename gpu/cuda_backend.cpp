@@ -77,7 +77,8 @@ public:
         if (!sums.finite()) {
             // The bits of a NaN differ between devices, so the CPU has the last word on such rows.
             const ErrorSums second_opinion = cpu_->encode(source, target);
-            if (second_opinion.finite() && second_opinion.xx < 1e30) gpu_->fail_check("error sums are not finite");
+            if (second_opinion.finite() && second_opinion.reference_squares < 1e30)
+                gpu_->fail_check("error sums are not finite");
             return second_opinion;
         }
         const std::size_t row = sampled_row(source);

@@ -31,11 +31,11 @@ ComfyVersion version_for(const Layer& layer, const Format& format) {
 /// Both loaders read only marker tensors, and only their top level.
 Cause unseen(const Layer& layer) {
     if (layer.stored.companion(kMarkerSuffix) == nullptr) return "it has no marker tensor";
-    if (layer.layout.trouble != Trouble::None) return layer.layout.problem;
+    if (layer.layout.defect != Defect::None) return layer.layout.problem;
     if (layer.marker->format().empty()) return "its marker has no 'format'";
-    const bool flat = layer.marker->has_at_top("convrot") && (layer.layout.stored.rotation == kDefaultRotation ||
+    const bool flat = layer.marker->has_at_top("convrot") && (layer.layout.encoding.rotation == kDefaultRotation ||
                                                               layer.marker->has_at_top("convrot_groupsize"));
-    if (layer.layout.format == "int8-convrot" && !flat) return "its rotation is inside 'params'";
+    if (layer.layout.name == "int8-convrot" && !flat) return "its rotation is inside 'params'";
     return std::nullopt;
 }
 
@@ -46,7 +46,7 @@ Cause against_ai_toolkit(const Layer& layer) {
         return "it reads only int8_tensorwise and nvfp4, not " + format;
     if (format == "int8_tensorwise" && layer.stored.scale()->count() != layer.layout.rows)
         return "it needs a scale per row";
-    if (is_embedding(layer.name) && layer.layout.format != "int8-rowwise")
+    if (is_embedding(layer.name) && layer.layout.name != "int8-rowwise")
         return "it reads embeddings as unrotated int8 only";
     return std::nullopt;
 }
@@ -100,7 +100,7 @@ Compatibility compatibility_of(const Subject& subject) {
     Compatibility result;
     result.node = node_for(subject);
     for (const Layer& layer : checkpoint.layers()) {
-        const Format* format = layer.layout.native;
+        const Format* format = layer.layout.format;
         if (format == nullptr || format->dense()) continue;
         if (std::ranges::find(result.formats, format) == result.formats.end()) result.formats.push_back(format);
         result.version = std::max(result.version, version_for(layer, *format));

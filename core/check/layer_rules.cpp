@@ -14,9 +14,9 @@ constexpr std::string_view kNoise = "ComfyUI ignores the scales, and renders noi
 
 Cause when(bool holds, std::string_view cause) { return holds ? Cause(cause) : std::nullopt; }
 
-template <Trouble Kind>
-Cause trouble(const Subject& /*subject*/, const Layer& layer) {
-    return when(layer.layout.trouble == Kind, layer.layout.problem);
+template <Defect Kind>
+Cause defect(const Subject& /*subject*/, const Layer& layer) {
+    return when(layer.layout.defect == Kind, layer.layout.problem);
 }
 
 std::string marked_format(const Layer& layer) { return layer.marker ? layer.marker->format() : ""; }
@@ -26,7 +26,7 @@ bool is_stock_name(const std::string& name) {
 }
 
 /// The table's format, if the layer is quantized in one.
-const Format* quantized_as(const Layer& layer) { return layer.layout.quantized ? layer.layout.native : nullptr; }
+const Format* quantized_as(const Layer& layer) { return layer.layout.quantized ? layer.layout.format : nullptr; }
 
 bool is_declared(const Layer& layer) { return layer.marker || layer.stored.legacy; }
 
@@ -60,21 +60,20 @@ Cause header_prefix(const Subject& subject, const Layer& layer) {
 Cause foreign_format(const Subject& /*subject*/, const Layer& layer) {
     const Layout& layout = layer.layout;
     const std::string name = marked_format(layer);
-    if (layout.trouble == Trouble::UnknownFormat) return layout.problem;
-    if (quantized_as(layer) != nullptr || layout.trouble == Trouble::StaleMarker) return std::nullopt;
+    if (layout.defect == Defect::UnknownFormat) return layout.problem;
+    if (quantized_as(layer) != nullptr || layout.defect == Defect::StaleMarker) return std::nullopt;
     const std::string_view decodes = layout.readable() ? "Quantlens decodes" : "Quantlens cannot decode here";
     if (!name.empty())
         return when(!is_stock_name(name), fmt::format("its format is {}, which {}", shortened(name, 80), decodes));
     const bool has_scales = layout.readable() && layout.quantized && !layer.stored.companions.empty() &&
-                            layout.format.find("cast") == std::string::npos;
-    return when(has_scales && !layer.stored.legacy,
-                fmt::format("it is undeclared {}, which {}", layout.format, decodes));
+                            layout.name.find("cast") == std::string::npos;
+    return when(has_scales && !layer.stored.legacy, fmt::format("it is undeclared {}, which {}", layout.name, decodes));
 }
 
 Cause scale_grid(const Subject& /*subject*/, const Layer& layer) {
     const bool stock = is_stock_name(marked_format(layer)) || (layer.stored.legacy && !layer.marker);
     const Tensor* scale = layer.stored.scale();
-    if (!stock || !layer.layout.readable() || layer.layout.native != nullptr || scale == nullptr || scale->count() == 1)
+    if (!stock || !layer.layout.readable() || layer.layout.format != nullptr || scale == nullptr || scale->count() == 1)
         return std::nullopt;
     return fmt::format("its scale has the shape {}, which its format does not allow", shape_text(scale->shape));
 }
@@ -116,7 +115,7 @@ Cause legacy_recast(const Subject& /*subject*/, const Layer& layer) {
 Cause packed_unmarked(const Subject& /*subject*/, const Layer& layer) {
     const Layout& layout = layer.layout;
     return when(layer.is_weight() && !layout.quantized && layout.shape.size() == 2 &&
-                    (layout.format == "i8" || layout.format == "u8"),
+                    (layout.name == "i8" || layout.name == "u8"),
                 "its weight is integers with neither scale nor marker");
 }
 
@@ -164,8 +163,8 @@ Cause detector_reads_shape(const Subject& subject, const Layer& layer) {
 }
 
 Cause embedding_params(const Subject& /*subject*/, const Layer& layer) {
-    const std::uint32_t rotation = layer.layout.stored.rotation;
-    if (!layer.marker || rotation == 0 || layer.layout.stored.codec != Codec::Int8 || !is_embedding(layer.name))
+    const std::uint32_t rotation = layer.layout.encoding.rotation;
+    if (!layer.marker || rotation == 0 || layer.layout.encoding.codec != Codec::Int8 || !is_embedding(layer.name))
         return std::nullopt;
     const bool at_top = layer.marker->has_at_top("convrot") &&
                         (rotation == kDefaultRotation || layer.marker->has_at_top("convrot_groupsize"));
@@ -211,7 +210,7 @@ constexpr auto kLayerRules = std::to_array<LayerRule>({
      unreadable_dtype<true>},
     {{"damaged-marker", Severity::Error, false, "ComfyUI stops with a text decoding or JSON error.",
       "The download is probably damaged: get it again."},
-     trouble<Trouble::DamagedMarker>},
+     defect<Defect::DamagedMarker>},
     {{"missing-format", Severity::Error, true, "ComfyUI says \"Unknown quantization format for layer\".",
       "Repair adds the format, where the tensors show it."},
      [](const Subject&, const Layer& layer) {
@@ -239,23 +238,23 @@ constexpr auto kLayerRules = std::to_array<LayerRule>({
      header_prefix},
     {{"missing-weight", Severity::Error, false, "ComfyUI warns \"Missing weight for layer\" and fails at first use.",
       kConvertAgain},
-     trouble<Trouble::MissingWeight>},
+     defect<Defect::MissingWeight>},
     {{"missing-scale", Severity::Error, false, "ComfyUI reports a missing scale, or fails at first use.",
       kConvertAgain},
-     trouble<Trouble::MissingScale>},
+     defect<Defect::MissingScale>},
     {{"misnamed-scale", Severity::Error, true, "ComfyUI reports a missing scale.", "Repair renames it."},
      misnamed_scale},
     {{"wrong-shape", Severity::Error, false, "ComfyUI raises an error while loading or at first use.", kConvertAgain},
      [](const Subject& subject, const Layer& layer) {
-         return not_linear(subject, layer) ? std::nullopt : trouble<Trouble::WrongShape>(subject, layer);
+         return not_linear(subject, layer) ? std::nullopt : defect<Defect::WrongShape>(subject, layer);
      }},
     {{"bad-rotation", Severity::Error, false, "ComfyUI fails at first use.",
       "Convert again; 'compare' with the source tells which rotation the data has."},
-     trouble<Trouble::BadRotation>},
+     defect<Defect::BadRotation>},
     {{"ignored-rotation", Severity::Error, false, "ComfyUI does not undo the rotation, and renders noise.",
       "Use the custom node that it was made for. If the mark may be stray, repair it with --assume FORMAT; 'compare' "
       "with the source confirms that."},
-     trouble<Trouble::StrayRotation>},
+     defect<Defect::StrayRotation>},
     {{"bad-linear-dtype", Severity::Error, false, "ComfyUI raises a ValueError.", kConvertAgain}, bad_linear_dtype},
     {{"scale-grid", Severity::Error, false,
       "ComfyUI's NVIDIA kernels refuse it; elsewhere only [N,1] scales work, and others fail or give noise.",
@@ -280,7 +279,7 @@ constexpr auto kLayerRules = std::to_array<LayerRule>({
          return assumed ? Cause(
                               "it is int8 without a marker, and the file cannot show whether it was rotated "
                               "(int8-convrot) or not (int8-rowwise)")
-                        : trouble<Trouble::Ambiguous>(subject, layer);
+                        : defect<Defect::Ambiguous>(subject, layer);
      }},
     {{"packed-unmarked", Severity::Error, false, "ComfyUI reports a size mismatch or renders noise.", kConvertAgain},
      packed_unmarked},
@@ -288,13 +287,13 @@ constexpr auto kLayerRules = std::to_array<LayerRule>({
       "ComfyUI casts the weight to the marked type and renders noise, or reports a missing scale.",
       "Repair removes the marks if the values prove to be real weights."},
      [](const Subject& subject, const Layer& layer) {
-         return layer.marker ? trouble<Trouble::StaleMarker>(subject, layer) : std::nullopt;
+         return layer.marker ? defect<Defect::StaleMarker>(subject, layer) : std::nullopt;
      }},
     {{"stray-scale", Severity::Warning, false,
       "ComfyUI ignores the scale, which is right only if the weight holds real values.",
       "'compare' with the source tells."},
      [](const Subject& subject, const Layer& layer) {
-         return layer.marker ? std::nullopt : trouble<Trouble::StaleMarker>(subject, layer);
+         return layer.marker ? std::nullopt : defect<Defect::StaleMarker>(subject, layer);
      }},
     {{"dtype-mismatch", Severity::Error, true, "ComfyUI converts the weight by value, which degrades or destroys it.",
       "Repair makes marker and dtype agree."},
@@ -369,7 +368,7 @@ constexpr auto kLayerRules = std::to_array<LayerRule>({
     {{"textual-convrot", Severity::Warning, false, "ComfyUI takes any text for true, even \"false\".",
       "'compare' with the source tells whether the data is rotated."},
      [](const Subject&, const Layer& layer) {
-         return when(layer.layout.stored.codec == Codec::Int8 && layer.layout.stored.rotation != 0 &&
+         return when(layer.layout.encoding.codec == Codec::Int8 && layer.layout.encoding.rotation != 0 &&
                          lower_case(layer.marker->word("convrot")) == "false",
                      "its 'convrot' is the text \"false\"");
      }},
@@ -378,11 +377,11 @@ constexpr auto kLayerRules = std::to_array<LayerRule>({
      [](const Subject&, const Layer& layer) {
          const Format* format = quantized_as(layer);
          return when(
-             format != nullptr && format->only_rotation != 0 && layer.layout.stored.rotation != format->only_rotation,
+             format != nullptr && format->only_rotation != 0 && layer.layout.encoding.rotation != format->only_rotation,
              "its format has fast kernels only for the rotation group 256");
      }},
     {{"not-checked", Severity::Warning, false, "ComfyUI may well load it.", "Quantlens copies it unchanged."},
-     trouble<Trouble::Unsupported>},
+     defect<Defect::Unsupported>},
     {{"activations-clip", Severity::Warning, false,
       "On fp8 cards, activations beyond 448 are clipped, which harms only some models.",
       "If pictures look wrong there, use int8-convrot."},

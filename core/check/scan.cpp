@@ -93,7 +93,7 @@ bool may_be_not_finite(DType dtype, std::span<const std::uint8_t> bytes) {
 
 /// What the bytes of a tensor mean, where the file keeps them in U8.
 DType element_type(const Layer& layer, const Tensor& tensor) {
-    const Format* format = layer.layout.native;
+    const Format* format = layer.layout.format;
     if (tensor.dtype != DType::U8 || format == nullptr) return tensor.dtype;
     if (&tensor == layer.stored.weight) return format->weight_dtype;
     if (&tensor != layer.stored.companion(format->block_scales)) return tensor.dtype;
@@ -117,7 +117,7 @@ bool has_no_codes(const Layer& layer, Workspace& space) {
     const Tensor* weight = layer.stored.weight;
     if (weight == nullptr) return false;
     std::uint8_t magnitude_bits = is_fp8(weight->dtype) ? 0x7F : 0xFF;
-    if (layer.layout.stored.codec == Codec::Nvfp4) magnitude_bits = 0x77;
+    if (layer.layout.encoding.codec == Codec::Nvfp4) magnitude_bits = 0x77;
     for (std::uint64_t offset = 0; offset < weight->bytes(); offset += kPiece) {
         space.check_stop();
         space.other.bytes.resize(std::min(kPiece, weight->bytes() - offset));
@@ -138,7 +138,7 @@ void scan_values(const Layer& layer, const Tensor& tensor, std::uint64_t offset,
     // Blocks and rows that are all zero may have a zero scale; rows are judged with their codes.
     const bool zero_is_bad = scale && tensor.count() == 1 && values[0] == 0 && !has_no_codes(layer, space);
     // AWQ's codes have an offset of their own, so its scales may take either sign.
-    const bool negative_is_bad = scale && layer.layout.format != "awq-w4a16";
+    const bool negative_is_bad = scale && layer.layout.name != "awq-w4a16";
     const bool is_parameter = layer.is_weight() || layer.name.ends_with("bias");
     bool infinity_noted = false;
     for (std::size_t i = 0; i < values.size(); ++i) {
@@ -211,7 +211,7 @@ std::size_t count_lost_blocks(const Rows& rows) {
 }
 
 void scan_rows(const Layer& layer, RowRange band, Workspace& space, FaultLog& log) {
-    const Encoding& encoding = layer.layout.stored;
+    const Encoding& encoding = layer.layout.encoding;
     std::size_t lost = 0;
     for (const RowRange run : space.runs_of(band, layer.layout.columns)) {
         space.check_stop();
@@ -237,9 +237,9 @@ void scan_rows(const Layer& layer, RowRange band, Workspace& space, FaultLog& lo
 /// Whether rows or blocks have scales of their own, which scan_rows can hold against their codes.
 bool has_own_scales(const Layer& layer) {
     const Layout& layout = layer.layout;
-    if (!layout.direct || !layout.quantized) return false;
-    return has_block_scales(layout.stored.codec) ||
-           (is_integer(layout.stored.codec) && layer.stored.scale()->count() == layout.rows);
+    if (!layout.reads_as_stored || !layout.quantized) return false;
+    return has_block_scales(layout.encoding.codec) ||
+           (is_integer(layout.encoding.codec) && layer.stored.scale()->count() == layout.rows);
 }
 
 }  // namespace

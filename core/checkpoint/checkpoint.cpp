@@ -103,9 +103,9 @@ bool Checkpoint::is_lone_shard() const { return !indexed() && shard_set(path_).h
 void Checkpoint::require_readable(const Layer& layer) const {
     if (layer.layout.readable()) return;
     std::string_view remedy = "run 'quantlens-cli check' for the remedy, or leave the layer as it is with --exclude";
-    if (layer.layout.trouble == Trouble::Ambiguous || layer.layout.trouble == Trouble::StrayRotation)
+    if (layer.layout.defect == Defect::Ambiguous || layer.layout.defect == Defect::StrayRotation)
         remedy = "declare it with 'quantlens-cli repair --assume FORMAT' first";
-    if (layer.layout.trouble == Trouble::DamagedMarker) remedy = "download the file again";
+    if (layer.layout.defect == Defect::DamagedMarker) remedy = "download the file again";
     fail(ErrorCode::Unsupported, "{}: layer {} cannot be decoded: {}; {}", name(), layer.name,
          layer.layout.problem.empty() ? "its dtype has no real values" : layer.layout.problem, remedy);
 }

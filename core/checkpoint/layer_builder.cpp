@@ -172,7 +172,7 @@ private:
             for (const char* ending : {"_scale", "_scales", "_scale_inv", ".scale", ".scales", ".weight_scale"}) {
                 if (checkpoint_.find_tensor(stem + ending) == nullptr) continue;
                 layer.layout.read = nullptr;
-                layer.layout.trouble = Trouble::UnknownFormat;
+                layer.layout.defect = Defect::UnknownFormat;
                 layer.layout.problem =
                     fmt::format("it is fp8 with the scale {}{}, a layout that Quantlens does not know", stem, ending);
             }
@@ -181,12 +181,12 @@ private:
 
     static void settle_disagreement(Layer& layer) {
         Layout other = recognise(layer.stored, layer.overridden_marker.get());
-        if (other.trouble != Trouble::None) return;
-        if (layer.layout.trouble != Trouble::None) {
+        if (other.defect != Defect::None) return;
+        if (layer.layout.defect != Defect::None) {
             std::swap(layer.marker, layer.overridden_marker);
             layer.layout = std::move(other);
             layer.header_misfits = true;
-        } else if (other.format != layer.layout.format || other.stored.rotation != layer.layout.stored.rotation) {
+        } else if (other.name != layer.layout.name || other.encoding.rotation != layer.layout.encoding.rotation) {
             layer.layout.assumption =
                 "the header and its marker tensor disagree, so it is read as ComfyUI would, by the header";
         }

@@ -68,10 +68,11 @@ public:
           b_(pair.candidate.first_layer()),
           result_(result),
           on_done_(std::move(on_done)),
-          same_format_(a_.layout.format == b_.layout.format && a_.layout.stored.block == b_.layout.stored.block),
+          same_format_(a_.layout.name == b_.layout.name && a_.layout.encoding.block == b_.layout.encoding.block),
           decodable_(pair.reference.readable() && pair.candidate.readable() &&
                      pair.reference.rows() == pair.candidate.rows()),
-          by_rows_(same_format_ && decodable_ && ((a_.layout.direct && b_.layout.direct) || !whole())) {}
+          by_rows_(same_format_ && decodable_ &&
+                   ((a_.layout.reads_as_stored && b_.layout.reads_as_stored) || !whole())) {}
 
     const Tensor* weight() const { return a_.stored.weight; }
 
@@ -102,7 +103,7 @@ private:
                     {run.end() - first, pair_.reference.rows_together(first), pair_.candidate.rows_together(first)});
                 const Rows a = pair_.reference.read(first, count, space.source);
                 const Rows b = pair_.candidate.read(first, count, space.other);
-                part.sums->merge(space.settled(space.worker().compare(a, b, nullptr), a, b));
+                part.sums->merge(space.exact_if_needed(space.worker().compare(a, b, nullptr), a, b));
                 const bool alike = a.encoding.codec == b.encoding.codec && a.encoding.bits == b.encoding.bits &&
                                    a.encoding.block == b.encoding.block;
                 if (by_rows_ && alike) tally_rows(part, a, b, space.bytes);
@@ -176,7 +177,8 @@ private:
             return "not decoded: " + (unreadable.problem.empty() ? "its dtype has no real values" : unreadable.problem);
         }
         if (!total.sums->finite()) return "holds NaN or infinity";
-        if (total.sums->ee == 0) return same_data ? "only the markers differ" : "the same values, stored another way";
+        if (total.sums->error_squares == 0)
+            return same_data ? "only the markers differ" : "the same values, stored another way";
         if (total.sums->rel_l2() > (2 * usual_error(pair_)) + 0.02) return diagnose(pair_, total.sums->rel_l2());
         return a_.layout.assumption.empty() ? b_.layout.assumption : a_.layout.assumption;
     }

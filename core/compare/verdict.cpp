@@ -22,9 +22,9 @@ std::optional<double> Agreement::share() const {
 double usual_error(const LayerPair& pair) {
     if (pair.reference.empty() || pair.candidate.empty()) return 0;
     const auto usual = [](const Layout& layout) {
-        if (layout.native != nullptr || !layout.quantized)
-            return layout.native != nullptr ? layout.native->usual_error : 0;
-        return format_named(layout.format.find('8') != std::string::npos ? "fp8" : "nvfp4").usual_error;
+        if (layout.format != nullptr || !layout.quantized)
+            return layout.format != nullptr ? layout.format->usual_error : 0;
+        return format_named(layout.name.find('8') != std::string::npos ? "fp8" : "nvfp4").usual_error;
     };
     return std::hypot(usual(pair.reference.first_layer().layout), usual(pair.candidate.first_layer().layout));
 }

@@ -176,8 +176,8 @@ ErrorSums difference(std::span<const float> reference, const float* candidate) {
             std::ranges::transform(lanes, values.begin(), field);
             return total_of(values.data());
         };
-        sums.add({total(&PartialSums::xx), total(&PartialSums::xe), total(&PartialSums::ee),
-                  std::ranges::max(lanes, {}, &PartialSums::peak).peak});
+        sums.add({total(&PartialSums::reference_squares), total(&PartialSums::cross_products),
+                  total(&PartialSums::error_squares), std::ranges::max(lanes, {}, &PartialSums::peak).peak});
     }
     return sums;
 }

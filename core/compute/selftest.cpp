@@ -38,7 +38,9 @@ bool same_values(std::span<const float> a, std::span<const float> b) {
 bool close_sums(const ErrorSums& a, const ErrorSums& b, double tolerance) {
     const auto close = [&](double x, double y, double size) { return std::abs(x - y) <= (tolerance * size) + 1e-36; };
     if (!a.finite() || !b.finite()) return a.finite() == b.finite();
-    return close(a.xx, b.xx, b.xx) && close(a.ee, b.ee, b.ee) && close(a.xe, b.xe, std::sqrt(b.xx * b.ee));
+    return close(a.reference_squares, b.reference_squares, b.reference_squares) &&
+           close(a.error_squares, b.error_squares, b.error_squares) &&
+           close(a.cross_products, b.cross_products, std::sqrt(b.reference_squares * b.error_squares));
 }
 
 std::optional<std::string> find_disagreement(Worker& tested, Worker& trusted, const TestCase& test) {

@@ -110,20 +110,20 @@ ErrorSums encode_as(const MutableRows& target, Scratch& scratch) {
     std::uint8_t* codes = in_place ? target.codes : scratch.codes;
     ErrorSums sums;
     for (std::size_t start = 0; start < columns; start += 4 * kSumSegment) {
-        F xx = splat(0);
-        F xe = xx;
-        F ee = xx;
+        F reference_squares = splat(0);
+        F cross_products = reference_squares;
+        F error_squares = reference_squares;
         for (std::size_t i = start; i < std::min(columns, start + (4 * kSumSegment)); i += kLanes) {
             const F value = load(x + i);
             const Code code = quantize<C>(grid, value, row_scale,
                                           has_block_scales(C) ? splat(steps[i >> block_shift]) : grid.tensor_scale);
             store_bytes(code.code, codes + i);
             const F error = code.value - value;
-            xx = hn::MulAdd(value, value, xx);
-            xe = hn::MulAdd(value, error, xe);
-            ee = hn::MulAdd(error, error, ee);
+            reference_squares = hn::MulAdd(value, value, reference_squares);
+            cross_products = hn::MulAdd(value, error, cross_products);
+            error_squares = hn::MulAdd(error, error, error_squares);
         }
-        sums.add({sum_of_lanes(xx), sum_of_lanes(xe), sum_of_lanes(ee)});
+        sums.add({sum_of_lanes(reference_squares), sum_of_lanes(cross_products), sum_of_lanes(error_squares)});
     }
     if (!in_place) pack_row(encoding, codes, columns, target.codes);
     return sums;

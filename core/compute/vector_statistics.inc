@@ -18,9 +18,9 @@ ErrorSums difference(std::span<const float> reference, const float* candidate) {
     ErrorSums sums;
     for (std::size_t start = 0; start < reference.size(); start += kSumSegment) {
         const std::size_t end = std::min(start + kSumSegment, reference.size());
-        Unit xx = zero_unit();
-        Unit xe = xx;
-        Unit ee = xx;
+        Unit reference_squares = zero_unit();
+        Unit cross_products = reference_squares;
+        Unit error_squares = reference_squares;
         F peak = splat(0);
         for (std::size_t i = start; i < end; i += 16) {
             const Unit x = load_unit<Codec::F32>(reference.data() + i, end - i);
@@ -28,13 +28,14 @@ ErrorSums difference(std::span<const float> reference, const float* candidate) {
             QL_UNROLL
             for (std::size_t p = 0; p < kParts; ++p) {
                 const F e = y[p] - x[p];
-                xx[p] = xx[p] + (x[p] * x[p]);
-                xe[p] = xe[p] + (x[p] * e);
-                ee[p] = ee[p] + (e * e);
+                reference_squares[p] = reference_squares[p] + (x[p] * x[p]);
+                cross_products[p] = cross_products[p] + (x[p] * e);
+                error_squares[p] = error_squares[p] + (e * e);
                 peak = greater(magnitude(e), peak);
             }
         }
-        sums.add({ordered_total(xx), ordered_total(xe), ordered_total(ee), largest_lane(peak)});
+        sums.add({ordered_total(reference_squares), ordered_total(cross_products), ordered_total(error_squares),
+                  largest_lane(peak)});
     }
     return sums;
 }

@@ -34,12 +34,12 @@ bool has_checkpoint_extension(const Path& path);
 std::optional<std::string> extension_warning(const Path& path);
 
 /// Where each tensor goes in a new file, laid out as the safetensors library does.
-struct FileLayout {
+struct FileMap {
     std::string header;                  ///< With its length field and padding.
     std::vector<std::uint64_t> offsets;  ///< From the start of the file, one per tensor given.
     std::uint64_t size = 0;
 };
 
-FileLayout lay_out(std::span<const Tensor> tensors, const Metadata& metadata);
+FileMap lay_out(std::span<const Tensor> tensors, const Metadata& metadata);
 
 }  // namespace ql

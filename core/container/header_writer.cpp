@@ -9,7 +9,7 @@
 
 namespace ql {
 
-FileLayout lay_out(std::span<const Tensor> tensors, const Metadata& metadata) {
+FileMap lay_out(std::span<const Tensor> tensors, const Metadata& metadata) {
     // The widest types go first, which aligns every tensor without gaps.
     std::vector<std::size_t> order(tensors.size());
     std::iota(order.begin(), order.end(), std::size_t{0});
@@ -23,7 +23,7 @@ FileLayout lay_out(std::span<const Tensor> tensors, const Metadata& metadata) {
         for (const auto& [key, value] : metadata) pairs.push_back(json_quoted(key) + ":" + json_quoted(value));
         entries.push_back("\"__metadata__\":{" + join(pairs, ",") + "}");
     }
-    FileLayout layout;
+    FileMap layout;
     layout.offsets.resize(tensors.size());
     std::unordered_set<std::string_view> names{"__metadata__"};
     for (const std::size_t index : order) {

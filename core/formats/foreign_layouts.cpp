@@ -151,14 +151,14 @@ struct SvdQuant {
 }  // namespace
 
 Layout bitsandbytes(const StoredLayer& layer, const Tensor& state_tensor) {
-    if (state_tensor.bytes() > kMaxMarkerBytes) misfit(Trouble::DamagedMarker, "its quant_state is too large");
+    if (state_tensor.bytes() > kMaxMarkerBytes) reject(Defect::DamagedMarker, "its quant_state is too large");
     const Marker state(state_tensor.read_text());
     const Json shape = state.json().value("shape", Json());
     const auto is_side = [](const Json& side) { return side.is_number_unsigned() && side > 0 && side < (1U << 31U); };
     BitsAndBytes reader{.weight = layer.weight, .block = state.number("blocksize").value_or(0)};
     if (!shape.is_array() || shape.size() != 2 || !std::ranges::all_of(shape, is_side) || reader.block == 0 ||
         reader.block > kMaxColumns) {
-        misfit(Trouble::DamagedMarker, "its quant_state gives no matrix shape or no blocksize");
+        reject(Defect::DamagedMarker, "its quant_state gives no matrix shape or no blocksize");
     }
     Layout layout = matrix_layout(state_tensor.name.ends_with("nf4") ? "bnb-nf4" : "bnb-fp4",
                                   shape[0].get<std::uint64_t>(), shape[1].get<std::uint64_t>());
@@ -176,7 +176,7 @@ Layout bitsandbytes(const StoredLayer& layer, const Tensor& state_tensor) {
         reader.nested_block = state.number("nested_blocksize").value_or(0);
         const Json offset = state.json().value("nested_offset", Json());
         if (reader.nested_block == 0 || reader.nested_block > kMaxColumns || !offset.is_number()) {
-            misfit(Trouble::DamagedMarker, "its quant_state lacks nested_blocksize or nested_offset");
+            reject(Defect::DamagedMarker, "its quant_state lacks nested_blocksize or nested_offset");
         }
         reader.nested_offset = offset.get<float>();
         if (reader.peaks->shape != Shape{blocks}) wrong_shape(*reader.peaks, shape_text({blocks}));
@@ -195,10 +195,10 @@ Layout awq(const StoredLayer& layer, const Marker& marker) {
     const Awq reader{layer.weight, &required(layer, {"weight_scale"}),
                      &required(layer, {"weight_zeros", "weight_zero"}), marker.number("group_size").value_or(64)};
     if (reader.group == 0 || layout.columns % reader.group != 0) {
-        misfit(Trouble::WrongShape, "its group_size {} does not divide its width {}", reader.group, layout.columns);
+        reject(Defect::WrongShape, "its group_size {} does not divide its width {}", reader.group, layout.columns);
     }
     if (layer.companion("pre_quant_scale") != nullptr)
-        misfit(Trouble::Unsupported, "it has a pre_quant_scale, which awq_w4a16 does not define");
+        reject(Defect::Unsupported, "it has a pre_quant_scale, which awq_w4a16 does not define");
     for (const Tensor* tensor : {reader.scales, reader.zeros})
         require_floats(*tensor, {layout.columns / reader.group, layout.rows});
     read_values_with(layout, reader);
@@ -207,10 +207,10 @@ Layout awq(const StoredLayer& layer, const Marker& marker) {
 
 Layout svdquant(const StoredLayer& layer, const Marker& marker) {
     if (marker.is_true("act_unsigned"))
-        misfit(Trouble::Unsupported, "it shifts its input (act_unsigned), so no dense weight equals it");
+        reject(Defect::Unsupported, "it shifts its input (act_unsigned), so no dense weight equals it");
     const std::string basis = marker.word("lowrank_branch_input_basis");
     if (!basis.empty() && basis != "raw" && !marker.is_true("proj_down_smooth_folded")) {
-        misfit(Trouble::Unsupported, "its low-rank branch takes '{}' input, which is not documented",
+        reject(Defect::Unsupported, "its low-rank branch takes '{}' input, which is not documented",
                shortened(basis, 40));
     }
     const Shape& stored = layer.weight->shape;
@@ -236,7 +236,7 @@ Layout svdquant(const StoredLayer& layer, const Marker& marker) {
     require_floats(*reader.up,
                    reader.tiled ? Shape{stored[0], reader.rank, SvdQuant::kTileRows} : Shape{layout.rows, reader.rank});
     if (reader.down->count() > 8 * kMaxColumns)
-        misfit(Trouble::Unsupported, "its low-rank branch is too large to hold in memory");
+        reject(Defect::Unsupported, "its low-rank branch is too large to hold in memory");
     read_values_with(layout, reader);
     return layout;
 }

@@ -10,7 +10,7 @@
 namespace ql {
 namespace {
 
-using readers::misfit;
+using readers::reject;
 
 constexpr std::string_view kNf4State = "weight.quant_state.bitsandbytes__nf4";
 constexpr std::string_view kFp4State = "weight.quant_state.bitsandbytes__fp4";
@@ -67,7 +67,7 @@ Layout undeclared_swizzled(const StoredLayer& layer, const Format& format) {
                       format.encoding.blocks(layer.weight->shape[1] * 8 / format.encoding.bits)};
     if (layer.scale() != nullptr && layer.scale()->shape == plain) {
         const bool could_be_either = plain == swizzled_shape(plain[0], plain[1]);
-        misfit(could_be_either ? Trouble::Ambiguous : Trouble::UnknownFormat, "it is undeclared {} {}", format.name,
+        reject(could_be_either ? Defect::Ambiguous : Defect::UnknownFormat, "it is undeclared {} {}", format.name,
                could_be_either ? "whose shapes fit both ComfyUI's layout and NVIDIA's"
                                : "with unswizzled scales, as NVIDIA's exporter writes");
     }
@@ -77,9 +77,9 @@ Layout undeclared_swizzled(const StoredLayer& layer, const Format& format) {
 Layout undeclared_int8(const StoredLayer& layer, const Tensor& scale) {
     Layout layout = readers::scaled(layer, no_marker(), DType::I8);
     // Only rows with scales of their own are ever rotated.
-    if (layout.native == nullptr || (scale.count() == 1 && layout.rows > 1) || layer.legacy) return layout;
+    if (layout.format == nullptr || (scale.count() == 1 && layout.rows > 1) || layer.legacy) return layout;
     if (layer.expect_marker || scale.shape.size() == 1) {
-        misfit(Trouble::Ambiguous,
+        reject(Defect::Ambiguous,
                "it has integer codes and row scales, but nothing says whether they are int8-rowwise, int8-convrot or "
                "w4a4");
     }
@@ -95,9 +95,9 @@ Layout undeclared(const StoredLayer& layer) {
         if (const Tensor* state = layer.companion(suffix)) return readers::bitsandbytes(layer, *state);
     }
     if (layer.companion("weight.absmax") != nullptr)
-        misfit(Trouble::MissingScale, "it has bitsandbytes tensors but no quant_state");
+        reject(Defect::MissingScale, "it has bitsandbytes tensors but no quant_state");
     if (layer.companion("weight_s_rel") != nullptr)
-        misfit(Trouble::Ambiguous, "it has the tensors of w3a8 to w6a8, but nothing declares which");
+        reject(Defect::Ambiguous, "it has the tensors of w3a8 to w6a8, but nothing declares which");
     const Tensor* scale = layer.scale();
     if (scale == nullptr) return readers::dense(weight);
     if (layer.companion("weight_scale_2") != nullptr) return undeclared_swizzled(layer, format_named("nvfp4"));
@@ -110,8 +110,8 @@ Layout undeclared(const StoredLayer& layer) {
                              layer.companion("proj_up") != nullptr;
     if (weight.dtype == DType::I8 && !other_parts) return undeclared_int8(layer, *scale);
     if (is_wide_float(weight.dtype))
-        misfit(Trouble::StaleMarker, "it has a scale beside a dense {} weight", info(weight.dtype).name);
-    misfit(Trouble::UnknownFormat, "it has a scale beside a {} weight, and nothing declares the format",
+        reject(Defect::StaleMarker, "it has a scale beside a dense {} weight", info(weight.dtype).name);
+    reject(Defect::UnknownFormat, "it has a scale beside a {} weight, and nothing declares the format",
            info(weight.dtype).name);
 }
 
@@ -120,9 +120,9 @@ Layout over_dense_weight(const StoredLayer& layer, const std::string& name) {
         fmt::format("it is marked {} but its weight is dense {}", name, info(layer.weight->dtype).name);
     // With scales left over, the weight could hold either real values or widened codes.
     if (layer.scale() != nullptr || layer.companion("weight_s_rel") != nullptr)
-        misfit(Trouble::StaleMarker, "{}", problem);
+        reject(Defect::StaleMarker, "{}", problem);
     Layout layout = readers::dense(*layer.weight);
-    layout.trouble = Trouble::StaleMarker;
+    layout.defect = Defect::StaleMarker;
     layout.problem = problem;
     return layout;
 }
@@ -133,11 +133,11 @@ Layout declared(const StoredLayer& layer, const Marker& marker, const std::strin
     const auto formats = all_formats();
     const auto format = std::ranges::find(formats, name == "hybrid_mxfp8" ? "mxfp8" : name, &Format::marker_name);
     if (scaled == kScaledFormats.end() && format == formats.end() && name != "awq_w4a16" && name != "svdquant_w4a4") {
-        misfit(Trouble::UnknownFormat, "its format '{}' is unknown to this version of Quantlens", shortened(name, 80));
+        reject(Defect::UnknownFormat, "its format '{}' is unknown to this version of Quantlens", shortened(name, 80));
     }
     if (is_wide_float(dtype)) return over_dense_weight(layer, name);
     if (marker.has("num_experts"))
-        misfit(Trouble::Unsupported, "it is a bank of experts, which Quantlens lists and copies but does not decode");
+        reject(Defect::Unsupported, "it is a bank of experts, which Quantlens lists and copies but does not decode");
     if (name == "awq_w4a16") return readers::awq(layer, marker);
     if (name == "svdquant_w4a4") return readers::svdquant(layer, marker);
     if (scaled == kScaledFormats.end()) return readers::native(layer, marker, *format);
@@ -156,22 +156,22 @@ Layout unnamed(const StoredLayer& layer, const Marker& marker) {
     if (is_wide_float(layer.weight->dtype)) return over_dense_weight(layer, "as quantized");
     Layout layout = undeclared(layer);
     if (layer.scale() == nullptr && layer.companion("weight.absmax") == nullptr)
-        misfit(Trouble::MissingScale, "it is marked as quantized, but has no weight_scale tensor");
-    if (layout.native == nullptr) return layout;
+        reject(Defect::MissingScale, "it is marked as quantized, but has no weight_scale tensor");
+    if (layout.format == nullptr) return layout;
     // The marker's other fields must mean now what they will mean once it has a format.
-    Layout named = declared(layer, marker, std::string(layout.native->marker_name));
+    Layout named = declared(layer, marker, std::string(layout.format->marker_name));
     named.assumption = layout.assumption;
     return named;
 }
 
 Layout understand(const StoredLayer& layer, const Marker* marker) {
-    if (marker != nullptr && !marker->damage().empty()) misfit(Trouble::DamagedMarker, "{}", marker->damage());
-    if (layer.weight == nullptr) misfit(Trouble::MissingWeight, "it has a marker but no weight");
+    if (marker != nullptr && !marker->damage().empty()) reject(Defect::DamagedMarker, "{}", marker->damage());
+    if (layer.weight == nullptr) reject(Defect::MissingWeight, "it has a marker but no weight");
     if (marker == nullptr) return undeclared(layer);
     const std::string name = marker->format();
     Layout layout = name.empty() ? unnamed(layer, *marker) : declared(layer, *marker, name);
-    if (layout.quantized && layout.stored.rotation == 0 && marker->is_true("convrot"))
-        misfit(Trouble::StrayRotation, "its marker says it is rotated, which {} does not define", layout.format);
+    if (layout.quantized && layout.encoding.rotation == 0 && marker->is_true("convrot"))
+        reject(Defect::StrayRotation, "its marker says it is rotated, which {} does not define", layout.name);
     return layout;
 }
 
@@ -197,17 +197,17 @@ Layout recognise(const StoredLayer& layer, const Marker* marker) {
     Layout layout;
     try {
         return understand(layer, marker);
-    } catch (const readers::Misfit& misfit) {
-        layout.trouble = misfit.trouble();
-        layout.problem = misfit.what();
+    } catch (const readers::DefectFound& found) {
+        layout.defect = found.defect();
+        layout.problem = found.what();
     } catch (const Error& error) {
         if (error.code() != ErrorCode::InvalidFile) throw;
-        layout.trouble = Trouble::DamagedMarker;
+        layout.defect = Defect::DamagedMarker;
         layout.problem = "its description lies in the missing part of the file";
     }
-    layout.format = marker != nullptr && !marker->format().empty() ? shortened(marker->format(), 80) : "unknown";
+    layout.name = marker != nullptr && !marker->format().empty() ? shortened(marker->format(), 80) : "unknown";
     // A name from the table would promise a layer that can be decoded.
-    if (find_format(layout.format) != nullptr) layout.format += " (unreadable)";
+    if (find_format(layout.name) != nullptr) layout.name += " (unreadable)";
     if (layer.weight != nullptr) layout.shape = layer.weight->shape;
     layout.quantized = true;
     return layout;

@@ -36,7 +36,7 @@ struct StoredLayer {
 /// The suffixes of tensors that belong to a quantized layer.
 std::span<const std::string_view> companion_suffixes();
 
-enum class Trouble : std::uint8_t {
+enum class Defect : std::uint8_t {
     None,
     DamagedMarker,
     UnknownFormat,
@@ -52,24 +52,26 @@ enum class Trouble : std::uint8_t {
 
 /// What a layer's tensors mean, and how to read them.
 struct Layout {
-    std::string format;
-    Shape shape;  ///< Logical.
+    std::string name;  ///< For people and reports, such as "nvfp4" or "fp8-blockwise".
+    Shape shape;       ///< Of the weights, whatever shape their packed codes have.
     /// The shape as a matrix; a dense tensor of another rank is folded into one.
     std::uint64_t rows = 0;
     std::uint64_t columns = 0;
     bool quantized = false;
-    const Format* native = nullptr;  ///< Set if ComfyUI takes these tensors under that format's marker.
-    Encoding stored{};               ///< With `native`.
-    bool direct = false;             ///< Whether `read` gives the stored codes, rather than f32 values.
-    Trouble trouble = Trouble::None;
-    std::string problem;     ///< With `trouble`: a clause about the layer, such as "its marker is empty".
+
+    const Format* format = nullptr;  ///< Set if ComfyUI takes these tensors under that format's marker.
+    Encoding encoding{};             ///< Meaningful with `format`.
+    bool reads_as_stored = false;    ///< Whether `read` gives the stored codes and scales, rather than f32 values.
+
+    Defect defect = Defect::None;
+    std::string problem;     ///< With `defect`: a clause about the layer, such as "its marker is empty".
     std::string assumption;  ///< What reading it takes for granted, for a warning.
     std::function<Rows(std::uint64_t first_row, std::size_t count, ReadBuffer&)> read;
 
     bool readable() const { return static_cast<bool>(read); }
 };
 
-/// Never guesses: a layer that cannot be understood gets a Trouble and no reader. `marker` may be null.
+/// Never guesses: a layer that cannot be understood gets a Defect and no reader. `marker` may be null.
 Layout recognise(const StoredLayer& layer, const Marker* marker);
 
 }  // namespace ql

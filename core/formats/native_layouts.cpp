@@ -87,14 +87,14 @@ void describe_groups(Encoding& encoding, const StoredLayer& layer, const Marker&
     const bool fine_allowed = encoding.bits == 4 && (size == 4 || size == 8);
     if (size == 0 || (size % 16 != 0 && !fine_allowed) || columns % size != 0 ||
         columns % (encoding.bits == 4 ? 16 : 32) != 0) {
-        misfit(Trouble::WrongShape, "its group_size {} does not suit {} bits and a width of {}", size, encoding.bits,
+        reject(Defect::WrongShape, "its group_size {} does not suit {} bits and a width of {}", size, encoding.bits,
                columns);
     }
     encoding.block = static_cast<std::uint32_t>(size);
     const bool has_codebook = layer.companion("weight_codebook") != nullptr;
     if (encoding.bits == 4 && !has_codebook) encoding.codec = Codec::Uniform;
     if (encoding.bits > 4 && has_codebook)
-        misfit(Trouble::WrongShape, "it has a codebook, which {}-bit layers never do", encoding.bits);
+        reject(Defect::WrongShape, "it has a codebook, which {}-bit layers never do", encoding.bits);
 }
 
 /// The grouped variants that the kernels leave out: other group sizes, float scales, a correction.
@@ -127,7 +127,7 @@ void decode_grouped(const NativeTensors& tensors, const Tensor* correction, std:
 /// Other writers pad nvfp4 and mxfp8 weights. Only the marker, a bias or an input scale shows the true size.
 void crop_padding(Layout& layout, const StoredLayer& layer, const Marker& marker, const Tensor* input_factors) {
     const auto crop = [&](std::uint64_t& side, std::uint64_t true_side) {
-        if (true_side <= side && round_up(true_side, layout.stored.block) == side) side = true_side;
+        if (true_side <= side && round_up(true_side, layout.encoding.block) == side) side = true_side;
     };
     const Json original = marker.json().value("orig_shape", Json());
     if (original.is_array() && original.size() == 2 && original[0].is_number_unsigned() &&
@@ -178,8 +178,8 @@ Layout native(const StoredLayer& layer, const Marker& marker, const Format& form
     for (const PartSpec& spec : format.parts(layout.shape, encoding)) {
         if (spec.part != Part::Codes) bind(tensors, layer, spec);
     }
-    layout.native = &format;
-    layout.stored = encoding;
+    layout.format = &format;
+    layout.encoding = encoding;
 
     const Tensor* input_factors = layer.companion("pre_quant_scale");
     const Tensor* correction = layer.companion("weight_correction");
@@ -190,13 +190,13 @@ Layout native(const StoredLayer& layer, const Marker& marker, const Format& form
         (encoding.block < 16 || !std::has_single_bit(encoding.block) || is_wide_float(tensors.block_scales->dtype));
     if (odd_groups || correction != nullptr) {
         if (!is_grouped(encoding.codec) || input_factors != nullptr)
-            misfit(Trouble::Unsupported, "it has extra tensors that no known writer combines with {}", format.name);
+            reject(Defect::Unsupported, "it has extra tensors that no known writer combines with {}", format.name);
         if (correction != nullptr) require_floats(*correction, {encoding.blocks(columns), layout.rows});
         read_values_with(layout, std::bind_front(decode_grouped, tensors, correction));
     } else if (input_factors != nullptr || layout.columns != columns) {
         read_values_with(layout, std::bind_front(decode_adjusted, tensors, input_factors));
     } else {
-        layout.direct = true;
+        layout.reads_as_stored = true;
         layout.read = std::bind_front(read_stored, tensors);
     }
     return layout;

@@ -18,11 +18,11 @@ const Tensor& required(const StoredLayer& layer, std::initializer_list<std::stri
     for (const auto suffix : suffixes) {
         if (const Tensor* tensor = layer.companion(suffix)) return *tensor;
     }
-    misfit(Trouble::MissingScale, "it has no {} tensor", *suffixes.begin());
+    reject(Defect::MissingScale, "it has no {} tensor", *suffixes.begin());
 }
 
 void wrong_shape(const Tensor& tensor, std::string_view wanted) {
-    misfit(Trouble::WrongShape, "{} is {} {}, where {} is needed", tensor.name, info(tensor.dtype).name,
+    reject(Defect::WrongShape, "{} is {} {}, where {} is needed", tensor.name, info(tensor.dtype).name,
            shape_text(tensor.shape), wanted);
 }
 
@@ -40,7 +40,7 @@ void require_byte_matrix(const Tensor& weight) {
 std::uint32_t rotation_of(const Marker& marker, std::uint64_t columns) {
     const std::uint64_t group = marker.number("convrot_groupsize").value_or(kDefaultRotation);
     if (!is_rotation_group(group) || columns % group != 0) {
-        misfit(Trouble::BadRotation, "its rotation group {} is not a power of 4 up to {} that divides its width {}",
+        reject(Defect::BadRotation, "its rotation group {} is not a power of 4 up to {} that divides its width {}",
                group, kMaxRotation, columns);
     }
     return static_cast<std::uint32_t>(group);
@@ -48,9 +48,9 @@ std::uint32_t rotation_of(const Marker& marker, std::uint64_t columns) {
 
 Layout matrix_layout(std::string format, std::uint64_t rows, std::uint64_t columns) {
     if (columns > kMaxColumns)
-        misfit(Trouble::Unsupported, "its rows are longer than the limit of {} columns", kMaxColumns);
+        reject(Defect::Unsupported, "its rows are longer than the limit of {} columns", kMaxColumns);
     Layout layout;
-    layout.format = std::move(format);
+    layout.name = std::move(format);
     layout.shape = {rows, columns};
     layout.rows = rows;
     layout.columns = columns;
@@ -60,7 +60,7 @@ Layout matrix_layout(std::string format, std::uint64_t rows, std::uint64_t colum
 
 void read_values_with(Layout& layout,
                       std::function<void(std::uint64_t, std::size_t, std::span<float>, ReadBuffer&)> fill) {
-    layout.direct = false;
+    layout.reads_as_stored = false;
     layout.read = [fill = std::move(fill), columns = layout.columns](std::uint64_t first, std::size_t count,
                                                                      ReadBuffer& buffer) {
         const auto values = buffer.decoded.floats(count * columns);
@@ -77,7 +77,7 @@ void read_transposed(const Tensor& tensor, std::uint64_t first, std::size_t coun
 
 Layout dense(const Tensor& tensor) {
     Layout layout;
-    layout.format = info(tensor.dtype).label;
+    layout.name = info(tensor.dtype).label;
     layout.shape = tensor.shape;
     layout.quantized = is_fp8(tensor.dtype);
     if (info(tensor.dtype).to_float == nullptr) return layout;
@@ -86,16 +86,16 @@ Layout dense(const Tensor& tensor) {
         layout.rows = tensor.count() / layout.columns;
     }
     const std::uint64_t columns = layout.columns;
-    layout.native = find_format(layout.format);
-    if (layout.native == nullptr) {
+    layout.format = find_format(layout.name);
+    if (layout.format == nullptr) {
         read_values_with(layout, [&tensor, columns](std::uint64_t first, std::size_t, std::span<float> values,
                                                     ReadBuffer&) { tensor.read_floats(first * columns, values); });
         return layout;
     }
-    layout.stored = layout.native->encoding;
-    layout.direct = true;
-    layout.read = [&tensor, columns, codec = layout.stored.codec](std::uint64_t first, std::size_t count,
-                                                                  ReadBuffer& buffer) {
+    layout.encoding = layout.format->encoding;
+    layout.reads_as_stored = true;
+    layout.read = [&tensor, columns, codec = layout.encoding.codec](std::uint64_t first, std::size_t count,
+                                                                    ReadBuffer& buffer) {
         const MutableRows rows = buffer.rows.shaped(dense_encoding(codec), count, columns);
         tensor.read(first * rows.encoding.code_bytes(columns), {rows.codes, rows.code_bytes()});
         return rows.view();

@@ -3,21 +3,21 @@
 #include "core/base/error.h"
 #include "core/formats/layout.h"
 
-// The families of layouts behind `recognise`. Each throws Misfit for tensors that are not as it needs them.
+// The families of layouts behind `recognise`. Each throws DefectFound for tensors that are not as it needs them.
 namespace ql::readers {
 
-class Misfit : public std::runtime_error {
+class DefectFound : public std::runtime_error {
 public:
-    Misfit(Trouble trouble, const std::string& problem) : std::runtime_error(problem), trouble_(trouble) {}
-    Trouble trouble() const { return trouble_; }
+    DefectFound(Defect defect, const std::string& problem) : std::runtime_error(problem), defect_(defect) {}
+    Defect defect() const { return defect_; }
 
 private:
-    Trouble trouble_;
+    Defect defect_;
 };
 
 template <class... Args>
-[[noreturn]] void misfit(Trouble trouble, fmt::format_string<Args...> problem, Args&&... args) {
-    throw Misfit(trouble, fmt::format(problem, std::forward<Args>(args)...));
+[[noreturn]] void reject(Defect defect, fmt::format_string<Args...> problem, Args&&... args) {
+    throw DefectFound(defect, fmt::format(problem, std::forward<Args>(args)...));
 }
 
 /// The first of these companions that the layer has.

@@ -78,7 +78,7 @@ Layout scaled(const StoredLayer& layer, const Marker& marker, DType element) {
     const bool rotated = element == DType::I8 && marker.is_true("convrot");
     if (const Format* format = native_format(element, scale, per_row, rotated)) return native(layer, marker, *format);
     if (layer.companion("pre_quant_scale") != nullptr)
-        misfit(Trouble::Unsupported, "it combines input factors with a grid of scales, as no known writer does");
+        reject(Defect::Unsupported, "it combines input factors with a grid of scales, as no known writer does");
 
     std::string name = element == DType::I8 ? "int8" : replace_all(std::string(info(element).label), "-cast", "");
     if (scale.count() == 1) name += "-scaled";

@@ -140,7 +140,7 @@ private:
         tally.sums.merge(sums);
         kernels_.count(y, x.data(), tally.histogram.bins().data());
         float& point = tally.by_row[row * tally.by_row.size() / result_.rows];
-        point = std::max(point, static_cast<float>(std::sqrt(sums.ee / static_cast<double>(x.size()))));
+        point = std::max(point, static_cast<float>(std::sqrt(sums.error_squares / static_cast<double>(x.size()))));
         for (std::size_t c = 0; c < x.size(); ++c) tally.column_squares[c] += (y[c] - x[c]) * (y[c] - x[c]);
     }
 
@@ -247,10 +247,10 @@ private:
         result_.by_row = values.by_row;
         result_.by_column = column_profile(values);
         find_outlier_columns(values.column_squares);
-        if (layer_.layout.direct && layer_.layout.quantized) {
+        if (layer_.layout.reads_as_stored && layer_.layout.quantized) {
             result_.code_use.assign(total_.code_use.begin(),
-                                    total_.code_use.begin() + (1 << layer_.layout.stored.bits));
-            result_.signed_codes = is_integer(layer_.layout.stored.codec);
+                                    total_.code_use.begin() + (1 << layer_.layout.encoding.bits));
+            result_.signed_codes = is_integer(layer_.layout.encoding.codec);
         }
         for (std::size_t f = 0; f < result_.formats.size(); ++f) {
             const Tally& tally = total_.tallies[f + 1];

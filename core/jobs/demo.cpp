@@ -38,7 +38,7 @@ void write_synthetic(const Path& path, std::span<const SyntheticTensor> specs, c
                      const JobContext& context) {
     std::vector<Tensor> tensors;
     for (const SyntheticTensor& spec : specs) tensors.push_back({spec.name, DType::BF16, spec.shape});
-    const FileLayout layout = lay_out(tensors, metadata);
+    const FileMap layout = lay_out(tensors, metadata);
     OutputFile output({path, !metadata.empty() && is_synthetic(path, metadata)}, layout.size);
     TaskList tasks(context, "Generating");
     for (std::size_t t = 0; t < specs.size(); ++t) {

@@ -57,7 +57,7 @@ ErrorSums LayerWriter::encode_run(Workspace& space, RowRange run, const MutableR
     ErrorSums sums = space.worker().encode(source, target);
     if (!sums.finite()) require_finite(*plan_.source, layer_, run.first, source, space);
     if (statistics_) sums = space.worker().compare(source, target.view(), nullptr);
-    return space.settled(sums, source, target.view());
+    return space.exact_if_needed(sums, source, target.view());
 }
 
 void LayerWriter::quantize_band(Workspace& space, std::size_t index, RowRange band) {

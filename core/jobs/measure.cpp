@@ -40,7 +40,7 @@ private:
         require_finite(source_, layer_, run.first, rows, space);
         const MutableRows encoded = space.target.shaped(encoding, rows.rows, rows.columns);
         space.worker().encode(rows, encoded);
-        return space.settled(sums, rows, encoded.view());
+        return space.exact_if_needed(sums, rows, encoded.view());
     }
 
     void measure_band(Workspace& space, std::size_t index, RowRange band) {

@@ -9,16 +9,16 @@ constexpr std::size_t kSumSegment = 1024;
 
 /// Sums over reference values x and errors e, for a short run.
 struct PartialSums {
-    float xx = 0;
-    float xe = 0;
-    float ee = 0;
+    float reference_squares = 0;
+    float cross_products = 0;
+    float error_squares = 0;
     float peak = 0;  ///< The largest |e|.
 
     QL_PORTABLE void add(float x, float y) {
         const float e = y - x;
-        xx += x * x;
-        xe += x * e;
-        ee += e * e;
+        reference_squares += x * x;
+        cross_products += x * e;
+        error_squares += e * e;
         peak = scalar::greater(scalar::magnitude(e), peak);
     }
 };

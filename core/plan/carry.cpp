@@ -41,7 +41,7 @@ void mend_tensor(Tensor& tensor, const std::string& layer, const Layout& layout,
         suffix = new_name;
         tensor.name = fmt::format("{}.{}", layer, suffix);
     }
-    for (const PartSpec& spec : layout.native->parts(layout.shape, layout.stored)) {
+    for (const PartSpec& spec : layout.format->parts(layout.shape, layout.encoding)) {
         if (spec.suffix != suffix) continue;
         if (spec.part == Part::RowScales && tensor.shape != spec.shape && tensor.count() == layout.rows &&
             tensor.count() > 1) {
@@ -60,12 +60,12 @@ void mend_tensor(Tensor& tensor, const std::string& layer, const Layout& layout,
 }
 
 void mend_marker(Carried& carried, const Checkpoint& source, const Layer& layer, const Layout& layout) {
-    const Json standard = Json::parse(layout.native->marker(layout.stored, DType::BF16));
+    const Json standard = Json::parse(layout.format->marker(layout.encoding, DType::BF16));
     Json fields = layer.marker ? layer.marker->json() : Json::object();
     if (fields.value("format", Json()) != standard["format"]) {
         carried.changes.push_back(fmt::format(
-            "{} {}", layer.marker ? "set the marker's format to" : "added a marker for", layout.native->marker_name));
-        if (layout.stored.rotation != 0 && layer.marker && !layer.marker->has("convrot_groupsize"))
+            "{} {}", layer.marker ? "set the marker's format to" : "added a marker for", layout.format->marker_name));
+        if (layout.encoding.rotation != 0 && layer.marker && !layer.marker->has("convrot_groupsize"))
             carried.changes.emplace_back("wrote out the default rotation group 256, which 'compare' can confirm");
         fields.erase("per_row");
         for (const auto& item : standard.items()) {
@@ -73,9 +73,9 @@ void mend_marker(Carried& carried, const Checkpoint& source, const Layer& layer,
         }
         if (layer.stored.legacy && legacy_full_precision(source, layer.name))
             fields["full_precision_matrix_mult"] = true;
-    } else if (is_embedding(layer.name) && layout.stored.rotation != 0 &&
+    } else if (is_embedding(layer.name) && layout.encoding.rotation != 0 &&
                !(fields.contains("convrot") &&
-                 (fields.contains("convrot_groupsize") || layout.stored.rotation == kDefaultRotation))) {
+                 (fields.contains("convrot_groupsize") || layout.encoding.rotation == kDefaultRotation))) {
         carried.changes.emplace_back("moved the rotation out of 'params', which embeddings ignore");
         fields.update(standard);
     } else {
@@ -93,7 +93,7 @@ Marker assumed_marker(const Checkpoint& source, const Layer& layer, const Pin& a
     std::vector<const Marker*> fitting;
     for (const Marker* marker : {layer.marker.get(), layer.overridden_marker.get()}) {
         const Layout layout = layer.disputed() ? recognise(layer.stored, marker) : Layout();
-        if (layout.native == assume.format && (assume.group_size == 0 || assume.group_size == layout.stored.rotation))
+        if (layout.format == assume.format && (assume.group_size == 0 || assume.group_size == layout.encoding.rotation))
             fitting.push_back(marker);
     }
     if (fitting.size() > 1) {
@@ -113,14 +113,15 @@ Marker assumed_marker(const Checkpoint& source, const Layer& layer, const Pin& a
 Carried declare(const Checkpoint& source, const Layer& layer, const Pin& assume) {
     const Marker marker = assumed_marker(source, layer, assume);
     const Layout layout = recognise(layer.stored, &marker);
-    if (layout.native != assume.format) {
+    if (layout.format != assume.format) {
         fail(ErrorCode::Refused,
              "{}: layer {} cannot be {}: {}; assume another format, or another group as in int8-convrot:64",
              source.name(), layer.name, assume.format->name,
-             layout.problem.empty() ? "its tensors are those of " + layout.format : layout.problem);
+             layout.problem.empty() ? "its tensors are those of " + layout.name : layout.problem);
     }
-    Carried carried{
-        unchanged(layer).tensors, marker.text(), {"declared as " + Pin{layout.native, layout.stored.rotation}.text()}};
+    Carried carried{unchanged(layer).tensors,
+                    marker.text(),
+                    {"declared as " + Pin{layout.format, layout.encoding.rotation}.text()}};
     for (Tensor& tensor : carried.tensors) mend_tensor(tensor, layer.name, layout, carried.changes);
     return carried;
 }
@@ -135,24 +136,23 @@ std::uint32_t assumed_group(const Layer& layer, const Pin& assume) {
 
 bool is_uncertain(const Layer& layer) {
     const Layout& layout = layer.layout;
-    return layout.trouble == Trouble::Ambiguous || layout.trouble == Trouble::StrayRotation ||
-           !layout.assumption.empty();
+    return layout.defect == Defect::Ambiguous || layout.defect == Defect::StrayRotation || !layout.assumption.empty();
 }
 
 Carried carry(const Checkpoint& source, const Layer& layer, const Pin& assume) {
     const Layout& layout = layer.layout;
-    if (layout.trouble == Trouble::StaleMarker && layer.marker && source.missing_bytes() == 0 &&
+    if (layout.defect == Defect::StaleMarker && layer.marker && source.missing_bytes() == 0 &&
         !doubt_about_dense(layer)) {
         return only_weight(layer, "removed the marks of quantization from a dense weight");
     }
     const bool legacy_dense =
-        layer.stored.legacy && layout.trouble == Trouble::None && is_wide_float(layer.stored.weight->dtype);
+        layer.stored.legacy && layout.defect == Defect::None && is_wide_float(layer.stored.weight->dtype);
     if (legacy_dense && layer.stored.scale()->count() == 1 && layer.stored.scale()->read_float() == 1) {
         return only_weight(layer, "removed a scale of 1 from a dense weight");
     }
     if (is_uncertain(layer) && assume.format != nullptr) return declare(source, layer, assume);
     Carried carried = unchanged(layer);
-    if (is_uncertain(layer) || layout.native == nullptr || layout.native->dense()) return carried;
+    if (is_uncertain(layer) || layout.format == nullptr || layout.format->dense()) return carried;
     carried.needs_legacy_flag = false;
     for (Tensor& tensor : carried.tensors) mend_tensor(tensor, layer.name, layout, carried.changes);
     mend_marker(carried, source, layer, layout);

@@ -9,7 +9,7 @@ namespace {
 
 Choice keep(std::string reason) { return {.reason = std::move(reason)}; }
 
-Choice held_back(std::string reason) { return {.reason = std::move(reason), .held_back = true}; }
+Choice unfit(std::string reason) { return {.reason = std::move(reason), .unfit = true}; }
 
 bool any_found(std::span<const Regex> patterns, std::string_view name) {
     return std::ranges::any_of(patterns, [&](const Regex& pattern) { return pattern.found_in(name); });
@@ -24,12 +24,12 @@ std::uint32_t fitting_group(const Format& format, std::span<const std::uint32_t>
 
 Choice to_dense(const Layer& layer, const Format& format) {
     const Layout& layout = layer.layout;
-    if (layout.quantized) return {Action::Decode, &format, format.encoding, "decoded from " + layout.format};
+    if (layout.quantized) return {Action::Decode, &format, format.encoding, "decoded from " + layout.name};
     const DTypeInfo& type = info(layer.stored.weight->dtype);
     if (!type.is_float || type.to_float == nullptr)
         return keep(type.is_float ? "no cast is defined for its dtype" : "not a float tensor");
-    if (layout.native == &format && !layer.marker) return keep("already " + layout.format);
-    return {Action::Decode, &format, format.encoding, "cast from " + layout.format};
+    if (layout.format == &format && !layer.marker) return keep("already " + layout.name);
+    return {Action::Decode, &format, format.encoding, "cast from " + layout.name};
 }
 
 std::string why_not_quantizable(const Layer& layer) {
@@ -79,19 +79,19 @@ bool Chooser::never_quantizes(const Layer& layer) const {
 Choice Chooser::attempt(const Layer& layer, const Format& format, std::uint32_t group_size,
                         const std::string& reason) const {
     if (format.dense()) return to_dense(layer, format);
-    if (const auto misfit = format.misfit(layer.layout.shape)) return held_back(*misfit);
+    if (const auto misfit = format.misfit(layer.layout.shape)) return unfit(*misfit);
     if (format.packed() && never_packs(layer))
-        return held_back("ComfyUI reads the model's size from its shape, so it is never packed");
+        return unfit("ComfyUI reads the model's size from its shape, so it is never packed");
     if (is_embedding(layer.name) && !format.holds_embeddings)
-        return held_back(fmt::format("ComfyUI cannot load an embedding in {}", format.name));
+        return unfit(fmt::format("ComfyUI cannot load an embedding in {}", format.name));
     const auto sizes =
         group_size != 0 ? std::span<const std::uint32_t>(&group_size, 1) : std::span(recipe_.group_sizes);
     const std::uint32_t group = fitting_group(format, sizes, layer.layout.shape[1]);
     if (format.rotated && group == 0) {
         if (format.only_rotation != 0)
-            return held_back(fmt::format("{} needs the rotation group {}", format.name, format.only_rotation));
-        return held_back(fmt::format("no rotation group of {} divides its width {}",
-                                     shape_text({sizes.begin(), sizes.end()}), layer.layout.shape[1]));
+            return unfit(fmt::format("{} needs the rotation group {}", format.name, format.only_rotation));
+        return unfit(fmt::format("no rotation group of {} divides its width {}",
+                                 shape_text({sizes.begin(), sizes.end()}), layer.layout.shape[1]));
     }
     const bool smaller = format.rotated && group != kDefaultRotation;
     return {Action::Quantize, &format, format.encoding_with(group, recipe_.scales),
@@ -104,15 +104,15 @@ Choice Chooser::by_rule(const Layer& layer, const Rule& rule) const {
         const Format& plain = format_named("int8-rowwise");
         const Choice rotated =
             attempt(layer, format == &plain ? plain : format_named("int8-convrot"), rule.group_size, rule.reason);
-        return rotated.held_back ? attempt(layer, plain, 0, rule.reason + "; too narrow to rotate") : rotated;
+        return rotated.unfit ? attempt(layer, plain, 0, rule.reason + "; too narrow to rotate") : rotated;
     }
     Choice choice = attempt(layer, *format, rule.group_size, rule.reason);
     choice.fixed = rule.format != nullptr;
     const auto fallback = recipe_.fallbacks.find(format);
-    if (!choice.held_back || fallback == recipe_.fallbacks.end()) return choice;
+    if (!choice.unfit || fallback == recipe_.fallbacks.end()) return choice;
     Choice second = attempt(layer, *fallback->second, rule.group_size, "fallback: " + choice.reason);
     second.fixed = choice.fixed;
-    return second.held_back ? choice : second;
+    return second.unfit ? choice : second;
 }
 
 Choice Chooser::choose(const Layer& layer) const {
@@ -127,7 +127,7 @@ Choice Chooser::choose(const Layer& layer) const {
     Choice cast = to_dense(layer, *recipe_.cast_kept);
     if (cast.action == Action::Keep) return choice;
     cast.reason = fmt::format("{}; {}", choice.reason, cast.reason);
-    cast.held_back = choice.held_back;
+    cast.unfit = choice.unfit;
     return cast;
 }
 

@@ -65,7 +65,7 @@ std::optional<std::string> doubt_about_dense(const Layer& layer) {
 }
 
 void require_trusted_dense(const Checkpoint& source, const Layer& layer) {
-    if (layer.layout.trouble != Trouble::StaleMarker || !layer.marker) return;
+    if (layer.layout.defect != Defect::StaleMarker || !layer.marker) return;
     if (const auto doubt = doubt_about_dense(layer)) {
         fail(ErrorCode::Refused, "{}: layer {} cannot be trusted: {}, and {}; get the original", source.name(),
              layer.name, layer.layout.problem, *doubt);

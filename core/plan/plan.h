@@ -33,8 +33,8 @@ struct Choice {
     const Format* format = nullptr;  ///< Unless kept.
     Encoding encoding{};
     std::string reason{};
-    bool fixed = false;      ///< Pinned or set by a rule, so that fitting a size leaves it alone.
-    bool held_back = false;  ///< The recipe selects it, but the format cannot hold it.
+    bool fixed = false;  ///< Pinned or set by a rule, so that fitting a size leaves it alone.
+    bool unfit = false;  ///< The recipe selects it, but the format cannot hold it.
 };
 
 struct PlannedLayer {
@@ -46,7 +46,7 @@ struct PlannedLayer {
     std::uint64_t bytes = 0;
 
     std::string format_name() const {
-        return choice.format != nullptr ? std::string(choice.format->name) : source->layout.format;
+        return choice.format != nullptr ? std::string(choice.format->name) : source->layout.name;
     }
 };
 
@@ -58,7 +58,7 @@ struct Plan {
     std::vector<PlannedLayer> layers;  ///< In the order of the source's.
     std::vector<Tensor> tensors;
     Metadata metadata;
-    FileLayout file;
+    FileMap file;
     bool needs_source_hash = false;
     bool lossy_source = false;  ///< Some layer that changes was already quantized.
     std::vector<std::string> warnings;

@@ -31,12 +31,12 @@ void copy_choices(Recipe& recipe, const Checkpoint& source, const Checkpoint& li
         if (!pair.reference.empty()) like.require_readable(model);
         if (pair.reference.empty() || pair.reference.shape() != pair.candidate.shape()) {
             unmatched.push_back(model.name);
-        } else if (model.layout.native == nullptr) {
+        } else if (model.layout.format == nullptr) {
             fail(ErrorCode::Unsupported,
                  "{}: layer {} is {}, which Quantlens does not write; choose a format instead of --like", like.name(),
-                 model.name, model.layout.format);
+                 model.name, model.layout.name);
         } else {
-            recipe.pins[std::string(scope.relative(pair.name))] = {model.layout.native, model.layout.stored.rotation,
+            recipe.pins[std::string(scope.relative(pair.name))] = {model.layout.format, model.layout.encoding.rotation,
                                                                    "as in the reference"};
             if (tunes_activations(model)) tuned.push_back(model.name);
         }

@@ -40,8 +40,7 @@ void add_warnings(Plan& plan) {
     std::map<std::string, std::vector<std::string>> notes;
     for (const PlannedLayer& layer : plan.layers) {
         const Layout& layout = layer.source->layout;
-        if (layer.choice.held_back)
-            notes["not quantized, because " + layer.choice.reason].push_back(layer.source->name);
+        if (layer.choice.unfit) notes["not quantized, because " + layer.choice.reason].push_back(layer.source->name);
         if (layer.choice.action != Action::Keep && !layout.assumption.empty())
             notes[layout.assumption].push_back(layer.source->name);
     }
@@ -113,7 +112,7 @@ void review_names(Plan& plan, const Selection& selection) {
     const auto quantized = names_where(plan, [](const PlannedLayer& layer) { return layer.source->layout.quantized; });
     // The reason that tells most: a layer that the format cannot hold, or else the largest matrix.
     const auto rank = [](const PlannedLayer& layer) {
-        return std::tuple(layer.choice.held_back, is_quantizable(*layer.source), layer.source->bytes());
+        return std::tuple(layer.choice.unfit, is_quantizable(*layer.source), layer.source->bytes());
     };
     const auto example = std::ranges::max_element(plan.layers, {}, rank);
     fail(
@@ -121,14 +120,14 @@ void review_names(Plan& plan, const Selection& selection) {
         "{}{}: recipe {} selects no layer{}{}, so there is nothing to convert; choose another recipe or format, or add "
         "layers with --include{}",
         source.name(), quantized.empty() ? "" : fmt::format(" is already quantized ({})", list_some(quantized, 2)),
-        plan.recipe.name, example != plan.layers.end() && example->choice.held_back ? " that the format can hold" : "",
+        plan.recipe.name, example != plan.layers.end() && example->choice.unfit ? " that the format can hold" : "",
         example == plan.layers.end() ? "" : fmt::format(" ({}: {})", example->source->name, example->choice.reason),
         quantized.empty() ? "" : " and --requantize");
 }
 
 void require_sound_layer(const Checkpoint& source, const Layer& layer, Action action) {
     if (action != Action::Keep) require_trusted_dense(source, layer);
-    if (action != Action::Keep || layer.layout.trouble == Trouble::DamagedMarker) source.require_readable(layer);
+    if (action != Action::Keep || layer.layout.defect == Defect::DamagedMarker) source.require_readable(layer);
     if (action == Action::Keep) {
         source.require_undisputed(layer);
         return;

@@ -9,8 +9,8 @@ bool is_equivalent_marker(const Tensor& tensor, const Checkpoint& planned, const
     const std::string key = tensor.name.substr(0, tensor.name.size() - kMarkerSuffix.size()) + "weight";
     const Layer* ours = planned.find_layer(key);
     const Layer* theirs = reference.find_layer(key);
-    return ours != nullptr && theirs != nullptr && ours->layout.format == theirs->layout.format &&
-           ours->layout.stored.rotation == theirs->layout.stored.rotation;
+    return ours != nullptr && theirs != nullptr && ours->layout.name == theirs->layout.name &&
+           ours->layout.encoding.rotation == theirs->layout.encoding.rotation;
 }
 
 }  // namespace

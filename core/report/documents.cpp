@@ -61,7 +61,7 @@ Document receipt_layers(const ConvertResult& result) {
         layers.push_back({{"name", layer.output_name},
                           {"format", layer.format_name()},
                           {"shape", layer.source->layout.shape},
-                          {"source_format", layer.source->layout.format},
+                          {"source_format", layer.source->layout.name},
                           {"group_size", layer.choice.encoding.rotation},
                           {"tensors", std::move(tensors)},
                           {"tensor_scale", value_or_null(outcome.tensor_scale)},

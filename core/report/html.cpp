@@ -48,7 +48,7 @@ std::string chart_html(const Comparison& comparison) {
     std::vector<std::pair<std::string, double>> bars;
     for (std::size_t i = 0; i < comparison.results.size(); ++i) {
         const auto& sums = comparison.results[i].sums;
-        if (sums && sums->ee > 0 && std::isfinite(sums->rel_l2()))
+        if (sums && sums->error_squares > 0 && std::isfinite(sums->rel_l2()))
             bars.emplace_back(comparison.alignment->pairs[i].name, sums->rel_l2());
     }
     if (bars.empty()) return "";

@@ -61,7 +61,7 @@ struct ErrorTotals {
     double mean() const { return sum / static_cast<double>(layers); }
 };
 
-Cell format_of(const LayerView& view) { return view.empty() ? Cell() : Cell(view.first_layer().layout.format); }
+Cell format_of(const LayerView& view) { return view.empty() ? Cell() : Cell(view.first_layer().layout.name); }
 
 }  // namespace
 
@@ -75,7 +75,7 @@ Table layer_table(const Checkpoint& checkpoint) {
     for (const Layer& layer : checkpoint.layers()) {
         const Cell dtype =
             layer.stored.weight != nullptr ? Cell(std::string(info(layer.stored.weight->dtype).name)) : Cell();
-        table.rows.push_back({layer.name, layer.layout.format, layer.layout.shape, dtype, layer.bytes(),
+        table.rows.push_back({layer.name, layer.layout.name, layer.layout.shape, dtype, layer.bytes(),
                               text_or_empty(layer.layout.problem)});
     }
     return table;
@@ -93,7 +93,7 @@ Table format_summary(const Checkpoint& checkpoint) {
     };
     std::map<std::string, Totals> by_format;
     for (const Layer& layer : checkpoint.layers()) {
-        Totals& totals = by_format[layer.layout.format];
+        Totals& totals = by_format[layer.layout.name];
         totals = {totals.layers + 1, totals.parameters + element_count(layer.layout.shape),
                   totals.bytes + layer.bytes()};
     }
@@ -138,7 +138,7 @@ Table plan_table(const Plan& plan, const ConvertResult* result) {
         const PlannedLayer& layer = plan.layers[i];
         Row& row = table.rows.emplace_back(
             Row{layer.source->name, std::string(action_name(layer.choice.action)), layer.format_name(), layer.bytes,
-                layer.choice.reason, layer.source->layout.shape, layer.source->layout.format, layer.output_name});
+                layer.choice.reason, layer.source->layout.shape, layer.source->layout.name, layer.output_name});
         const bool measured = result != nullptr && layer.choice.action == Action::Quantize;
         add_errors(row, measured ? &result->layers[i].sums : nullptr, measured && result->statistics);
     }
@@ -206,9 +206,9 @@ Row comparison_row(const LayerPair& pair, const PairResult& result) {
 
 std::string pair_summary(const LayerPair& pair, const PairResult& result) {
     const LayerView& present = pair.reference.empty() ? pair.candidate : pair.reference;
-    std::string text = fmt::format("{} {}", shape_text(present.shape()), present.first_layer().layout.format);
+    std::string text = fmt::format("{} {}", shape_text(present.shape()), present.first_layer().layout.name);
     if (!pair.reference.empty() && !pair.candidate.empty())
-        text += " against " + pair.candidate.first_layer().layout.format;
+        text += " against " + pair.candidate.first_layer().layout.name;
     if (result.state != PairState::Differs || !result.sums)
         text += fmt::format(": {}", replace_all(std::string(state_name(result.state)), "-", " "));
     else

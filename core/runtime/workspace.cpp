@@ -47,7 +47,7 @@ Rows Workspace::read_dense(const Layer& layer, RowRange run) {
     return is_dense(rows.encoding.codec) ? rows : float_rows(decode(rows, source.decoded), rows.rows);
 }
 
-ErrorSums Workspace::settled(const ErrorSums& sums, const Rows& reference, const Rows& candidate) {
+ErrorSums Workspace::exact_if_needed(const ErrorSums& sums, const Rows& reference, const Rows& candidate) {
     if (sums.trustworthy(reference.count())) return sums;
     return exact_sums(decode(reference, first_values), decode(candidate, second_values));
 }

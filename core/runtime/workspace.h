@@ -28,7 +28,7 @@ public:
     /// The run as a dense source, decoded first if the layer is quantized.
     Rows read_dense(const Layer& layer, RowRange run);
     /// Replaces sums that f32 could not be trusted with by exact ones.
-    ErrorSums settled(const ErrorSums& sums, const Rows& reference, const Rows& candidate);
+    ErrorSums exact_if_needed(const ErrorSums& sums, const Rows& reference, const Rows& candidate);
     std::span<float> decode(const Rows& rows, RowBuffer& into);
 
     ReadBuffer source;

@@ -8,15 +8,19 @@ namespace ql {
 
 /// How far candidate values are from reference values. Mergeable, so that runs can be summed apart.
 struct ErrorSums {
-    double xx = 0;
-    double xe = 0;
-    double ee = 0;
+    double reference_squares = 0;
+    double cross_products = 0;
+    double error_squares = 0;
     double max_abs = 0;
 
-    void add(const PartialSums& part) { merge({part.xx, part.xe, part.ee, part.peak}); }
+    void add(const PartialSums& part) {
+        merge({part.reference_squares, part.cross_products, part.error_squares, part.peak});
+    }
     void merge(const ErrorSums& other);
 
-    bool finite() const { return std::isfinite(xx) && std::isfinite(xe) && std::isfinite(ee); }
+    bool finite() const {
+        return std::isfinite(reference_squares) && std::isfinite(cross_products) && std::isfinite(error_squares);
+    }
     /// False where f32 squares may have overflowed, underflowed or cancelled: use exact_sums then.
     bool trustworthy(std::size_t count) const;
 

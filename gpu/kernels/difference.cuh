@@ -40,9 +40,13 @@ __device__ __forceinline__ void compare_segments(const Arguments& arguments) {
     float peak = peak_of(Block<4>{lanes[0].peak, lanes[1].peak, lanes[2].peak, lanes[3].peak});
     peak = greater(__shfl_xor_sync(kWholeWarp, peak, 2), peak);
     peak = greater(__shfl_xor_sync(kWholeWarp, peak, 1), peak);
-    const PartialSums total{total_across_threads({lanes[0].xx, lanes[1].xx, lanes[2].xx, lanes[3].xx}),
-                            total_across_threads({lanes[0].xe, lanes[1].xe, lanes[2].xe, lanes[3].xe}),
-                            total_across_threads({lanes[0].ee, lanes[1].ee, lanes[2].ee, lanes[3].ee}), peak};
+    const PartialSums total{total_across_threads({lanes[0].reference_squares, lanes[1].reference_squares,
+                                                  lanes[2].reference_squares, lanes[3].reference_squares}),
+                            total_across_threads({lanes[0].cross_products, lanes[1].cross_products,
+                                                  lanes[2].cross_products, lanes[3].cross_products}),
+                            total_across_threads({lanes[0].error_squares, lanes[1].error_squares,
+                                                  lanes[2].error_squares, lanes[3].error_squares}),
+                            peak};
     if (inside && threadIdx.x % kThreadsPerSegment == 0) arguments.sums[segment] = total;
 }
 

@@ -181,17 +181,19 @@ __device__ __forceinline__ float block_peak(float peak) {
 __device__ __forceinline__ void store_block_sums(PartialSums sums, PartialSums* out) {
     QL_UNROLL
     for (unsigned distance = kWarp / 2; distance > 0; distance /= 2) {
-        sums.xx += __shfl_xor_sync(kWholeWarp, sums.xx, distance);
-        sums.xe += __shfl_xor_sync(kWholeWarp, sums.xe, distance);
-        sums.ee += __shfl_xor_sync(kWholeWarp, sums.ee, distance);
+        sums.reference_squares += __shfl_xor_sync(kWholeWarp, sums.reference_squares, distance);
+        sums.cross_products += __shfl_xor_sync(kWholeWarp, sums.cross_products, distance);
+        sums.error_squares += __shfl_xor_sync(kWholeWarp, sums.error_squares, distance);
     }
-    if (threadIdx.x % kWarp == 0) shared_head().sums[threadIdx.x / kWarp] = {sums.xx, sums.xe, sums.ee};
+    if (threadIdx.x % kWarp == 0)
+        shared_head().sums[threadIdx.x / kWarp] = {sums.reference_squares, sums.cross_products, sums.error_squares};
     __syncthreads();
     if (threadIdx.x != 0) return;
     PartialSums total;
     for (unsigned warp = 0; warp < blockDim.x / kWarp; ++warp) {
         const PartialSums& part = shared_head().sums[warp];
-        total = {total.xx + part.xx, total.xe + part.xe, total.ee + part.ee};
+        total = {total.reference_squares + part.reference_squares, total.cross_products + part.cross_products,
+                 total.error_squares + part.error_squares};
     }
     out[blockIdx.x] = total;
 }

@@ -13,7 +13,7 @@ namespace {
 
 /// Zeros that take no room on the disk.
 void write_sparse(const Path& path, const std::vector<Tensor>& tensors) {
-    const FileLayout layout = lay_out(tensors, {});
+    const FileMap layout = lay_out(tensors, {});
     write_bytes(path, layout.header);
     std::filesystem::resize_file(path, layout.size);
 }

@@ -90,7 +90,7 @@ void bench_memory(Folder& folder) {
     std::vector<Tensor> tensors;
     for (int i = 0; i < 200; ++i)
         tensors.push_back({fmt::format("blocks.{}.mlp.weight", i), DType::BF16, {24576, 4096}});
-    const FileLayout layout = lay_out(tensors, {});
+    const FileMap layout = lay_out(tensors, {});
     const std::vector<Path> paths{folder.fresh(), folder.fresh()};
     for (const Path& path : paths) {
         write_bytes(path, layout.header);

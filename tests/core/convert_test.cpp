@@ -72,7 +72,7 @@ TEST_CASE_FIXTURE(Disturbed, "a second job for the same destination is refused, 
         CHECK_FAILS(run([] {}), Refused, "another job is writing");
     });
     CHECK(second_ran);
-    CHECK(layer_of(*Checkpoint::open(output), "c").layout.format == "fp8");
+    CHECK(layer_of(*Checkpoint::open(output), "c").layout.name == "fp8");
     CHECK(folder.names().size() == 2);
 }
 
@@ -141,8 +141,8 @@ TEST_CASE("an export casts every float, drops the marks, and refuses to overflow
     CHECK(output->tensors().size() == 4);
     CHECK(output->metadata() == Metadata{{"config", "kept"}});
     CHECK(values_of(*output) == values_of(*source));
-    CHECK(layer_of(*output, "cast.bias").layout.format == "fp32");
-    CHECK(layer_of(*output, "step").layout.format == "i64");
+    CHECK(layer_of(*output, "cast.bias").layout.name == "fp32");
+    CHECK(layer_of(*output, "step").layout.name == "i64");
     CHECK_FAILS(converted(folder, source, {.format = &format_named("fp16")}), BadValues,
                 "norm.weight holds values too large for fp16");
 }

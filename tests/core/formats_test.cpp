@@ -30,7 +30,7 @@ TEST_CASE("every format keeps its usual error, its planned size, and its bytes o
         const ConvertResult result = convert(plan, {folder.fresh()}, {.threads = 1});
         const auto output = Checkpoint::open(result.destination);
         CHECK(output->file_bytes() == plan->file.size);
-        CHECK(layer_of(*output).layout.native == format);
+        CHECK(layer_of(*output).layout.format == format);
         CHECK(layer_of(*output).layout.shape == Shape{1184, 2048});
         CHECK(read_bytes(converted(folder, source, everything(format->name), {.threads = 5})->path()) ==
               read_bytes(result.destination));

@@ -68,7 +68,7 @@ TEST_CASE("each grid of scales reaches the right weights") {
                 wanted.push_back(static_cast<float>(tile + 2));
             }
             INFO(test.marker, " ", shape_text(test.grid));
-            CHECK(layer_of(*file).layout.format == test.format);
+            CHECK(layer_of(*file).layout.name == test.format);
             CHECK(values_of(*file) == wanted);
             CHECK(file->layers().size() == 1);
         }

@@ -151,8 +151,8 @@ TEST_CASE("only a recipe asked for by name replaces metadata or renames keys") {
     const Checkpoint written = plan->preview();
     CHECK(layer_of(written, "model.language_model.layers.0.mlp.up_proj").header_name ==
           "model.language_model.layers.0.mlp.up_proj");
-    CHECK(layer_of(written, "model.language_model.embed_tokens").layout.format == "int8-convrot");
-    CHECK(layer_of(written, "model.visual.blocks.0.attn.qkv").layout.stored.rotation == 4);
+    CHECK(layer_of(written, "model.language_model.embed_tokens").layout.name == "int8-convrot");
+    CHECK(layer_of(written, "model.visual.blocks.0.attn.qkv").layout.encoding.rotation == 4);
     CHECK_HOLDS(join(plan->warnings, "\n"), "ruins");
 }
 
@@ -213,7 +213,7 @@ TEST_CASE("kept floats are cast on request, unless they are excluded or quantize
     const Selection selection{.cast_kept = &format_named("fp16"), .exclude = {"mine"}};
     const auto output = converted(folder, source, selection);
     std::vector<std::string> formats;
-    for (const Layer& layer : output->layers()) formats.push_back(layer.layout.format);
+    for (const Layer& layer : output->layers()) formats.push_back(layer.layout.name);
     CHECK(join(formats, " ") == "fp8 int8-convrot fp16 i64 bf16 fp16");
     const auto unknown =
         Model::of(*source).add(filled("gate", DType::F8E4M3, {4})).add(filled("gate_scale", DType::F32, {}));

@@ -62,10 +62,10 @@ TEST_CASE("property: the search never gives a worse row than the standard scales
         const auto worker = cpu_backend()->make_worker();
         for (std::size_t row = 0; row < test.rows; ++row) {
             test.encoding.scales = ScaleMode::Standard;
-            const double standard = row_error(*worker, source, test.encoding, row).ee;
+            const double standard = row_error(*worker, source, test.encoding, row).error_squares;
             test.encoding.scales = ScaleMode::Search;
             // The allowance is the rounding of the f32 sums that measure it.
-            RC_ASSERT(row_error(*worker, source, test.encoding, row).ee <= standard * (1 + 1e-4));
+            RC_ASSERT(row_error(*worker, source, test.encoding, row).error_squares <= standard * (1 + 1e-4));
         }
     });
 }

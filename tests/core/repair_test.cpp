@@ -29,10 +29,10 @@ TEST_CASE("repair never guesses, and follows an assumption that the tensors allo
     Model wide = quantized(folder, "int8-convrot").remove(part("comfy_quant"));
     for (const Tensor& tensor : wide.prefix("wide.").tensors) mixed.add(tensor);
     const auto half = repaired(folder, mixed.save(folder), Pin::parse("int8-convrot"));
-    CHECK(layer_of(*half).layout.trouble == Trouble::Ambiguous);
+    CHECK(layer_of(*half).layout.defect == Defect::Ambiguous);
     const auto whole = repaired(folder, half, Pin::parse("int8-convrot:64"));
     CHECK(values_of(*whole) == values_of(*narrow.save(folder)));
-    CHECK(layer_of(*whole, std::string("wide.") + kLayer).layout.stored.rotation == 256);
+    CHECK(layer_of(*whole, std::string("wide.") + kLayer).layout.encoding.rotation == 256);
     CHECK_FAILS(parse_assumption("int8_tensorwise"), Usage, "choose from int8-convrot");
     const Model groupless = quantized(folder, "int8-convrot").set_marker(kLayer, R"({"convrot": true})");
     CHECK_HOLDS(plan_repair(groupless.save(folder)).changes.back().what, "default rotation group");

@@ -68,7 +68,7 @@ Model& Model::prefix(std::string_view prefix) {
 }
 
 void Model::write(const Path& path) const {
-    const FileLayout layout = lay_out(tensors, metadata);
+    const FileMap layout = lay_out(tensors, metadata);
     std::string bytes = layout.header;
     bytes.resize(layout.size);
     for (std::size_t i = 0; i < tensors.size(); ++i)

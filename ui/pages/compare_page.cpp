@@ -187,7 +187,7 @@ void ComparePage::show_results() {
     for (std::size_t i = 0; i < comparison_.results.size(); ++i) {
         const auto& sums = comparison_.results[i].sums;
         const LayerPair& pair = comparison_.alignment->pairs[i];
-        if (sums && sums->ee != 0) errors.push_back({pair.name, sums->rel_l2(), usual_error(pair)});
+        if (sums && sums->error_squares != 0) errors.push_back({pair.name, sums->rel_l2(), usual_error(pair)});
     }
     overview_->set_layers(std::move(errors));
     show_current_pair();

@@ -16,7 +16,7 @@ namespace {
 
 QString description_of(const Layer& layer) {
     return QString("%1 %2, %3")
-        .arg(shown(layer.layout.format), qt(shape_text(layer.layout.shape)), qt(size_text(layer.bytes())));
+        .arg(shown(layer.layout.name), qt(shape_text(layer.layout.shape)), qt(size_text(layer.bytes())));
 }
 
 QString statistics_of(const LayerAnalysis& analysis) {

@@ -153,9 +153,9 @@ void OptionsPanel::use_reference(CheckpointPtr reference) {
     format_->setEnabled(!like_);
     if (like_) {
         const auto quantized = std::ranges::find_if(like_->layers(), [](const Layer& layer) {
-            return layer.layout.quantized && layer.layout.native != nullptr;
+            return layer.layout.quantized && layer.layout.format != nullptr;
         });
-        if (quantized != like_->layers().end()) format_->setCurrentText(qt(quantized->layout.format));
+        if (quantized != like_->layers().end()) format_->setCurrentText(qt(quantized->layout.name));
     }
     emit changed();
 }
