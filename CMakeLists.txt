@@ -23,10 +23,12 @@ include(packaging/cmake/helpers.cmake)
 include(GNUInstallDirs)
 
 if(MSVC)
-  add_compile_options(/W3 /utf-8 /fp:precise /bigobj /Zc:preprocessor)
+  add_compile_options(/W3 /we4062 /utf-8 /fp:precise /bigobj /Zc:preprocessor)
 else()
   # A fused multiply-add rounds once rather than twice, and would change stored bits between machines.
   add_compile_options(-Wall -Wextra -Wshadow -ffp-contract=off)
+  # A codec or role that is missing from a table must stop every build, not only those with QUANTLENS_WERROR.
+  add_compile_options(-Werror=switch)
 endif()
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # GCC 12 reports overlaps in every "literal" + std::string.

@@ -45,9 +45,9 @@ Launch encoder_launch(const MutableRows& target) {
 
 Launch decoder_launch(const Rows& rows) {
     Launch launch = flat_launch("", rows.count() / kUnit);
-#define QL_PICK(name, wanted) \
-    if (rows.encoding.codec == (wanted)) launch.kernel = #name;
-    QL_DECODERS(QL_PICK)
+#define QL_PICK(name, codec) \
+    case codec: launch.kernel = #name; break;
+    switch (rows.encoding.codec) { QL_DECODERS(QL_PICK) }
 #undef QL_PICK
     return launch;
 }

@@ -82,12 +82,18 @@ void choose_scales(const Grid& grid, std::span<const float> x, const MutableRows
     } else if constexpr (is_grouped(C)) {
         if (target.encoding.block == 16) choose_grouped_scales<C, 16>(grid, x, target, scratch.per_block);
         else choose_grouped_scales<C, 32>(grid, x, target, scratch.per_block);
-    } else if constexpr (has_block_scales(C)) {
+    } else if constexpr (C == Codec::Mxfp8) {
         for (std::size_t b = 0; b < target.block_scale_count(); ++b) {
-            const I code = C == Codec::Mxfp8 ? mxfp8_scale_code(peak_of(block_at<32>(x, b)))
-                                             : nvfp4_scale_code(grid, block_at<16>(x, b), target.encoding.scales);
+            const I code = mxfp8_scale_code(peak_of(block_at<32>(x, b)));
             target.block_scales[b] = static_cast<std::uint8_t>(code);
         }
+    } else if constexpr (C == Codec::Nvfp4) {
+        for (std::size_t b = 0; b < target.block_scale_count(); ++b) {
+            const I code = nvfp4_scale_code(grid, block_at<16>(x, b), target.encoding.scales);
+            target.block_scales[b] = static_cast<std::uint8_t>(code);
+        }
+    } else {
+        static_assert(!has_row_scales(C) && !has_block_scales(C), "say how this codec chooses its scales");
     }
 }
 

@@ -81,6 +81,8 @@ HWY_INLINE void choose_scales(const Grid& grid, const MutableRows& target, Scrat
             store_bytes(nvfp4_scale_code(grid, load_blocks<16>(scratch.values + (b * 16)), target.encoding.scales),
                         scratch.scale_codes + b);
         }
+    } else {
+        static_assert(!has_row_scales(C) && !has_block_scales(C), "say how this codec chooses its scales");
     }
 }
 

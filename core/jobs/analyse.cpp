@@ -72,11 +72,22 @@ struct Partial {
     Moments rotated_moments;
 };
 
+/// A byte that holds the largest code in each of its fields.
 std::uint8_t largest_code_byte(Codec codec) {
-    if (codec == Codec::Int8) return 0x7F;
-    if (codec == Codec::Int4 || codec == Codec::Nvfp4) return 0x77;
-    if (is_grouped(codec)) return 0xFF;
-    return codec == Codec::Fp8E5M2 ? E5M2::kLargestCode : E4M3::kLargestCode;
+    switch (codec) {
+        case Codec::Int8: return 0x7F;
+        case Codec::Int4:
+        case Codec::Nvfp4: return 0x77;
+        case Codec::Fp8E4M3:
+        case Codec::Mxfp8: return E4M3::kLargestCode;
+        case Codec::Fp8E5M2: return E5M2::kLargestCode;
+        case Codec::Codebook:
+        case Codec::Uniform: return 0xFF;
+        case Codec::Bf16:
+        case Codec::F16:
+        case Codec::F32: break;
+    }
+    throw std::logic_error("a dense codec has no codes");
 }
 
 class Analyser {

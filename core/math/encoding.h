@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <stdexcept>
 #include <type_traits>
 
 // Everything in core/math is compiled for the CPU and, by nvcc, for the GPU.
@@ -33,16 +34,50 @@ enum class Codec : std::uint8_t {
 
 enum class ScaleMode : std::uint8_t { Standard, MseClip, Search };
 
-constexpr bool is_dense(Codec codec) { return codec <= Codec::F32; }
-constexpr bool is_integer(Codec codec) { return codec == Codec::Int8 || codec == Codec::Int4; }
-constexpr bool is_grouped(Codec codec) { return codec == Codec::Codebook || codec == Codec::Uniform; }
-constexpr bool has_row_scales(Codec codec) { return is_integer(codec) || is_grouped(codec); }
-constexpr bool has_block_scales(Codec codec) { return codec >= Codec::Mxfp8; }
-constexpr bool has_tensor_scale(Codec codec) {
-    return codec == Codec::Fp8E4M3 || codec == Codec::Fp8E5M2 || codec == Codec::Nvfp4;
+/// What a stored code is.
+enum class CodeKind : std::uint8_t {
+    Dense,    ///< The weight itself, in 16 or 32 bits.
+    Integer,  ///< A signed multiple of its row's scale.
+    Float,    ///< A small float, to be multiplied by its scales.
+    Grouped,  ///< The index of a level, which its block's scale takes onto an int8 row.
+};
+
+struct CodecTraits {
+    CodeKind kind = CodeKind::Dense;
+    bool row_scales = false;
+    bool block_scales = false;
+    bool tensor_scale = false;
+    /// Whether trying other scales can lower the error. In fp8 and mxfp8 it is the same at any scale.
+    bool searchable = false;
+};
+
+/// No switch over Codec has a default, so a codec that one of them lacks does not compile.
+constexpr CodecTraits traits_of(Codec codec) {
+    switch (codec) {
+        case Codec::Bf16:
+        case Codec::F16:
+        case Codec::F32: return {.kind = CodeKind::Dense};
+        case Codec::Int8:
+        case Codec::Int4: return {.kind = CodeKind::Integer, .row_scales = true, .searchable = true};
+        case Codec::Fp8E4M3:
+        case Codec::Fp8E5M2: return {.kind = CodeKind::Float, .tensor_scale = true};
+        case Codec::Mxfp8: return {.kind = CodeKind::Float, .block_scales = true};
+        case Codec::Nvfp4:
+            return {.kind = CodeKind::Float, .block_scales = true, .tensor_scale = true, .searchable = true};
+        case Codec::Codebook:
+        case Codec::Uniform:
+            return {.kind = CodeKind::Grouped, .row_scales = true, .block_scales = true, .searchable = true};
+    }
+    return {};
 }
-/// fp8 and mxfp8 have the same relative error at any scale, so there is nothing to search for.
-constexpr bool can_search(Codec codec) { return has_row_scales(codec) || codec == Codec::Nvfp4; }
+
+constexpr bool is_dense(Codec codec) { return traits_of(codec).kind == CodeKind::Dense; }
+constexpr bool is_integer(Codec codec) { return traits_of(codec).kind == CodeKind::Integer; }
+constexpr bool is_grouped(Codec codec) { return traits_of(codec).kind == CodeKind::Grouped; }
+constexpr bool has_row_scales(Codec codec) { return traits_of(codec).row_scales; }
+constexpr bool has_block_scales(Codec codec) { return traits_of(codec).block_scales; }
+constexpr bool has_tensor_scale(Codec codec) { return traits_of(codec).tensor_scale; }
+constexpr bool can_search(Codec codec) { return traits_of(codec).searchable; }
 
 /// All that a kernel needs to encode or decode rows.
 struct Encoding {
@@ -115,10 +150,26 @@ using E4M3 = Minifloat<4, 3, 0x7E, 448, false>;
 using E5M2 = Minifloat<5, 2, 0x7B, 57344, true>;
 using Half = Minifloat<5, 10, 0x7BFF, 65504, true>;
 
+/// The small float that the codes of a CodeKind::Float codec are.
+template <Codec C>
+constexpr auto float_of() {
+    if constexpr (C == Codec::Nvfp4) {
+        return E2M1();
+    } else if constexpr (C == Codec::Fp8E5M2) {
+        return E5M2();
+    } else {
+        static_assert(C == Codec::Fp8E4M3 || C == Codec::Mxfp8, "name this codec's float type");
+        return E4M3();
+    }
+}
+
+template <Codec C>
+using FloatOf = decltype(float_of<C>());
+
 }  // namespace ql
 
-/// Runs `CALL(codec)` with the codec as a constant. A macro, because a generic lambda would lose
-/// Highway's target attributes.
+/// Returns `CALL(codec)` with the codec as a constant; a dense codec is the caller's mistake. It is a macro,
+/// because a generic lambda would lose Highway's target attributes.
 #define QL_FOR_QUANTIZED_CODEC(codec, CALL)                 \
     switch (codec) {                                        \
         case Codec::Int8: return CALL(Codec::Int8);         \
@@ -128,5 +179,9 @@ using Half = Minifloat<5, 10, 0x7BFF, 65504, true>;
         case Codec::Mxfp8: return CALL(Codec::Mxfp8);       \
         case Codec::Nvfp4: return CALL(Codec::Nvfp4);       \
         case Codec::Codebook: return CALL(Codec::Codebook); \
-        default: return CALL(Codec::Uniform);               \
-    }
+        case Codec::Uniform: return CALL(Codec::Uniform);   \
+        case Codec::Bf16:                                   \
+        case Codec::F16:                                    \
+        case Codec::F32: break;                             \
+    }                                                       \
+    throw std::logic_error("a dense codec has no quantizing kernel");

@@ -22,9 +22,6 @@ QL_LANE Grid make_grid(const Encoding& encoding, const float* levels) {
             splat(encoding.tensor_scale), make_table(levels), splat_int((2 * half) - 2)};
 }
 
-template <Codec C>
-using FloatOf = std::conditional_t<C == Codec::Nvfp4, E2M1, std::conditional_t<C == Codec::Fp8E5M2, E5M2, E4M3>>;
-
 template <std::size_t N>
 QL_LANE F peak_of(const Block<N>& x) {
     F peak = splat(0);
@@ -35,6 +32,7 @@ QL_LANE F peak_of(const Block<N>& x) {
 
 template <Codec C>
 QL_LANE F level_of(const Grid& grid, I code) {
+    static_assert(C == Codec::Codebook || C == Codec::Uniform, "say what this codec's levels are");
     if constexpr (C == Codec::Codebook) return look_up(grid.levels, code);
     else return to_float(code) - (grid.high + splat(1));
 }
@@ -90,6 +88,8 @@ QL_LANE Code nearest_int8_level(const Grid& grid, F target, F step) {
 /// What multiplies the codes of a block, given its stored scale (0 for a codec without one).
 template <Codec C>
 QL_LANE F block_step(const Grid& grid, I scale_code) {
+    static_assert(C == Codec::Mxfp8 || C == Codec::Nvfp4 || is_grouped(C) || !has_block_scales(C),
+                  "say how this codec stores its block scales");
     if constexpr (C == Codec::Mxfp8) return from_e8m0(scale_code);
     else if constexpr (C == Codec::Nvfp4) return grid.tensor_scale * from_minifloat<E4M3>(scale_code);
     else if constexpr (is_grouped(C)) return from_minifloat<E4M3>(scale_code);
@@ -100,6 +100,7 @@ QL_LANE F block_step(const Grid& grid, I scale_code) {
 template <Codec C>
 QL_LANE Code quantize(const Grid& grid, F x, F row_scale, F step) {
     if constexpr (is_integer(C)) {
+        static_assert(C == Codec::Int8 || C == Codec::Int4, "say how wide this codec's integers are");
         const F level = round_within(x / row_scale, grid.low, grid.high);
         return {to_int(level) & splat_int(C == Codec::Int8 ? 0xFF : 0xF), level * row_scale};
     } else if constexpr (is_grouped(C)) {

@@ -71,3 +71,22 @@ constexpr std::size_t staged_floats(std::size_t columns) { return columns + kUni
     QL_FLAT_ENCODERS(X) \
     QL_DECODERS(X)      \
     X(difference, Codec::F32)
+
+namespace ql::gpu {
+
+constexpr bool has_encoder(Codec wanted) {
+#define QL_FIND(name, codec, ...) \
+    if (wanted == (codec)) return true;
+    QL_ROW_ENCODERS(QL_FIND)
+    QL_FLAT_ENCODERS(QL_FIND)
+#undef QL_FIND
+    return false;
+}
+
+// The switch in decoder_launch makes QL_DECODERS list every codec, so this covers them all.
+#define QL_REQUIRE_ENCODER(name, codec) \
+    static_assert(is_dense(codec) || has_encoder(codec), "this codec has no encoder");
+QL_DECODERS(QL_REQUIRE_ENCODER)
+#undef QL_REQUIRE_ENCODER
+
+}  // namespace ql::gpu

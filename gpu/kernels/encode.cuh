@@ -130,6 +130,8 @@ __device__ __forceinline__ void encode_flat(const Arguments& arguments) {
     } else if constexpr (C == Codec::Nvfp4) {
         scale_code = nvfp4_scale_code(grid, x, target.encoding.scales);
         if (inside) target.block_scales[unit] = static_cast<std::uint8_t>(scale_code);
+    } else {
+        static_assert(!has_row_scales(C) && !has_block_scales(C), "say how this codec chooses its scales");
     }
     PartialSums sums;
     if (inside)
