@@ -20,17 +20,17 @@ ComfyVersion version_for(const Layer& layer, const Format& format) {
     if (layer.stored.legacy && !layer.marker) return kLegacyFp8;
     ComfyVersion version = format.since;
     if (layer.marker && layer.header_name.empty()) version = std::max(version, kMarkerTensors);
-    if (layer.header_name.starts_with(kDiffusionPrefix) && layer.stored.companion(kMarkerSuffix) == nullptr)
+    if (layer.header_name.starts_with(kDiffusionPrefix) && !layer.stored.has(Role::Marker))
         version = std::max(version, kPrefixedHeader);
     if (is_embedding(layer.name))
         version = std::max(version, format.encoding.codec == Codec::Int8 ? kInt8Embeddings : kFp8Embeddings);
-    if (layer.stored.companion("pre_quant_scale") != nullptr) version = std::max(version, kInputFactors);
+    if (layer.stored.has(Role::InputFactors)) version = std::max(version, kInputFactors);
     return version;
 }
 
 /// Both loaders read only marker tensors, and only their top level.
 Cause unseen(const Layer& layer) {
-    if (layer.stored.companion(kMarkerSuffix) == nullptr) return "it has no marker tensor";
+    if (!layer.stored.has(Role::Marker)) return "it has no marker tensor";
     if (layer.layout.defect != Defect::None) return layer.layout.problem;
     if (layer.marker->format().empty()) return "its marker has no 'format'";
     const bool flat = layer.marker->has_at_top("convrot") && (layer.layout.encoding.rotation == kDefaultRotation ||

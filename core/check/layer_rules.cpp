@@ -52,8 +52,7 @@ Cause unreadable_dtype(const Subject& /*subject*/, const Layer& layer) {
 Cause header_prefix(const Subject& subject, const Layer& layer) {
     if (layer.header_name.empty() || layer.header_name == layer.name) return std::nullopt;
     // A marker tensor stays in force, unless the stray name makes ComfyUI take the file for a prefixed one.
-    const bool harmless =
-        layer.stored.companion(kMarkerSuffix) != nullptr && !layer.header_name.starts_with(subject.comfy_prefix);
+    const bool harmless = layer.stored.has(Role::Marker) && !layer.header_name.starts_with(subject.comfy_prefix);
     return when(!harmless, fmt::format("the header calls it {}", shortened(layer.header_name, 200)));
 }
 
@@ -81,12 +80,12 @@ Cause scale_grid(const Subject& /*subject*/, const Layer& layer) {
 Cause flat_scale(const Subject& /*subject*/, const Layer& layer) {
     const Format* format = quantized_as(layer);
     const Tensor* scale =
-        format != nullptr && !format->row_scales.empty() ? layer.stored.companion(format->row_scales) : nullptr;
+        format != nullptr && format->row_scales ? layer.stored.companion(*format->row_scales) : nullptr;
     if (scale == nullptr || scale->count() == 1) return std::nullopt;
     const bool is_column = scale->shape.size() == 2;
     return when(is_column != format->row_scales_as_column,
-                fmt::format("{} has the shape {} and must be {}", format->row_scales, shape_text(scale->shape),
-                            is_column ? "[N]" : "[N,1]"));
+                fmt::format("{} has the shape {} and must be {}", suffix_of(*format->row_scales),
+                            shape_text(scale->shape), is_column ? "[N]" : "[N,1]"));
 }
 
 Cause dtype_mismatch(const Subject& /*subject*/, const Layer& layer) {
@@ -99,8 +98,8 @@ Cause dtype_mismatch(const Subject& /*subject*/, const Layer& layer) {
 }
 
 Cause misnamed_scale(const Subject& /*subject*/, const Layer& layer) {
-    const bool misnamed = layer.marker && !layer.stored.legacy && layer.stored.scale() != nullptr &&
-                          layer.stored.companion("weight_scale") == nullptr;
+    const bool misnamed =
+        layer.marker && !layer.stored.legacy && layer.stored.scale() != nullptr && !layer.stored.has(Role::Scale);
     return misnamed && quantized_as(layer) != nullptr
                ? Cause(fmt::format("its scale is named {}", layer.stored.scale()->name))
                : std::nullopt;
@@ -174,8 +173,8 @@ Cause embedding_params(const Subject& /*subject*/, const Layer& layer) {
 Cause ignored_tensor(const Subject& /*subject*/, const Layer& layer) {
     const Format* format = quantized_as(layer);
     if (format == nullptr) return std::nullopt;
-    if (layer.stored.companion("weight_correction") != nullptr) return "it depends on a weight_correction";
-    return when(layer.stored.companion("pre_quant_scale") != nullptr && format->name != "nvfp4",
+    if (layer.stored.has(Role::Correction)) return "it depends on a weight_correction";
+    return when(layer.stored.has(Role::InputFactors) && format->name != "nvfp4",
                 "it depends on a pre_quant_scale, which only nvfp4 reads");
 }
 
@@ -189,9 +188,8 @@ Cause bad_linear_dtype(const Subject& /*subject*/, const Layer& layer) {
 Cause activations_clip(const Subject& /*subject*/, const Layer& layer) {
     const bool fp8 =
         marked_format(layer) == "float8_e4m3fn" && quantized_as(layer) != nullptr && !is_embedding(layer.name);
-    return when(
-        fp8 && layer.stored.companion("input_scale") == nullptr && !layer.marker->is_true("full_precision_matrix_mult"),
-        "it is fp8 without an input_scale");
+    return when(fp8 && !layer.stored.has(Role::InputScale) && !layer.marker->is_true("full_precision_matrix_mult"),
+                "it is fp8 without an input_scale");
 }
 
 Cause odd_sides(const Subject& /*subject*/, const Layer& layer) {
@@ -321,7 +319,7 @@ constexpr auto kLayerRules = std::to_array<LayerRule>({
      legacy_recast},
     {{"legacy-input-scale", Severity::Error, false, "ComfyUI stops with an exception while loading.", kRequantize},
      [](const Subject&, const Layer& layer) {
-         const Tensor* scale = layer.stored.companion("scale_input");
+         const Tensor* scale = layer.stored.companion(Role::LegacyInputScale);
          return when(layer.stored.legacy && scale != nullptr && scale->count() != 1,
                      "its scale_input has more than one element");
      }},

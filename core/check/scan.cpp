@@ -96,15 +96,18 @@ DType element_type(const Layer& layer, const Tensor& tensor) {
     const Format* format = layer.layout.format;
     if (tensor.dtype != DType::U8 || format == nullptr) return tensor.dtype;
     if (&tensor == layer.stored.weight) return format->weight_dtype;
-    if (&tensor != layer.stored.companion(format->block_scales)) return tensor.dtype;
+    if (!format->block_scales || layer.stored.role_of(tensor) != format->block_scales) return tensor.dtype;
     return format->encoding.codec == Codec::Mxfp8 ? DType::F8E8M0 : DType::F8E4M3;
 }
 
 bool is_scale(const Layer& layer, const Tensor& tensor) {
-    return &tensor == layer.stored.scale() ||
-           std::ranges::any_of(
-               std::array{"weight_scale_2", "weight_s_rel", "weight_s_channel", "input_scale", "scale_input"},
-               [&](const char* suffix) { return &tensor == layer.stored.companion(suffix); });
+    const auto role = layer.stored.role_of(tensor);
+    if (!role) return false;
+
+    const RoleTraits traits = traits_of(*role);
+    // Of two names for the weight's scale, only the one in force is ever read.
+    if (traits.known_to_comfyui_as == Role::Scale) return &tensor == layer.stored.scale();
+    return traits.scales_weights || traits.scales_activations;
 }
 
 /// Zero of either sign, in a format of sign and magnitude.

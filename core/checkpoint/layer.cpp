@@ -5,7 +5,7 @@ namespace ql {
 std::vector<const Tensor*> Layer::tensors() const {
     std::vector<const Tensor*> list;
     if (stored.weight != nullptr) list.push_back(stored.weight);
-    for (const auto& companion : stored.companions) list.push_back(companion.second);
+    for (const Companion& companion : stored.companions) list.push_back(companion.tensor);
     return list;
 }
 

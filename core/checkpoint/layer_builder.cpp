@@ -20,25 +20,27 @@ public:
         for (const Tensor& tensor : checkpoint_.tensors_) {
             if (is_legacy_flag(tensor.name))
                 legacy_prefixes_.push_back(tensor.name.substr(0, tensor.name.rfind('.') + 1));
-            const auto [layer, suffix] = split_companion(tensor.name);
-            if (!suffix.empty()) companions_[layer].emplace_back(suffix, &tensor);
-            uses_markers_ = uses_markers_ || suffix == kMarkerSuffix;
+            if (const auto name = split_companion(tensor.name)) {
+                companions_[name->layer].push_back({name->role, &tensor});
+                uses_markers_ = uses_markers_ || name->role == Role::Marker;
+            }
         }
         for (const Tensor& tensor : checkpoint_.tensors_) {
-            if (tensor.name.ends_with(kWeight) && split_companion(tensor.name).second.empty()) {
+            if (tensor.name.ends_with(kWeight) && !split_companion(tensor.name)) {
                 add_weight(tensor.name.substr(0, tensor.name.size() - kWeight.size()), &tensor);
             }
         }
         for (const Tensor& tensor : checkpoint_.tensors_) {
-            const auto [layer, suffix] = split_companion(tensor.name);
-            if (suffix == kMarkerSuffix && !used_.contains(&tensor)) add_weight(std::string(layer), nullptr);
+            const auto name = split_companion(tensor.name);
+            if (name && name->role == Role::Marker && !used_.contains(&tensor))
+                add_weight(std::string(name->layer), nullptr);
         }
         // A header entry over scales without a weight is a broken layer, not a stray name.
         std::erase_if(checkpoint_.stray_header_names_, [&](const std::string& name) {
             const auto parts = companions_.find(name);
             if (parts == companions_.end()) return false;
             header_entries_[name] = {name, stray_markers_.at(name)};
-            if (!used_.contains(parts->second.front().second)) add_weight(name, nullptr);
+            if (!used_.contains(parts->second.front().tensor)) add_weight(name, nullptr);
             return true;
         });
         for (const Tensor& tensor : checkpoint_.tensors_) {
@@ -60,15 +62,6 @@ private:
         std::string name;
         std::shared_ptr<const Marker> marker;
     };
-
-    static std::pair<std::string_view, std::string_view> split_companion(std::string_view name) {
-        for (const auto suffix : companion_suffixes()) {
-            if (name.size() > suffix.size() && name.ends_with(suffix) && name[name.size() - suffix.size() - 1] == '.') {
-                return {name.substr(0, name.size() - suffix.size() - 1), suffix};
-            }
-        }
-        return {};
-    }
 
     /// Thousands of layers share a handful of texts.
     std::shared_ptr<const Marker> shared_marker(const std::string& text) {
@@ -144,10 +137,10 @@ private:
         stored.expect_marker = uses_markers_;
         if (const auto found = companions_.find(layer.name); found != companions_.end())
             stored.companions = found->second;
-        stored.legacy = stored.companion("scale_weight") != nullptr &&
+        stored.legacy = stored.has(Role::LegacyScale) &&
                         std::ranges::any_of(legacy_prefixes_,
                                             [&](const std::string& prefix) { return layer.name.starts_with(prefix); });
-        if (const Tensor* tensor = stored.companion(kMarkerSuffix)) layer.marker = read_marker(*tensor);
+        if (const Tensor* tensor = stored.companion(Role::Marker)) layer.marker = read_marker(*tensor);
         const auto entry = header_entries_.find(layer.name);
         if (entry != header_entries_.end()) {
             layer.header_name = entry->second.name;
@@ -205,7 +198,7 @@ private:
     }
 
     Checkpoint& checkpoint_;
-    std::unordered_map<std::string_view, decltype(StoredLayer::companions)> companions_;
+    std::unordered_map<std::string_view, std::vector<Companion>> companions_;
     std::unordered_map<std::string, HeaderEntry> header_entries_;
     std::unordered_map<std::string, std::shared_ptr<const Marker>> markers_by_text_;
     std::unordered_map<std::string, std::shared_ptr<const Marker>> stray_markers_;

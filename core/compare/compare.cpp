@@ -141,11 +141,10 @@ private:
     /// What the rows did not bring: everything for a foreign layout, else extras such as input_scale.
     void compare_stored(Workspace& space, PairResult& part) {
         if (!by_rows_) part.codes = compare_tensors(space, a_.stored.weight, b_.stored.weight);
-        for (const auto suffix : companion_suffixes()) {
-            const bool activation_scale = suffix == "input_scale" || suffix == "scale_input";
-            if (suffix == kMarkerSuffix || (by_rows_ && !activation_scale)) continue;
-            const Agreement agreement =
-                compare_tensors(space, a_.stored.companion(suffix), b_.stored.companion(suffix));
+        for (const Role role : all_roles()) {
+            const bool activation_scale = traits_of(role).scales_activations;
+            if (role == Role::Marker || (by_rows_ && !activation_scale)) continue;
+            const Agreement agreement = compare_tensors(space, a_.stored.companion(role), b_.stored.companion(role));
             if (!activation_scale) part.scales.merge(agreement);
             else if (!agreement.whole()) extras_differ_ = true;
         }

@@ -150,7 +150,8 @@ struct SvdQuant {
 
 }  // namespace
 
-Layout bitsandbytes(const StoredLayer& layer, const Tensor& state_tensor) {
+Layout bitsandbytes(const StoredLayer& layer, Role state_role) {
+    const Tensor& state_tensor = *layer.companion(state_role);
     if (state_tensor.bytes() > kMaxMarkerBytes) reject(Defect::DamagedMarker, "its quant_state is too large");
     const Marker state(state_tensor.read_text());
     const Json shape = state.json().value("shape", Json());
@@ -160,19 +161,19 @@ Layout bitsandbytes(const StoredLayer& layer, const Tensor& state_tensor) {
         reader.block > kMaxColumns) {
         reject(Defect::DamagedMarker, "its quant_state gives no matrix shape or no blocksize");
     }
-    Layout layout = matrix_layout(state_tensor.name.ends_with("nf4") ? "bnb-nf4" : "bnb-fp4",
+    Layout layout = matrix_layout(state_role == Role::BnbNf4State ? "bnb-nf4" : "bnb-fp4",
                                   shape[0].get<std::uint64_t>(), shape[1].get<std::uint64_t>());
     const std::uint64_t count = element_count(layout.shape);
     if (layer.weight->bytes() != divide_up(count, 2))
         wrong_shape(*layer.weight, fmt::format("a tensor of {} bytes", divide_up(count, 2)));
     reader.columns = layout.columns;
-    reader.levels = &required(layer, {"weight.quant_map"});
-    reader.peaks = &required(layer, {"weight.absmax"});
+    reader.levels = &required(layer, {Role::BnbLevels});
+    reader.peaks = &required(layer, {Role::BnbPeaks});
     require_floats(*reader.levels, {16});
     const std::uint64_t blocks = divide_up(count, reader.block);
     if (reader.peaks->dtype == DType::U8) {
-        reader.nested_peaks = &required(layer, {"weight.nested_absmax"});
-        reader.nested_levels = &required(layer, {"weight.nested_quant_map"});
+        reader.nested_peaks = &required(layer, {Role::BnbNestedPeaks});
+        reader.nested_levels = &required(layer, {Role::BnbNestedLevels});
         reader.nested_block = state.number("nested_blocksize").value_or(0);
         const Json offset = state.json().value("nested_offset", Json());
         if (reader.nested_block == 0 || reader.nested_block > kMaxColumns || !offset.is_number()) {
@@ -192,12 +193,12 @@ Layout bitsandbytes(const StoredLayer& layer, const Tensor& state_tensor) {
 Layout awq(const StoredLayer& layer, const Marker& marker) {
     require_byte_matrix(*layer.weight);
     Layout layout = matrix_layout("awq-w4a16", layer.weight->shape[0], layer.weight->shape[1] * 2);
-    const Awq reader{layer.weight, &required(layer, {"weight_scale"}),
-                     &required(layer, {"weight_zeros", "weight_zero"}), marker.number("group_size").value_or(64)};
+    const Awq reader{layer.weight, &required(layer, {Role::Scale}), &required(layer, {Role::Zeros, Role::Zero}),
+                     marker.number("group_size").value_or(64)};
     if (reader.group == 0 || layout.columns % reader.group != 0) {
         reject(Defect::WrongShape, "its group_size {} does not divide its width {}", reader.group, layout.columns);
     }
-    if (layer.companion("pre_quant_scale") != nullptr)
+    if (layer.has(Role::InputFactors))
         reject(Defect::Unsupported, "it has a pre_quant_scale, which awq_w4a16 does not define");
     for (const Tensor* tensor : {reader.scales, reader.zeros})
         require_floats(*tensor, {layout.columns / reader.group, layout.rows});
@@ -223,10 +224,10 @@ Layout svdquant(const StoredLayer& layer, const Marker& marker) {
     Layout layout = matrix_layout("svdquant-w4a4", stored[0] * (reader.tiled ? SvdQuant::kTileRows : 1),
                                   stored[1] * (reader.tiled ? SvdQuant::kGroup : 2));
     reader.columns = layout.columns;
-    reader.scales = &required(layer, {"weight_scale"});
-    reader.up = &required(layer, {"proj_up", "weight_proj_up"});
-    reader.down = &required(layer, {"proj_down", "weight_proj_down"});
-    reader.smooth = &required(layer, {"smooth_factor", "weight_smooth_factor"});
+    reader.scales = &required(layer, {Role::Scale});
+    reader.up = &required(layer, {Role::ProjUp, Role::WeightProjUp});
+    reader.down = &required(layer, {Role::ProjDown, Role::WeightProjDown});
+    reader.smooth = &required(layer, {Role::Smoothing, Role::WeightSmoothing});
     reader.rank = reader.down->count() / layout.columns;
     const std::uint64_t groups = layout.columns / SvdQuant::kGroup;
     require_floats(*reader.down, {layout.columns, reader.rank});

@@ -48,19 +48,19 @@ Encoding Format::encoding_with(std::uint32_t rotation, ScaleMode scales) const {
 }
 
 std::vector<PartSpec> Format::parts(const Shape& shape, const Encoding& layer_encoding) const {
-    if (dense()) return {{Part::Codes, "weight", weight_dtype, shape}};
+    if (dense()) return {{Part::Codes, std::nullopt, weight_dtype, shape}};
     const std::uint64_t rows = shape[0];
     const std::uint64_t blocks = layer_encoding.blocks(shape[1]);
-    std::vector<PartSpec> list{{Part::Codes, "weight", weight_dtype, {rows, layer_encoding.code_bytes(shape[1])}}};
-    if (!row_scales.empty())
+    std::vector<PartSpec> list{{Part::Codes, std::nullopt, weight_dtype, {rows, layer_encoding.code_bytes(shape[1])}}};
+    if (row_scales)
         list.push_back({Part::RowScales, row_scales, DType::F32, row_scales_as_column ? Shape{rows, 1} : Shape{rows}});
-    if (!block_scales.empty()) {
+    if (block_scales) {
         list.push_back({Part::BlockScales, block_scales, block_scale_dtype,
                         swizzled ? swizzled_shape(rows, blocks) : Shape{rows, blocks}});
     }
-    if (!tensor_scale.empty()) list.push_back({Part::TensorScale, tensor_scale, DType::F32, {}});
+    if (tensor_scale) list.push_back({Part::TensorScale, tensor_scale, DType::F32, {}});
     if (layer_encoding.codec == Codec::Codebook)
-        list.push_back({Part::Codebook, "weight_codebook", DType::F32, {std::uint64_t{1} << encoding.bits}});
+        list.push_back({Part::Codebook, Role::Codebook, DType::F32, {std::uint64_t{1} << encoding.bits}});
     return list;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/container/tensor.h"
+#include "core/formats/role.h"
 #include "core/math/sums.h"
 
 #include <optional>
@@ -30,7 +31,7 @@ enum class Part : std::uint8_t { Codes, RowScales, BlockScales, TensorScale, Cod
 /// One of the tensors that a format stores for a layer.
 struct PartSpec {
     Part part;
-    std::string_view suffix;  ///< After the layer's name and a dot.
+    std::optional<Role> role;  ///< None for the codes, which keep the weight's name.
     DType dtype;
     Shape shape;
 };
@@ -47,9 +48,9 @@ struct Format {
     std::uint32_t only_rotation = 0;  ///< Set if no other group size runs everywhere.
     std::uint32_t row_multiple = 1;
     std::uint32_t column_multiple = 1;
-    std::string_view row_scales{};  ///< Suffixes of the scale tensors that the codec has.
-    std::string_view block_scales{};
-    std::string_view tensor_scale{};
+    std::optional<Role> row_scales{};  ///< The tensors that hold the scales which the codec has.
+    std::optional<Role> block_scales{};
+    std::optional<Role> tensor_scale{};
     bool row_scales_as_column = false;  ///< Shape [N,1] rather than [N].
     bool swizzled = false;
     DType block_scale_dtype = DType::F8E4M3;

@@ -24,7 +24,7 @@ constexpr std::string_view kNotReleased = "comfy-kitchen runs it, but no ComfyUI
 constexpr Format int8(Format format) {
     format.marker_name = "int8_tensorwise";
     format.encoding = {.codec = Codec::Int8, .bits = 8};
-    format.row_scales = "weight_scale";
+    format.row_scales = Role::Scale;
     format.row_scales_as_column = true;
     format.holds_embeddings = true;
     format.least_cosine = 0.99;
@@ -34,7 +34,7 @@ constexpr Format int8(Format format) {
 }
 
 constexpr Format fp8(Format format) {
-    format.tensor_scale = "weight_scale";
+    format.tensor_scale = Role::Scale;
     format.records_source_dtype = true;
     format.holds_embeddings = true;
     format.least_cosine = 0.99;
@@ -48,8 +48,8 @@ constexpr Format grouped(Format format) {
     // With any other group, the CUDA kernels of comfy-kitchen 0.2.31 raise an error.
     format.only_rotation = kDefaultRotation;
     format.column_multiple = kDefaultRotation;
-    format.row_scales = "weight_s_channel";
-    format.block_scales = "weight_s_rel";
+    format.row_scales = Role::ChannelScales;
+    format.block_scales = Role::GroupScales;
     format.native_gpus = "NVIDIA RTX 30 and later";
     return format;
 }
@@ -89,7 +89,7 @@ constexpr std::array kFormats{
            .weight_dtype = DType::F8E4M3,
            .row_multiple = 32,
            .column_multiple = 32,
-           .block_scales = "weight_scale",
+           .block_scales = Role::Scale,
            .swizzled = true,
            .block_scale_dtype = DType::U8,
            .usual_error = 0.027,
@@ -128,8 +128,8 @@ constexpr std::array kFormats{
            .weight_dtype = DType::U8,
            .row_multiple = 16,
            .column_multiple = 16,
-           .block_scales = "weight_scale",
-           .tensor_scale = "weight_scale_2",
+           .block_scales = Role::Scale,
+           .tensor_scale = Role::SecondScale,
            .swizzled = true,
            .usual_error = 0.094,
            .least_cosine = 0.98,
@@ -143,7 +143,7 @@ constexpr std::array kFormats{
            .weight_dtype = DType::I8,
            .rotated = true,
            .column_multiple = 64,
-           .row_scales = "weight_scale",
+           .row_scales = Role::Scale,
            .usual_error = 0.16,
            .least_cosine = 0.9,
            .since = {28, 0},

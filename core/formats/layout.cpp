@@ -12,37 +12,6 @@ namespace {
 
 using readers::reject;
 
-constexpr std::string_view kNf4State = "weight.quant_state.bitsandbytes__nf4";
-constexpr std::string_view kFp4State = "weight.quant_state.bitsandbytes__fp4";
-
-constexpr auto kCompanions = std::to_array<std::string_view>({"weight_scale",
-                                                              kMarkerSuffix,
-                                                              "weight_scale_2",
-                                                              "input_scale",
-                                                              "pre_quant_scale",
-                                                              "weight_s_rel",
-                                                              "weight_s_channel",
-                                                              "weight_codebook",
-                                                              "weight_correction",
-                                                              "weight_scale_inv",
-                                                              "scale_weight",
-                                                              "scale_input",
-                                                              "weight_scalar",
-                                                              "weight_zero",
-                                                              "weight_zeros",
-                                                              "proj_up",
-                                                              "proj_down",
-                                                              "smooth_factor",
-                                                              "weight_proj_up",
-                                                              "weight_proj_down",
-                                                              "weight_smooth_factor",
-                                                              "weight.absmax",
-                                                              "weight.quant_map",
-                                                              "weight.nested_absmax",
-                                                              "weight.nested_quant_map",
-                                                              kNf4State,
-                                                              kFp4State});
-
 /// The names under which writers store plain 8-bit weights with some grid of scales.
 constexpr auto kScaledFormats =
     std::to_array<std::pair<std::string_view, DType>>({{"int8_tensorwise", DType::I8},
@@ -91,23 +60,21 @@ Layout undeclared_int8(const StoredLayer& layer, const Tensor& scale) {
 
 Layout undeclared(const StoredLayer& layer) {
     const Tensor& weight = *layer.weight;
-    for (const auto suffix : {kNf4State, kFp4State}) {
-        if (const Tensor* state = layer.companion(suffix)) return readers::bitsandbytes(layer, *state);
+    for (const Role state : {Role::BnbNf4State, Role::BnbFp4State}) {
+        if (layer.has(state)) return readers::bitsandbytes(layer, state);
     }
-    if (layer.companion("weight.absmax") != nullptr)
-        reject(Defect::MissingScale, "it has bitsandbytes tensors but no quant_state");
-    if (layer.companion("weight_s_rel") != nullptr)
+    if (layer.has(Role::BnbPeaks)) reject(Defect::MissingScale, "it has bitsandbytes tensors but no quant_state");
+    if (layer.has(Role::GroupScales))
         reject(Defect::Ambiguous, "it has the tensors of w3a8 to w6a8, but nothing declares which");
     const Tensor* scale = layer.scale();
     if (scale == nullptr) return readers::dense(weight);
-    if (layer.companion("weight_scale_2") != nullptr) return undeclared_swizzled(layer, format_named("nvfp4"));
+    if (layer.has(Role::SecondScale)) return undeclared_swizzled(layer, format_named("nvfp4"));
     if (weight.dtype == DType::F8E4M3 && (scale->dtype == DType::U8 || scale->dtype == DType::F8E8M0)) {
         return undeclared_swizzled(layer, format_named("mxfp8"));
     }
     if (is_fp8(weight.dtype) || (is_wide_float(weight.dtype) && layer.legacy))
         return readers::scaled(layer, no_marker(), weight.dtype);
-    const bool other_parts = layer.companion("weight_zero") != nullptr || layer.companion("weight_zeros") != nullptr ||
-                             layer.companion("proj_up") != nullptr;
+    const bool other_parts = layer.has(Role::Zero) || layer.has(Role::Zeros) || layer.has(Role::ProjUp);
     if (weight.dtype == DType::I8 && !other_parts) return undeclared_int8(layer, *scale);
     if (is_wide_float(weight.dtype))
         reject(Defect::StaleMarker, "it has a scale beside a dense {} weight", info(weight.dtype).name);
@@ -119,8 +86,7 @@ Layout over_dense_weight(const StoredLayer& layer, const std::string& name) {
     const std::string problem =
         fmt::format("it is marked {} but its weight is dense {}", name, info(layer.weight->dtype).name);
     // With scales left over, the weight could hold either real values or widened codes.
-    if (layer.scale() != nullptr || layer.companion("weight_s_rel") != nullptr)
-        reject(Defect::StaleMarker, "{}", problem);
+    if (layer.scale() != nullptr || layer.has(Role::GroupScales)) reject(Defect::StaleMarker, "{}", problem);
     Layout layout = readers::dense(*layer.weight);
     layout.defect = Defect::StaleMarker;
     layout.problem = problem;
@@ -151,11 +117,11 @@ Layout declared(const StoredLayer& layer, const Marker& marker, const std::strin
 /// Under a marker without a format.
 Layout unnamed(const StoredLayer& layer, const Marker& marker) {
     const bool int8_dialect = (marker.has("convrot") || marker.has("per_row")) && layer.weight->dtype == DType::I8 &&
-                              layer.companion("weight_s_rel") == nullptr;
+                              !layer.has(Role::GroupScales);
     if (int8_dialect) return declared(layer, marker, "int8_tensorwise");
     if (is_wide_float(layer.weight->dtype)) return over_dense_weight(layer, "as quantized");
     Layout layout = undeclared(layer);
-    if (layer.scale() == nullptr && layer.companion("weight.absmax") == nullptr)
+    if (layer.scale() == nullptr && !layer.has(Role::BnbPeaks))
         reject(Defect::MissingScale, "it is marked as quantized, but has no weight_scale tensor");
     if (layout.format == nullptr) return layout;
     // The marker's other fields must mean now what they will mean once it has a format.
@@ -177,18 +143,20 @@ Layout understand(const StoredLayer& layer, const Marker* marker) {
 
 }  // namespace
 
-std::span<const std::string_view> companion_suffixes() { return kCompanions; }
+const Tensor* StoredLayer::companion(Role role) const {
+    const auto found = std::ranges::find(companions, role, &Companion::role);
+    return found != companions.end() ? found->tensor : nullptr;
+}
 
-const Tensor* StoredLayer::companion(std::string_view suffix) const {
-    for (const auto& [name, tensor] : companions) {
-        if (name == suffix) return tensor;
-    }
-    return nullptr;
+std::optional<Role> StoredLayer::role_of(const Tensor& tensor) const {
+    const auto found = std::ranges::find(companions, &tensor, &Companion::tensor);
+    if (found == companions.end()) return std::nullopt;
+    return found->role;
 }
 
 const Tensor* StoredLayer::scale() const {
-    for (const auto* suffix : {"weight_scale", "scale_weight", "weight_scale_inv"}) {
-        if (const Tensor* tensor = companion(suffix)) return tensor;
+    for (const Role role : {Role::Scale, Role::LegacyScale, Role::InverseScale}) {
+        if (const Tensor* tensor = companion(role)) return tensor;
     }
     return nullptr;
 }

@@ -20,21 +20,27 @@ struct ReadBuffer {
     std::vector<float> cached_floats;
 };
 
+struct Companion {
+    Role role;
+    const Tensor* tensor;
+};
+
 /// The tensors of one layer, before anything is known about them.
 struct StoredLayer {
-    const Tensor* weight = nullptr;  ///< Or the one tensor of an entry that is not a `.weight`.
-    std::vector<std::pair<std::string_view, const Tensor*>> companions;  ///< By suffix, the marker tensor included.
+    const Tensor* weight = nullptr;     ///< Or the one tensor of an entry that is not a `.weight`.
+    std::vector<Companion> companions;  ///< The marker tensor included.
     const Tensor* bias = nullptr;
     bool legacy = false;         ///< Under a `scaled_fp8` or `scaled_int8` flag tensor.
     bool expect_marker = false;  ///< The file uses markers, so this layer's may have been lost.
 
-    const Tensor* companion(std::string_view suffix) const;
-    /// `weight_scale` under any of its names.
+    /// Null if there is none.
+    const Tensor* companion(Role role) const;
+    bool has(Role role) const { return companion(role) != nullptr; }
+    /// The role of one of the companions; nothing for any other tensor.
+    std::optional<Role> role_of(const Tensor& tensor) const;
+    /// Role::Scale under any of its names.
     const Tensor* scale() const;
 };
-
-/// The suffixes of tensors that belong to a quantized layer.
-std::span<const std::string_view> companion_suffixes();
 
 enum class Defect : std::uint8_t {
     None,

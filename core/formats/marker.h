@@ -8,7 +8,6 @@
 
 namespace ql {
 
-constexpr std::string_view kMarkerSuffix = "comfy_quant";
 constexpr const char* kMarkerHeaderKey = "_quantization_metadata";
 constexpr std::uint64_t kMaxMarkerBytes = 1'000'000;
 

@@ -60,9 +60,8 @@ Rows read_stored(const NativeTensors& tensors, std::uint64_t first, std::size_t 
 }
 
 void bind(NativeTensors& tensors, const StoredLayer& layer, const PartSpec& spec) {
-    const Tensor& tensor = spec.suffix == "weight_scale"
-                               ? required(layer, {spec.suffix, "scale_weight", "weight_scale_inv"})
-                               : required(layer, {spec.suffix});
+    const bool has_aliases = spec.role == Role::Scale && layer.scale() != nullptr;
+    const Tensor& tensor = has_aliases ? *layer.scale() : required(layer, {*spec.role});
     if (spec.part == Part::BlockScales) {
         const bool bytes = tensor.dtype == DType::U8 ||
                            tensor.dtype == (tensors.encoding.codec == Codec::Mxfp8 ? DType::F8E8M0 : DType::F8E4M3);
@@ -91,7 +90,7 @@ void describe_groups(Encoding& encoding, const StoredLayer& layer, const Marker&
                columns);
     }
     encoding.block = static_cast<std::uint32_t>(size);
-    const bool has_codebook = layer.companion("weight_codebook") != nullptr;
+    const bool has_codebook = layer.has(Role::Codebook);
     if (encoding.bits == 4 && !has_codebook) encoding.codec = Codec::Uniform;
     if (encoding.bits > 4 && has_codebook)
         reject(Defect::WrongShape, "it has a codebook, which {}-bit layers never do", encoding.bits);
@@ -181,8 +180,8 @@ Layout native(const StoredLayer& layer, const Marker& marker, const Format& form
     layout.format = &format;
     layout.encoding = encoding;
 
-    const Tensor* input_factors = layer.companion("pre_quant_scale");
-    const Tensor* correction = layer.companion("weight_correction");
+    const Tensor* input_factors = layer.companion(Role::InputFactors);
+    const Tensor* correction = layer.companion(Role::Correction);
     if (format.swizzled) crop_padding(layout, layer, marker, input_factors);
     if (input_factors != nullptr) require_floats(*input_factors, {layout.columns});
     const bool odd_groups =

@@ -14,11 +14,11 @@ std::uint64_t folded_width(const Tensor& tensor) {
 
 }  // namespace
 
-const Tensor& required(const StoredLayer& layer, std::initializer_list<std::string_view> suffixes) {
-    for (const auto suffix : suffixes) {
-        if (const Tensor* tensor = layer.companion(suffix)) return *tensor;
+const Tensor& required(const StoredLayer& layer, std::initializer_list<Role> roles) {
+    for (const Role role : roles) {
+        if (const Tensor* tensor = layer.companion(role)) return *tensor;
     }
-    reject(Defect::MissingScale, "it has no {} tensor", *suffixes.begin());
+    reject(Defect::MissingScale, "it has no {} tensor", suffix_of(*roles.begin()));
 }
 
 void wrong_shape(const Tensor& tensor, std::string_view wanted) {

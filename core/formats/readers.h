@@ -21,7 +21,7 @@ template <class... Args>
 }
 
 /// The first of these companions that the layer has.
-const Tensor& required(const StoredLayer& layer, std::initializer_list<std::string_view> suffixes);
+const Tensor& required(const StoredLayer& layer, std::initializer_list<Role> roles);
 /// A float tensor of exactly this shape.
 void require_floats(const Tensor& tensor, const Shape& shape);
 /// A matrix of one-byte elements.
@@ -42,7 +42,7 @@ Layout dense(const Tensor& tensor);
 Layout native(const StoredLayer& layer, const Marker& marker, const Format& format);
 /// fp8, int8 or 16-bit weights under any grid of scales.
 Layout scaled(const StoredLayer& layer, const Marker& marker, DType element);
-Layout bitsandbytes(const StoredLayer& layer, const Tensor& state);
+Layout bitsandbytes(const StoredLayer& layer, Role state_role);
 Layout awq(const StoredLayer& layer, const Marker& marker);
 Layout svdquant(const StoredLayer& layer, const Marker& marker);
 

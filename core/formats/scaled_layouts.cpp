@@ -15,7 +15,10 @@ struct Tile {
 };
 
 /// Writers fall back from tiles to rows without renaming the format, so the shape decides.
-Tile tile_of(const Tensor& scale, const Marker& marker, std::uint64_t rows, std::uint64_t columns) {
+Tile tile_of(const StoredLayer& layer, const Marker& marker) {
+    const Tensor& scale = *layer.scale();
+    const std::uint64_t rows = layer.weight->shape[0];
+    const std::uint64_t columns = layer.weight->shape[1];
     Shape grid = scale.shape;
     if (scale.count() == 1) return {rows, columns};
     if (grid.size() == 3 && grid[2] == 1) grid.pop_back();
@@ -24,7 +27,7 @@ Tile tile_of(const Tensor& scale, const Marker& marker, std::uint64_t rows, std:
         const std::uint64_t exact = columns % grid[1] == 0 ? columns / grid[1] : 0;
         // 128 is the size wherever none is recorded; dividing the shapes would be wrong with partial tiles.
         std::vector<std::uint64_t> sides{128, grid[0] == rows || std::has_single_bit(exact) ? exact : 0};
-        if (grid[0] == rows && exact != 0 && scale.name.find("scale_inv") == std::string::npos) sides = {exact};
+        if (grid[0] == rows && exact != 0 && layer.role_of(scale) != Role::InverseScale) sides = {exact};
         if (const auto declared = marker.number("group_size")) sides = {*declared};
         for (const std::uint64_t side : sides) {
             if (side == 0 || side > kMaxColumns || divide_up(columns, side) != grid[1]) continue;
@@ -70,14 +73,14 @@ const Format* native_format(DType element, const Tensor& scale, bool per_row, bo
 
 Layout scaled(const StoredLayer& layer, const Marker& marker, DType element) {
     const Tensor& weight = *layer.weight;
-    const Tensor& scale = required(layer, {"weight_scale", "scale_weight", "weight_scale_inv"});
+    const Tensor& scale = required(layer, {Role::Scale, Role::LegacyScale, Role::InverseScale});
     if (weight.shape.size() != 2 || weight.count() == 0) wrong_shape(weight, "a matrix");
     require_floats(scale, scale.shape);
-    const Tile tile = tile_of(scale, marker, weight.shape[0], weight.shape[1]);
+    const Tile tile = tile_of(layer, marker);
     const bool per_row = tile.rows == 1 && tile.columns >= weight.shape[1];
     const bool rotated = element == DType::I8 && marker.is_true("convrot");
     if (const Format* format = native_format(element, scale, per_row, rotated)) return native(layer, marker, *format);
-    if (layer.companion("pre_quant_scale") != nullptr)
+    if (layer.has(Role::InputFactors))
         reject(Defect::Unsupported, "it combines input factors with a grid of scales, as no known writer does");
 
     std::string name = element == DType::I8 ? "int8" : replace_all(std::string(info(element).label), "-cast", "");

@@ -74,9 +74,8 @@ void require_undamaged(const Checkpoint& source, const Scan& scan) {
 /// Decoding would turn damaged scales or codes into weights that look sound, and that no later check could doubt.
 void schedule_scan(TaskList& tasks, Scan& scan, const Checkpoint& source, const Layer& layer) {
     if (!layer.layout.quantized) return;
-    for (const auto& companion : layer.stored.companions) {
-        const bool for_activations = companion.first == "input_scale" || companion.first == "scale_input";
-        if (!for_activations) scan.schedule_tensor(tasks, layer, *companion.second);
+    for (const Companion& companion : layer.stored.companions) {
+        if (!traits_of(companion.role).scales_activations) scan.schedule_tensor(tasks, layer, *companion.tensor);
     }
     scan.schedule_rows(tasks, layer);
     tasks.add(layer.name, 0, [&](Workspace&) { require_undamaged(source, scan); });

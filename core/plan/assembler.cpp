@@ -32,7 +32,7 @@ void Assembler::add_tensor(PlannedLayer& planned, Tensor tensor) {
 
 void Assembler::add_marker(PlannedLayer& planned, const std::string& text) {
     if (marker_place() != MarkerPlace::Header)
-        add_tensor(planned, text_tensor(fmt::format("{}.{}", planned.source->name, kMarkerSuffix), text));
+        add_tensor(planned, text_tensor(companion_name(planned.source->name, Role::Marker), text));
     if (marker_place() != MarkerPlace::Tensors)
         header_markers_.push_back(fmt::format("{}: {}", json_quoted(planned.output_name), text));
 }
@@ -53,7 +53,7 @@ void Assembler::add_changed(const Layer& layer, Choice choice) {
     const Format& format = *planned.choice.format;
     const Encoding& encoding = planned.choice.encoding;
     for (const PartSpec& spec : format.parts(layer.layout.shape, encoding)) {
-        std::string name = spec.part == Part::Codes ? layer.key() : fmt::format("{}.{}", layer.name, spec.suffix);
+        std::string name = spec.role ? companion_name(layer.name, *spec.role) : layer.key();
         if (spec.part == Part::Codebook) {
             add_tensor(planned,
                        float_tensor(std::move(name), spec.shape, std::span(encoding.levels).first(spec.shape[0])));

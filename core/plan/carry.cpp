@@ -21,7 +21,7 @@ bool legacy_full_precision(const Checkpoint& source, const std::string& layer) {
 
 Carried unchanged(const Layer& layer) {
     Carried carried;
-    const Tensor* marker_tensor = layer.stored.companion(kMarkerSuffix);
+    const Tensor* marker_tensor = layer.stored.companion(Role::Marker);
     const bool damaged = layer.marker && !layer.marker->damage().empty() && layer.header_name.empty();
     for (const Tensor* tensor : layer.tensors()) {
         if (tensor != marker_tensor || damaged) carried.tensors.push_back(*tensor);
@@ -31,31 +31,35 @@ Carried unchanged(const Layer& layer) {
     return carried;
 }
 
+/// Gives one of a layer's tensors the name, shape and dtype under which ComfyUI reads the same bytes rightly.
 void mend_tensor(Tensor& tensor, const std::string& layer, const Layout& layout, std::vector<std::string>& changes) {
-    std::string suffix = tensor.name.substr(layer.size() + 1);
-    for (const auto& [old_name, new_name] : {std::pair{"scale_weight", "weight_scale"},
-                                             {"weight_scale_inv", "weight_scale"},
-                                             {"scale_input", "input_scale"}}) {
-        if (suffix != old_name) continue;
-        changes.push_back(fmt::format("renamed {} to {}", old_name, new_name));
-        suffix = new_name;
-        tensor.name = fmt::format("{}.{}", layer, suffix);
+    std::optional<Role> role;
+    if (const auto name = split_companion(tensor.name)) role = name->role;
+
+    if (const auto proper = role ? traits_of(*role).known_to_comfyui_as : std::nullopt) {
+        changes.push_back(fmt::format("renamed {} to {}", suffix_of(*role), suffix_of(*proper)));
+        tensor.name = companion_name(layer, *proper);
+        role = proper;
     }
-    for (const PartSpec& spec : layout.format->parts(layout.shape, layout.encoding)) {
-        if (spec.suffix != suffix) continue;
-        if (spec.part == Part::RowScales && tensor.shape != spec.shape && tensor.count() == layout.rows &&
-            tensor.count() > 1) {
-            changes.push_back(fmt::format("reshaped {} to {}", suffix, spec.shape.size() == 2 ? "[N,1]" : "[N]"));
-            tensor.shape = spec.shape;
-        }
-        // ComfyUI converts a weight by value, which would wreck fp8 bits kept in U8.
-        if (tensor.dtype == DType::F8E8M0
-                ? spec.part == Part::BlockScales
-                : spec.part == Part::Codes && tensor.dtype == DType::U8 && is_fp8(spec.dtype)) {
-            changes.push_back(
-                fmt::format("retyped {} from {} to {}", suffix, info(tensor.dtype).name, info(spec.dtype).name));
-            tensor.dtype = spec.dtype;
-        }
+
+    const std::vector<PartSpec> parts = layout.format->parts(layout.shape, layout.encoding);
+    const auto wanted = std::ranges::find(parts, role, &PartSpec::role);
+    if (wanted == parts.end()) return;
+    const std::string_view suffix = role ? suffix_of(*role) : "weight";
+
+    const bool scale_per_row = wanted->part == Part::RowScales && tensor.count() == layout.rows && layout.rows > 1;
+    if (scale_per_row && tensor.shape != wanted->shape) {
+        changes.push_back(fmt::format("reshaped {} to {}", suffix, wanted->shape.size() == 2 ? "[N,1]" : "[N]"));
+        tensor.shape = wanted->shape;
+    }
+
+    // ComfyUI does not know the dtype E8M0. It also converts a weight by value, which would wreck fp8 bits kept in U8.
+    const bool e8m0_scales = wanted->part == Part::BlockScales && tensor.dtype == DType::F8E8M0;
+    const bool fp8_in_bytes = wanted->part == Part::Codes && tensor.dtype == DType::U8 && is_fp8(wanted->dtype);
+    if (e8m0_scales || fp8_in_bytes) {
+        changes.push_back(
+            fmt::format("retyped {} from {} to {}", suffix, info(tensor.dtype).name, info(wanted->dtype).name));
+        tensor.dtype = wanted->dtype;
     }
 }
 

@@ -8,10 +8,11 @@ namespace ql {
 namespace {
 
 bool tunes_activations(const Layer& layer) {
-    const auto has = [&](const char* suffix) { return layer.stored.companion(suffix) != nullptr; };
-    return has("input_scale") || has("scale_input") || has("pre_quant_scale") ||
-           (layer.marker &&
-            (layer.marker->is_true("full_precision_matrix_mult") || layer.marker->word("linear_dtype") == "int8"));
+    const StoredLayer& stored = layer.stored;
+    if (stored.has(Role::InputScale) || stored.has(Role::LegacyInputScale) || stored.has(Role::InputFactors))
+        return true;
+    if (!layer.marker) return false;
+    return layer.marker->is_true("full_precision_matrix_mult") || layer.marker->word("linear_dtype") == "int8";
 }
 
 void copy_choices(Recipe& recipe, const Checkpoint& source, const Checkpoint& like,

@@ -133,12 +133,12 @@ void require_sound_layer(const Checkpoint& source, const Layer& layer, Action ac
         return;
     }
     if (action != Action::Quantize || layer.layout.quantized) return;
-    for (const char* suffix : {"input_scale", "pre_quant_scale", "weight_correction"}) {
-        if (source.find_tensor(fmt::format("{}.{}", layer.name, suffix)) == nullptr) continue;
+    for (const Role role : {Role::InputScale, Role::InputFactors, Role::Correction}) {
+        if (source.find_tensor(companion_name(layer.name, role)) == nullptr) continue;
         fail(ErrorCode::Refused,
              "{}: the dense layer {} has a leftover {}, which would take effect once it is quantized; start from the "
              "original, or keep it with --exclude",
-             source.name(), layer.name, suffix);
+             source.name(), layer.name, suffix_of(role));
     }
 }
 

@@ -5,8 +5,10 @@ namespace {
 
 /// Writers spell the same marker with other spaces and fields, which changes its length.
 bool is_equivalent_marker(const Tensor& tensor, const Checkpoint& planned, const Checkpoint& reference) {
-    if (!tensor.name.ends_with(kMarkerSuffix)) return false;
-    const std::string key = tensor.name.substr(0, tensor.name.size() - kMarkerSuffix.size()) + "weight";
+    const auto name = split_companion(tensor.name);
+    if (!name || name->role != Role::Marker) return false;
+
+    const std::string key = fmt::format("{}.weight", name->layer);
     const Layer* ours = planned.find_layer(key);
     const Layer* theirs = reference.find_layer(key);
     return ours != nullptr && theirs != nullptr && ours->layout.name == theirs->layout.name &&

@@ -112,7 +112,7 @@ TEST_CASE("we encode as comfy-kitchen does") {
             INFO(wanted->name);
             const Tensor* got = ours->find_tensor("source" + wanted->name.substr(name.size()));
             REQUIRE(got != nullptr);
-            if (wanted->name.ends_with(kMarkerSuffix)) continue;
+            if (wanted->name.ends_with(suffix_of(Role::Marker))) continue;
             REQUIRE((got->dtype == wanted->dtype && got->shape == wanted->shape));
             const std::string a = got->read_text();
             const std::string b = wanted->read_text();

@@ -43,7 +43,7 @@ private:
 
     Tensor& any_tensor() { return model_.tensors[next() % model_.tensors.size()]; }
     DType any_dtype() { return static_cast<DType>(next() % (static_cast<std::size_t>(DType::U64) + 1)); }
-    std::string any_name() { return part(pick(companion_suffixes())); }
+    std::string any_name() { return part(suffix_of(pick(all_roles()))); }
 
     Shape any_shape() {
         Shape shape(next() % 5);
@@ -119,7 +119,8 @@ private:
         Json fields = description != nullptr ? Marker(description->read_text()).json() : Json::object();
         if (value.is_null()) fields.erase(field);
         else fields[field] = value;
-        model_.add(text_tensor(description != nullptr ? description->name : part(kMarkerSuffix), fields.dump()));
+        model_.add(
+            text_tensor(description != nullptr ? description->name : part(suffix_of(Role::Marker)), fields.dump()));
     }
 
     void edit_field() {
@@ -163,7 +164,7 @@ private:
 
 const Tensor* description_of(const Model& model) {
     const auto found = std::ranges::find_if(model.tensors, [](const Tensor& tensor) {
-        return tensor.name.ends_with(kMarkerSuffix) || has(tensor.name, "quant_state");
+        return tensor.name.ends_with(suffix_of(Role::Marker)) || has(tensor.name, "quant_state");
     });
     return found == model.tensors.end() ? nullptr : &*found;
 }
