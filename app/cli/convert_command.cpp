@@ -32,9 +32,8 @@ Selection fitted_selection(const Options& options, const Request& request, const
 void print_plan(const Options& options, const Plan& plan, const Table& table, Console& console) {
     if (options.dry_run) console.table(table.picked({"name", "action", "format", "bytes", "reason"}));
     if (options.stats && !options.dry_run) {
-        Table quantized = table;
-        std::erase_if(quantized.rows,
-                      [](const Row& row) { return std::get<std::string>(row[1]) != action_name(Action::Quantize); });
+        const Table quantized =
+            table.rows_where([&](std::size_t row) { return plan.layers[row].choice.action == Action::Quantize; });
         console.table(quantized.picked({"name", "format", "shape", "rel_l2", "cosine", "max_abs"}));
     }
     console.line(fmt::format("Family: {}; recipe: {}", plan.family.title(), plan.recipe.name));

@@ -17,8 +17,7 @@ void print_listing(const Options& options, Console& console, const char* key, co
     console.result([&] { return table_json(key, table); }, [&] { console.table(table); });
 }
 
-/// The first fault, or "passed".
-std::string test_backend(const Backend& backend) {
+std::optional<std::string> first_fault_of(const Backend& backend) {
     const auto specification = cpu_backend(cpu::scalar_kernels())->make_worker();
     try {
         const auto worker = backend.make_worker();
@@ -27,13 +26,13 @@ std::string test_backend(const Backend& backend) {
             for (const std::size_t columns : {4096, 768, 16384}) {
                 test.columns = columns;
                 if (const auto fault = find_disagreement(*worker, *specification, test))
-                    return fmt::format("FAILED: {}, {} columns: {}", name, columns, *fault);
+                    return fmt::format("{}, {} columns: {}", name, columns, *fault);
             }
         }
     } catch (const Error& error) {
-        return fmt::format("FAILED: {}", error.what());
+        return error.what();
     }
-    return "passed";
+    return std::nullopt;
 }
 
 void add_kernel_speeds(const Device& device, Table& table) {
@@ -83,9 +82,9 @@ int run_selftest(const Options& options, Console& console) {
     Table table{{{"device", "Device"}, {"result", "Result"}}};
     bool failed = false;
     const auto test = [&](const Backend& backend) {
-        const std::string result = test_backend(backend);
-        failed = failed || result != "passed";
-        table.rows.push_back({backend.name(), result});
+        const auto fault = first_fault_of(backend);
+        if (fault) failed = true;
+        table.rows.push_back({backend.name(), fault ? "FAILED: " + *fault : "passed"});
     };
     for (const cpu::Kernels& kernels : cpu::vector_kernels()) {
         if (!one_gpu) test(*cpu_backend(kernels));

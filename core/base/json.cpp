@@ -35,6 +35,16 @@ void check_bounds(std::string_view text, std::string_view what) {
     }
 }
 
+/// The library checks the encoding of any string that it writes.
+bool is_utf8(std::string_view text) {
+    try {
+        static_cast<void>(Json(text).dump());
+        return true;
+    } catch (const Json::type_error&) {
+        return false;
+    }
+}
+
 std::string ascii_dump(const Json& value) { return value.dump(-1, ' ', true, Json::error_handler_t::replace); }
 
 }  // namespace
@@ -50,7 +60,7 @@ Json parse_json(std::string_view text, std::string_view what) {
     try {
         return Json::parse(text);
     } catch (const Json::exception& error) {
-        if (std::string_view(error.what()).find("ill-formed UTF-8") != std::string_view::npos)
+        if (!is_utf8(text))
             fail(ErrorCode::InvalidFile, "{} is not valid JSON: it is damaged, or was not saved as UTF-8", what);
         fail(ErrorCode::InvalidFile, "{} is not valid JSON: {}", what, parser_message(error));
     }

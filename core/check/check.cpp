@@ -10,9 +10,13 @@ namespace ql {
 namespace {
 
 Finding finding_of(const RuleText& text, std::vector<std::string> layers, const std::string& opening) {
-    return {std::string(text.id), text.severity,
-            std::move(layers),    fmt::format("{}. {} {}", opening, text.symptom, text.remedy),
-            text.repairable,      text.loader_specific};
+    return {.rule = std::string(text.id),
+            .severity = text.severity,
+            .layers = std::move(layers),
+            .message = fmt::format("{}. {} {}", opening, text.symptom, text.remedy),
+            .repairable = text.repairable,
+            .loader_specific = text.loader_specific,
+            .file_change = std::string(text.file_change)};
 }
 
 std::string comfy_prefix_of(const Checkpoint& checkpoint) {

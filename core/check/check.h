@@ -16,6 +16,8 @@ struct Finding {
     bool repairable = false;
     /// The layers are sound, and only ComfyUI's loader for this kind of file drops their scales.
     bool loader_specific = false;
+    /// Set if merely writing the file anew mends it: what that changes.
+    std::string file_change{};
 };
 
 struct LoaderVerdict {

@@ -28,6 +28,8 @@ ComfyVersion version_for(const Layer& layer, const Format& format) {
     return version;
 }
 
+bool is_int8(const Layer& layer) { return layer.layout.encoding.codec == Codec::Int8; }
+
 /// Both loaders read only marker tensors, and only their top level.
 Cause unseen(const Layer& layer) {
     if (!layer.stored.has(Role::Marker)) return "it has no marker tensor";
@@ -35,7 +37,7 @@ Cause unseen(const Layer& layer) {
     if (layer.marker->format().empty()) return "its marker has no 'format'";
     const bool flat = layer.marker->has_at_top("convrot") && (layer.layout.encoding.rotation == kDefaultRotation ||
                                                               layer.marker->has_at_top("convrot_groupsize"));
-    if (layer.layout.name == "int8-convrot" && !flat) return "its rotation is inside 'params'";
+    if (is_int8(layer) && layer.layout.encoding.rotation != 0 && !flat) return "its rotation is inside 'params'";
     return std::nullopt;
 }
 
@@ -46,7 +48,7 @@ Cause against_ai_toolkit(const Layer& layer) {
         return "it reads only int8_tensorwise and nvfp4, not " + format;
     if (format == "int8_tensorwise" && layer.stored.scale()->count() != layer.layout.rows)
         return "it needs a scale per row";
-    if (is_embedding(layer.name) && layer.layout.name != "int8-rowwise")
+    if (is_embedding(layer.name) && (!is_int8(layer) || layer.layout.encoding.rotation != 0))
         return "it reads embeddings as unrotated int8 only";
     return std::nullopt;
 }

@@ -143,27 +143,31 @@ constexpr auto kFileRules = std::to_array<FileRule>({
      truncated},
     {{"wrong-extension", Severity::Error, false, "ComfyUI reads it as a pickle and fails.", "Rename it."},
      wrong_extension},
-    {{"trailing-bytes", Severity::Warning, true, "ComfyUI loads it with dynamic VRAM only.", kCleanCopy},
+    {{"trailing-bytes", Severity::Warning, true, "ComfyUI loads it with dynamic VRAM only.", kCleanCopy, false,
+      "dropped the trailing bytes"},
      [](const Subject& subject, Names&) {
          return flaw_bytes(subject, &ContainerFlaws::trailing_bytes, "of trailing bytes follow the last tensor");
      }},
-    {{"gaps", Severity::Warning, true, "ComfyUI loads it with dynamic VRAM only.", kCleanCopy},
+    {{"gaps", Severity::Warning, true, "ComfyUI loads it with dynamic VRAM only.", kCleanCopy, false,
+      "closed the gaps between tensors"},
      [](const Subject& subject, Names&) {
          return flaw_bytes(subject, &ContainerFlaws::gap_bytes, "between the tensors belong to none");
      }},
-    {{"misaligned", Severity::Warning, true, "Some ComfyUI builds crash while loading such a file.", kCleanCopy},
+    {{"misaligned", Severity::Warning, true, "Some ComfyUI builds crash while loading such a file.", kCleanCopy, false,
+      "aligned every tensor"},
      [](const Subject& subject, Names& layers) {
          layers = flaw_names(subject, &ContainerFlaws::misaligned);
          return layers.empty() ? std::nullopt
                                : Cause(fmt::format("The data of {} is misaligned", list_some(layers, 2)));
      }},
-    {{"non-text-metadata", Severity::Warning, true, "ComfyUI loads it with dynamic VRAM only.", kCleanCopy},
+    {{"non-text-metadata", Severity::Warning, true, "ComfyUI loads it with dynamic VRAM only.", kCleanCopy, false,
+      "stored all metadata as text"},
      [](const Subject& subject, Names&) {
          const Names keys = flaw_names(subject, &ContainerFlaws::non_text_metadata);
          return keys.empty() ? std::nullopt : Cause(fmt::format("The metadata under {} is not text", list_some(keys)));
      }},
     {{"sharded", Severity::Warning, true, "ComfyUI loads single files only.",
-      "Converting or repairing merges the shards."},
+      "Converting or repairing merges the shards.", false, "merged the shards"},
      [](const Subject& subject, Names&) {
          const std::size_t count = subject.checkpoint.shards().size();
          return count > 1 ? Cause(fmt::format("The checkpoint is in {} shards", count)) : std::nullopt;
@@ -174,13 +178,14 @@ constexpr auto kFileRules = std::to_array<FileRule>({
          return subject.checkpoint.is_lone_shard() ? Cause("By its name, this is one shard of several") : std::nullopt;
      }},
     {{"damaged-marker-header", Severity::Error, true, "ComfyUI stops with an exception while loading.",
-      "Repair drops the entry; layers that relied on it then need --assume."},
+      "Repair drops the entry; layers that relied on it then need --assume.", false,
+      "dropped the unreadable _quantization_metadata"},
      [](const Subject& subject, Names&) {
          const std::string& problem = subject.checkpoint.marker_header_problem();
          return problem.empty() ? std::nullopt : Cause("The header's " + problem);
      }},
     {{"stray-header-entry", Severity::Warning, true, "If these were meant for renamed layers, those load as noise.",
-      "Repair drops the entries."},
+      "Repair drops the entries.", false, "dropped header entries that fit no layer"},
      [](const Subject& subject, Names& layers) {
          layers = subject.checkpoint.stray_header_names();
          return layers.empty()

@@ -64,8 +64,8 @@ Cause foreign_format(const Subject& /*subject*/, const Layer& layer) {
     const std::string_view decodes = layout.readable() ? "Quantlens decodes" : "Quantlens cannot decode here";
     if (!name.empty())
         return when(!is_stock_name(name), fmt::format("its format is {}, which {}", shortened(name, 80), decodes));
-    const bool has_scales = layout.readable() && layout.quantized && !layer.stored.companions.empty() &&
-                            layout.name.find("cast") == std::string::npos;
+    const bool has_scales =
+        layout.readable() && layout.quantized && !layer.stored.companions.empty() && layout.scheme != Scheme::Plain;
     return when(has_scales && !layer.stored.legacy, fmt::format("it is undeclared {}, which {}", layout.name, decodes));
 }
 
@@ -112,10 +112,9 @@ Cause legacy_recast(const Subject& /*subject*/, const Layer& layer) {
 }
 
 Cause packed_unmarked(const Subject& /*subject*/, const Layer& layer) {
-    const Layout& layout = layer.layout;
-    return when(layer.is_weight() && !layout.quantized && layout.shape.size() == 2 &&
-                    (layout.name == "i8" || layout.name == "u8"),
-                "its weight is integers with neither scale nor marker");
+    if (!layer.is_weight() || layer.layout.quantized || layer.layout.shape.size() != 2) return std::nullopt;
+    const DType dtype = layer.stored.weight->dtype;
+    return when(dtype == DType::I8 || dtype == DType::U8, "its weight is integers with neither scale nor marker");
 }
 
 Cause not_linear(const Subject& /*subject*/, const Layer& layer) {
@@ -174,7 +173,7 @@ Cause ignored_tensor(const Subject& /*subject*/, const Layer& layer) {
     const Format* format = quantized_as(layer);
     if (format == nullptr) return std::nullopt;
     if (layer.stored.has(Role::Correction)) return "it depends on a weight_correction";
-    return when(layer.stored.has(Role::InputFactors) && format->name != "nvfp4",
+    return when(layer.stored.has(Role::InputFactors) && format->encoding.codec != Codec::Nvfp4,
                 "it depends on a pre_quant_scale, which only nvfp4 reads");
 }
 

@@ -12,6 +12,7 @@ struct RuleText {
     std::string_view symptom;
     std::string_view remedy;
     bool loader_specific = false;
+    std::string_view file_change{};  ///< For a flaw of the file as a whole: what any rewriting does about it.
 };
 
 struct Subject {

@@ -141,7 +141,7 @@ void scan_values(const Layer& layer, const Tensor& tensor, std::uint64_t offset,
     // Blocks and rows that are all zero may have a zero scale; rows are judged with their codes.
     const bool zero_is_bad = scale && tensor.count() == 1 && values[0] == 0 && !has_no_codes(layer, space);
     // AWQ's codes have an offset of their own, so its scales may take either sign.
-    const bool negative_is_bad = scale && layer.layout.name != "awq-w4a16";
+    const bool negative_is_bad = scale && layer.layout.scheme != Scheme::Awq;
     const bool is_parameter = layer.is_weight() || layer.name.ends_with("bias");
     bool infinity_noted = false;
     for (std::size_t i = 0; i < values.size(); ++i) {

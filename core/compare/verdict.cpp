@@ -7,6 +7,16 @@
 #include <algorithm>
 
 namespace ql {
+namespace {
+
+double usual_error_of(const Layout& layout) {
+    if (layout.format != nullptr) return layout.format->usual_error;
+    if (!layout.quantized) return 0;
+    // A layout that we only read is taken to be as exact as our own floats of its width.
+    return format_named(layout.code_bits >= 8 ? "fp8" : "nvfp4").usual_error;
+}
+
+}  // namespace
 
 std::string_view state_name(PairState state) {
     static constexpr std::array<std::string_view, kPairStateCount> kNames{
@@ -21,12 +31,9 @@ std::optional<double> Agreement::share() const {
 
 double usual_error(const LayerPair& pair) {
     if (pair.reference.empty() || pair.candidate.empty()) return 0;
-    const auto usual = [](const Layout& layout) {
-        if (layout.format != nullptr || !layout.quantized)
-            return layout.format != nullptr ? layout.format->usual_error : 0;
-        return format_named(layout.name.find('8') != std::string::npos ? "fp8" : "nvfp4").usual_error;
-    };
-    return std::hypot(usual(pair.reference.first_layer().layout), usual(pair.candidate.first_layer().layout));
+    // The two sides were rounded independently, so their errors add as squares.
+    return std::hypot(usual_error_of(pair.reference.first_layer().layout),
+                      usual_error_of(pair.candidate.first_layer().layout));
 }
 
 std::size_t Comparison::count(PairState state) const {

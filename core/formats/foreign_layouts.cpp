@@ -161,7 +161,7 @@ Layout bitsandbytes(const StoredLayer& layer, Role state_role) {
         reader.block > kMaxColumns) {
         reject(Defect::DamagedMarker, "its quant_state gives no matrix shape or no blocksize");
     }
-    Layout layout = matrix_layout(state_role == Role::BnbNf4State ? "bnb-nf4" : "bnb-fp4",
+    Layout layout = matrix_layout(state_role == Role::BnbNf4State ? "bnb-nf4" : "bnb-fp4", Scheme::BitsAndBytes, 4,
                                   shape[0].get<std::uint64_t>(), shape[1].get<std::uint64_t>());
     const std::uint64_t count = element_count(layout.shape);
     if (layer.weight->bytes() != divide_up(count, 2))
@@ -192,7 +192,7 @@ Layout bitsandbytes(const StoredLayer& layer, Role state_role) {
 
 Layout awq(const StoredLayer& layer, const Marker& marker) {
     require_byte_matrix(*layer.weight);
-    Layout layout = matrix_layout("awq-w4a16", layer.weight->shape[0], layer.weight->shape[1] * 2);
+    Layout layout = matrix_layout("awq-w4a16", Scheme::Awq, 4, layer.weight->shape[0], layer.weight->shape[1] * 2);
     const Awq reader{layer.weight, &required(layer, {Role::Scale}), &required(layer, {Role::Zeros, Role::Zero}),
                      marker.number("group_size").value_or(64)};
     if (reader.group == 0 || layout.columns % reader.group != 0) {
@@ -221,8 +221,9 @@ Layout svdquant(const StoredLayer& layer, const Marker& marker) {
         (reader.tiled ? stored[2] != 32 || stored[3] != 128 : stored[1] % 32 != 0)) {
         wrong_shape(*layer.weight, "bytes of shape [N, K/2] or [N/128, K/64, 32, 128]");
     }
-    Layout layout = matrix_layout("svdquant-w4a4", stored[0] * (reader.tiled ? SvdQuant::kTileRows : 1),
-                                  stored[1] * (reader.tiled ? SvdQuant::kGroup : 2));
+    Layout layout =
+        matrix_layout("svdquant-w4a4", Scheme::SvdQuant, 4, stored[0] * (reader.tiled ? SvdQuant::kTileRows : 1),
+                      stored[1] * (reader.tiled ? SvdQuant::kGroup : 2));
     reader.columns = layout.columns;
     reader.scales = &required(layer, {Role::Scale});
     reader.up = &required(layer, {Role::ProjUp, Role::WeightProjUp});

@@ -78,6 +78,8 @@ const Format* find_format(std::string_view name);
 /// Throws with the list of names if there is none.
 const Format& format_named(std::string_view name);
 const Format& dense_format_named(std::string_view name);
+/// Null unless the dtype is BF16, F16 or F32.
+const Format* dense_format_of(DType dtype);
 
 std::string_view scale_mode_name(ScaleMode mode);
 ScaleMode scale_mode_named(std::string_view name);

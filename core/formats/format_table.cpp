@@ -198,4 +198,11 @@ const Format& dense_format_named(std::string_view name) {
     return *format;
 }
 
+const Format* dense_format_of(DType dtype) {
+    for (const Format& format : kFormats) {
+        if (format.dense() && format.weight_dtype == dtype) return &format;
+    }
+    return nullptr;
+}
+
 }  // namespace ql

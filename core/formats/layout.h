@@ -56,6 +56,17 @@ enum class Defect : std::uint8_t {
     Unsupported,
 };
 
+/// Which reader understands a layer.
+enum class Scheme : std::uint8_t {
+    Unknown,    ///< None; the layer has a defect.
+    Plain,      ///< Values without scales, a bare cast to fp8 included.
+    Table,      ///< A quantized format of the table.
+    ScaleGrid,  ///< Plain codes under a grid of scales that no format of the table has.
+    BitsAndBytes,
+    Awq,
+    SvdQuant,
+};
+
 /// What a layer's tensors mean, and how to read them.
 struct Layout {
     std::string name;  ///< For people and reports, such as "nvfp4" or "fp8-blockwise".
@@ -64,6 +75,8 @@ struct Layout {
     std::uint64_t rows = 0;
     std::uint64_t columns = 0;
     bool quantized = false;
+    Scheme scheme = Scheme::Unknown;
+    unsigned code_bits = 0;  ///< Per weight, scales aside; 0 if the scheme is unknown.
 
     const Format* format = nullptr;  ///< Set if ComfyUI takes these tensors under that format's marker.
     Encoding encoding{};             ///< Meaningful with `format`.

@@ -173,7 +173,8 @@ Layout native(const StoredLayer& layer, const Marker& marker, const Format& form
     }
     if (format.rotated) encoding.rotation = rotation_of(marker, columns);
 
-    Layout layout = matrix_layout(std::string(format.name), weight.shape[0], columns);
+    Layout layout =
+        matrix_layout(std::string(format.name), Scheme::Table, format.encoding.bits, weight.shape[0], columns);
     for (const PartSpec& spec : format.parts(layout.shape, encoding)) {
         if (spec.part != Part::Codes) bind(tensors, layer, spec);
     }

@@ -46,11 +46,13 @@ std::uint32_t rotation_of(const Marker& marker, std::uint64_t columns) {
     return static_cast<std::uint32_t>(group);
 }
 
-Layout matrix_layout(std::string format, std::uint64_t rows, std::uint64_t columns) {
+Layout matrix_layout(std::string name, Scheme scheme, unsigned code_bits, std::uint64_t rows, std::uint64_t columns) {
     if (columns > kMaxColumns)
         reject(Defect::Unsupported, "its rows are longer than the limit of {} columns", kMaxColumns);
     Layout layout;
-    layout.name = std::move(format);
+    layout.name = std::move(name);
+    layout.scheme = scheme;
+    layout.code_bits = code_bits;
     layout.shape = {rows, columns};
     layout.rows = rows;
     layout.columns = columns;
@@ -78,6 +80,8 @@ void read_transposed(const Tensor& tensor, std::uint64_t first, std::size_t coun
 Layout dense(const Tensor& tensor) {
     Layout layout;
     layout.name = info(tensor.dtype).label;
+    layout.scheme = Scheme::Plain;
+    layout.code_bits = info(tensor.dtype).bits;
     layout.shape = tensor.shape;
     layout.quantized = is_fp8(tensor.dtype);
     if (info(tensor.dtype).to_float == nullptr) return layout;
@@ -86,7 +90,7 @@ Layout dense(const Tensor& tensor) {
         layout.rows = tensor.count() / layout.columns;
     }
     const std::uint64_t columns = layout.columns;
-    layout.format = find_format(layout.name);
+    layout.format = dense_format_of(tensor.dtype);
     if (layout.format == nullptr) {
         read_values_with(layout, [&tensor, columns](std::uint64_t first, std::size_t, std::span<float> values,
                                                     ReadBuffer&) { tensor.read_floats(first * columns, values); });

@@ -30,7 +30,7 @@ void require_byte_matrix(const Tensor& weight);
 std::uint32_t rotation_of(const Marker& marker, std::uint64_t columns);
 
 /// A quantized layout of this name and logical shape, still without a reader.
-Layout matrix_layout(std::string format, std::uint64_t rows, std::uint64_t columns);
+Layout matrix_layout(std::string name, Scheme scheme, unsigned code_bits, std::uint64_t rows, std::uint64_t columns);
 /// Gives the layout a reader that fills f32 rows.
 void read_values_with(
     Layout& layout,

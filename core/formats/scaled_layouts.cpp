@@ -86,7 +86,7 @@ Layout scaled(const StoredLayer& layer, const Marker& marker, DType element) {
     std::string name = element == DType::I8 ? "int8" : replace_all(std::string(info(element).label), "-cast", "");
     if (scale.count() == 1) name += "-scaled";
     else name += per_row ? "-rowwise" : "-blockwise";
-    Layout layout = matrix_layout(name, weight.shape[0], weight.shape[1]);
+    Layout layout = matrix_layout(name, Scheme::ScaleGrid, info(element).bits, weight.shape[0], weight.shape[1]);
     read_values_with(layout, std::bind_front(decode_scaled, &weight, element, &scale, tile));
     return layout;
 }

@@ -65,13 +65,13 @@ void FitTable::add_layer(const Layer& layer, std::span<const Trial> trials) {
     const Format* cast = layer.layout.quantized ? nullptr : selection_.cast_kept;
     const std::uint64_t dense_bytes =
         cast != nullptr ? element_count(layer.layout.shape) * cast->encoding.bits / 8 : layer.bytes();
-    OpenLayer& open = layers_.emplace_back(OpenLayer{&layer, {{Pin{cast, 0, kFitted}, 0}}});
+    OpenLayer& open = layers_.emplace_back(OpenLayer{&layer, {{Pin{cast, 0, PinOrigin::Fit}, 0}}});
     knapsack::Item& item = items_.emplace_back(knapsack::Item{{dense_bytes, 0}});
     for (const Trial& trial : trials) {
         if (!(trial.sums.cosine() > trial.format->least_cosine)) continue;
         // Devices total the same f32 sums in other groups; rounding that away keeps the choice the same.
         const double error = static_cast<float>(trial.sums.rel_l2());
-        open.candidates.push_back({{trial.format, trial.encoding.rotation, kFitted}, error});
+        open.candidates.push_back({{trial.format, trial.encoding.rotation, PinOrigin::Fit}, error});
         item.push_back({trial.bytes + header_bytes(trial), weights * error * error});
     }
 }

@@ -10,17 +10,8 @@ namespace ql {
 namespace {
 
 void note_file_changes(const Checkpoint& source, std::vector<Change>& changes) {
-    static const std::map<std::string, std::string> mended{
-        {"trailing-bytes", "dropped the trailing bytes"},
-        {"gaps", "closed the gaps between tensors"},
-        {"misaligned", "aligned every tensor"},
-        {"non-text-metadata", "stored all metadata as text"},
-        {"sharded", "merged the shards"},
-        {"damaged-marker-header", "dropped the unreadable _quantization_metadata"},
-        {"stray-header-entry", "dropped header entries that fit no layer"}};
     for (const Finding& finding : check_headers(source).findings) {
-        if (const auto change = mended.find(finding.rule); change != mended.end())
-            changes.push_back({change->second, {}});
+        if (!finding.file_change.empty()) changes.push_back({finding.file_change, {}});
     }
 }
 

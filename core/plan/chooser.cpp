@@ -11,6 +11,15 @@ Choice keep(std::string reason) { return {.reason = std::move(reason)}; }
 
 Choice unfit(std::string reason) { return {.reason = std::move(reason), .unfit = true}; }
 
+std::string reason_for(const Pin& pin) {
+    switch (pin.origin) {
+        case PinOrigin::User: break;
+        case PinOrigin::Reference: return "as in the reference";
+        case PinOrigin::Fit: return "chosen by the fit";
+    }
+    return "pinned";
+}
+
 bool any_found(std::span<const Regex> patterns, std::string_view name) {
     return std::ranges::any_of(patterns, [&](const Regex& pattern) { return pattern.found_in(name); });
 }
@@ -112,6 +121,7 @@ Choice Chooser::by_rule(const Layer& layer, const Rule& rule) const {
     if (!choice.unfit || fallback == recipe_.fallbacks.end()) return choice;
     Choice second = attempt(layer, *fallback->second, rule.group_size, "fallback: " + choice.reason);
     second.fixed = choice.fixed;
+    second.fallback = true;
     return second.unfit ? choice : second;
 }
 
@@ -119,7 +129,7 @@ Choice Chooser::choose(const Layer& layer) const {
     if (any_found(recipe_.exclude, layer.name)) return keep("excluded");
     const auto found = recipe_.pins.find(std::string(scope_.relative(layer.name)));
     const Pin* pin = found != recipe_.pins.end() ? &found->second : nullptr;
-    if (pin != nullptr && pin->format == nullptr) return keep(std::string(pin->reason));
+    if (pin != nullptr && pin->format == nullptr) return keep(reason_for(*pin));
     Choice choice = by_recipe(layer, pin);
     if (choice.action != Action::Keep || recipe_.cast_kept == nullptr || layer.layout.quantized ||
         (pin != nullptr ? pin->format : recipe_.format)->dense())
@@ -135,13 +145,13 @@ Choice Chooser::by_recipe(const Layer& layer, const Pin* pin) const {
     const Format& format = pin != nullptr ? *pin->format : *recipe_.format;
     if (format.dense()) {
         Choice choice = to_dense(layer, format);
-        choice.fixed = pin != nullptr && pin->reason != kFitted;
+        choice.fixed = pin != nullptr && pin->origin != PinOrigin::Fit;
         return choice;
     }
     if (!is_quantizable(layer)) return keep(why_not_quantizable(layer));
     if (never_quantizes(layer)) return keep("ComfyUI would lose its scales");
     if (pin != nullptr) {
-        Choice choice = attempt(layer, format, pin->group_size, std::string(pin->reason));
+        Choice choice = attempt(layer, format, pin->group_size, reason_for(*pin));
         choice.fixed = true;
         return choice;
     }

@@ -33,8 +33,9 @@ struct Choice {
     const Format* format = nullptr;  ///< Unless kept.
     Encoding encoding{};
     std::string reason{};
-    bool fixed = false;  ///< Pinned or set by a rule, so that fitting a size leaves it alone.
-    bool unfit = false;  ///< The recipe selects it, but the format cannot hold it.
+    bool fixed = false;     ///< Pinned or set by a rule, so that fitting a size leaves it alone.
+    bool unfit = false;     ///< The recipe selects it, but the format cannot hold it.
+    bool fallback = false;  ///< For that reason it gets the recipe's second choice of format.
 };
 
 struct PlannedLayer {
@@ -72,9 +73,6 @@ struct Plan {
 };
 
 using PlanPtr = std::shared_ptr<const Plan>;
-
-/// The reason of the pins that fitting a size or an error makes.
-constexpr std::string_view kFitted = "chosen by the fit";
 
 /// Stands in the metadata for the source's SHA-256 until the job has computed it.
 constexpr std::string_view kHashPlaceholder = "the-sha256-of-the-source-is-filled-in-when-the-file-is-complete.";

@@ -38,7 +38,7 @@ void copy_choices(Recipe& recipe, const Checkpoint& source, const Checkpoint& li
                  model.name, model.layout.name);
         } else {
             recipe.pins[std::string(scope.relative(pair.name))] = {model.layout.format, model.layout.encoding.rotation,
-                                                                   "as in the reference"};
+                                                                   PinOrigin::Reference};
             if (tunes_activations(model)) tuned.push_back(model.name);
         }
     }

@@ -50,8 +50,8 @@ void add_warnings(Plan& plan) {
                          return layer.choice.action != Action::Keep && layer.source->layout.quantized;
                      }),
          "the source was already lossy, and errors here are measured against it, not against the original model");
-    const auto fallen = std::ranges::find_if(
-        plan.layers, [](const PlannedLayer& layer) { return layer.choice.reason.starts_with("fallback"); });
+    const auto fallen =
+        std::ranges::find_if(plan.layers, [](const PlannedLayer& layer) { return layer.choice.fallback; });
     if (fallen != plan.layers.end() && std::ranges::none_of(plan.layers, [&](const PlannedLayer& layer) {
             return layer.choice.format == plan.recipe.format;
         })) {
@@ -103,7 +103,7 @@ void review_names(Plan& plan, const Selection& selection) {
 
 [[noreturn]] void refuse_empty_plan(const Plan& plan) {
     const Checkpoint& source = *plan.source;
-    if (std::ranges::any_of(plan.recipe.pins, [](const auto& pin) { return pin.second.reason == kFitted; })) {
+    if (std::ranges::any_of(plan.recipe.pins, [](const auto& pin) { return pin.second.origin == PinOrigin::Fit; })) {
         fail(ErrorCode::Refused,
              "{}: the fit selects no layer, as the source ({}) is small enough already or no format is exact enough; "
              "ask for a smaller size or allow more error",

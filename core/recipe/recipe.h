@@ -35,11 +35,14 @@ struct Rule {
     bool tall = false;
 };
 
+/// Who made a pin. It is not saved: in a saved recipe every pin is the user's.
+enum class PinOrigin : std::uint8_t { User, Reference, Fit };
+
 /// The choice for one layer by name, which comes before the rules.
 struct Pin {
     const Format* format = nullptr;  ///< Null keeps the layer as it is.
     std::uint32_t group_size = 0;
-    std::string_view reason = "pinned";  ///< For the plan's table; not saved.
+    PinOrigin origin = PinOrigin::User;
 
     /// "keep", "fp8" or "int8-convrot:64".
     static Pin parse(std::string_view text);

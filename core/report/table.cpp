@@ -41,6 +41,14 @@ Table Table::picked(std::initializer_list<std::string_view> keys) const {
     return result;
 }
 
+Table Table::rows_where(const std::function<bool(std::size_t)>& passes) const {
+    Table result{columns};
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+        if (passes(row)) result.rows.push_back(rows[row]);
+    }
+    return result;
+}
+
 std::optional<double> cell_number(const Cell& cell) {
     if (const auto* number = std::get_if<double>(&cell)) return *number;
     if (const auto* count = std::get_if<std::uint64_t>(&cell)) return static_cast<double>(*count);

@@ -3,6 +3,7 @@
 #include "core/base/json.h"
 #include "core/container/tensor.h"
 
+#include <functional>
 #include <variant>
 
 namespace ql {
@@ -25,6 +26,8 @@ struct Table {
 
     /// The same rows with only these columns, leaving out any that is empty throughout.
     Table picked(std::initializer_list<std::string_view> keys) const;
+    /// The same columns with only the rows whose index passes.
+    Table rows_where(const std::function<bool(std::size_t)>& passes) const;
 };
 
 /// For people. Control characters are spelled out.

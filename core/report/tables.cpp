@@ -232,11 +232,11 @@ Table comparison_table(const Comparison& comparison) {
 }
 
 Table difference_table(const Comparison& comparison) {
-    Table table = comparison_table(comparison);
-    std::erase_if(table.rows,
-                  [](const Row& row) { return std::get<std::string>(row[1]) == state_name(PairState::Identical); });
-    return table.picked({"name", "state", "reference_format", "candidate_format", "rel_l2", "cosine", "max_abs",
-                         "codes_equal", "scales_equal", "scale_ulps", "note"});
+    const auto differs = [&](std::size_t row) { return comparison.results[row].state != PairState::Identical; };
+    return comparison_table(comparison)
+        .rows_where(differs)
+        .picked({"name", "state", "reference_format", "candidate_format", "rel_l2", "cosine", "max_abs", "codes_equal",
+                 "scales_equal", "scale_ulps", "note"});
 }
 
 Table text_difference_table(const Comparison& comparison) {

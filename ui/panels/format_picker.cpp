@@ -18,6 +18,7 @@ FormatPicker::FormatPicker(const QString& name, std::initializer_list<std::strin
         if (format.dense()) continue;
         QAction* action = menu()->addAction(qt(format.name));
         action->setToolTip(qt(format.summary));
+        action->setData(qt(format.name));
         action->setCheckable(true);
         action->setChecked(std::ranges::find(ticked, format.name) != ticked.end());
         connect(action, &QAction::toggled, this, &FormatPicker::changed);
@@ -27,7 +28,7 @@ FormatPicker::FormatPicker(const QString& name, std::initializer_list<std::strin
 std::vector<const Format*> FormatPicker::formats() const {
     std::vector<const Format*> list;
     for (const QAction* action : menu()->actions()) {
-        if (action->isChecked()) list.push_back(find_format(action->text().toStdString()));
+        if (action->isChecked()) list.push_back(find_format(action->data().toString().toStdString()));
     }
     return list;
 }
@@ -35,11 +36,11 @@ std::vector<const Format*> FormatPicker::formats() const {
 void add_formats(QComboBox* box, bool with_dense) {
     for (const Format& format : all_formats()) {
         if (format.dense() && !with_dense) continue;
-        box->addItem(qt(format.name));
+        box->addItem(qt(format.name), qt(format.name));
         box->setItemData(box->count() - 1, qt(format.summary), Qt::ToolTipRole);
     }
 }
 
-const Format* chosen_format(const QComboBox* box) { return find_format(box->currentText().toStdString()); }
+const Format* chosen_format(const QComboBox* box) { return find_format(chosen_value(box)); }
 
 }  // namespace ql::ui

@@ -35,12 +35,15 @@ OptionsPanel::OptionsPanel(Session& session)
     recipe_->addItem("Automatic", "auto");
     for (const Recipe& recipe : builtin_recipes()) recipe_->addItem(qt(recipe.title), qt(recipe.name));
     add_formats(format_, true);
-    scales_->addItems({"standard", "mseclip", "search"});
+    add_values(scales_, {"standard", "mseclip", "search"});
     scales_->setToolTip(
         "Standard reproduces the published files. Search finds scales with less error in the same bytes.");
-    group_->addItems({"Automatic", "256", "64", "16", "4"});
-    markers_->addItems({"Automatic", "tensors", "header", "both"});
-    cast_kept_->addItems({"Automatic", "bf16", "fp16", "fp32"});
+    group_->addItem("Automatic");
+    add_values(group_, {"256", "64", "16", "4"});
+    markers_->addItem("Automatic");
+    add_values(markers_, {"tensors", "header", "both"});
+    cast_kept_->addItem("Automatic");
+    add_values(cast_kept_, {"bf16", "fp16", "fp32"});
     cast_kept_->setToolTip("Cast the float tensors that the recipe keeps, such as to fp16 for a card without BF16");
     attention_->setChecked(true);
     attention_->setToolTip("Add the recipe's comfy_attention.config tensors, if it has any");
@@ -49,8 +52,8 @@ OptionsPanel::OptionsPanel(Session& session)
         edit->setClearButtonEnabled(true);
         connect(edit, &QLineEdit::textChanged, this, &OptionsPanel::changed);
     }
-    format_->setCurrentText(QSettings().value("format").toString());
-    scales_->setCurrentText(QSettings().value("scales").toString());
+    choose_value(format_, QSettings().value("format").toString().toStdString());
+    choose_value(scales_, QSettings().value("scales").toString().toStdString());
 
     auto* form = new QFormLayout(this);
     form->setContentsMargins(0, 0, 4, 0);
@@ -78,19 +81,18 @@ OptionsPanel::OptionsPanel(Session& session)
 }
 
 Selection OptionsPanel::selection() const {
-    Selection selection{.recipe = recipe_->currentData().toString().toStdString(),
+    Selection selection{.recipe = chosen_value(recipe_),
                         .format = chosen_format(format_),
-                        .cast_kept = find_format(cast_kept_->currentText().toStdString()),
-                        .group_size = group_->currentText().toUInt(),
+                        .cast_kept = find_format(chosen_value(cast_kept_)),
+                        .group_size = group_->currentData().toUInt(),
                         .include = patterns_in(include_),
                         .exclude = patterns_in(exclude_),
                         .like = like_,
                         .int8_attention = attention_->isChecked(),
                         .requantize = requantize_->isChecked()};
     const bool from_file = selection.recipe != "auto" && find_builtin_recipe(selection.recipe) == nullptr;
-    if (scales_->currentIndex() > 0 || from_file)
-        selection.scales = scale_mode_named(scales_->currentText().toStdString());
-    if (markers_->currentIndex() > 0) selection.markers = marker_place_named(markers_->currentText().toStdString());
+    if (scales_->currentIndex() > 0 || from_file) selection.scales = scale_mode_named(chosen_value(scales_));
+    if (markers_->currentIndex() > 0) selection.markers = marker_place_named(chosen_value(markers_));
     return selection;
 }
 
@@ -101,8 +103,8 @@ void OptionsPanel::show_plan(const Plan& plan) {
 
 void OptionsPanel::describe_format() {
     const Format& format = *chosen_format(format_);
-    QSettings().setValue("format", format_->currentText());
-    QSettings().setValue("scales", scales_->currentText());
+    QSettings().setValue("format", format_->currentData());
+    QSettings().setValue("scales", scales_->currentData());
     std::string text = fmt::format("{}.", format.summary);
     if (!format.dense()) {
         text += fmt::format(" Usual error {:.1f}%.\nNative on {}.\nNeeds ComfyUI {}{}.", 100 * format.usual_error,
@@ -125,14 +127,14 @@ void OptionsPanel::choose_recipe_file() {
 
 /// A saved recipe brings its format and scales along.
 void OptionsPanel::recipe_chosen() {
-    const std::string name = recipe_->currentData().toString().toStdString();
+    const std::string name = chosen_value(recipe_);
     emit changed();
     if (name == "auto" || find_builtin_recipe(name) != nullptr) return;
     job_.start(
         {}, [name](const JobContext&) { return load_recipe(name); },
         [this](const Recipe& recipe) {
-            format_->setCurrentText(qt(recipe.format->name));
-            scales_->setCurrentText(qt(scale_mode_name(recipe.scales)));
+            choose_value(format_, recipe.format->name);
+            choose_value(scales_, scale_mode_name(recipe.scales));
         });
 }
 
@@ -155,7 +157,7 @@ void OptionsPanel::use_reference(CheckpointPtr reference) {
         const auto quantized = std::ranges::find_if(like_->layers(), [](const Layer& layer) {
             return layer.layout.quantized && layer.layout.format != nullptr;
         });
-        if (quantized != like_->layers().end()) format_->setCurrentText(qt(quantized->layout.name));
+        if (quantized != like_->layers().end()) choose_value(format_, quantized->layout.name);
     }
     emit changed();
 }

@@ -145,4 +145,15 @@ void paint_empty_state(QWidget* widget, const QString& text) {
     painter.drawText(widget->rect().adjusted(24, 8, -24, -8), Qt::AlignCenter | Qt::TextWordWrap, text);
 }
 
+void add_values(QComboBox* box, const QStringList& values) {
+    for (const QString& value : values) box->addItem(value, value);
+}
+
+std::string chosen_value(const QComboBox* box) { return box->currentData().toString().toStdString(); }
+
+void choose_value(QComboBox* box, std::string_view value) {
+    const int index = box->findData(qt(value));
+    if (index >= 0) box->setCurrentIndex(index);
+}
+
 }  // namespace ql::ui

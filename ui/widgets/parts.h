@@ -31,6 +31,12 @@ QLabel* hint(const QString& text = {});
 QPushButton* button(const QString& text, const QObject* receiver, std::function<void()> action);
 /// Its size does not follow its longest entry.
 QComboBox* combo_box(const QString& name);
+/// Entries that show their own values. The program reads only the values, so the texts are free to change.
+void add_values(QComboBox* box, const QStringList& values);
+/// Empty for an entry without a value, such as "Automatic".
+std::string chosen_value(const QComboBox* box);
+/// Does nothing if no entry has that value.
+void choose_value(QComboBox* box, std::string_view value);
 
 /// One line that is shortened in the middle rather than widening the window.
 class ElidedLabel : public QLabel {
