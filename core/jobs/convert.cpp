@@ -2,6 +2,7 @@
 
 #include "core/check/scan.h"
 #include "core/container/output_file.h"
+#include "core/jobs/byte_tasks.h"
 #include "core/jobs/layer_writer.h"
 #include "core/os/system.h"
 
@@ -10,52 +11,6 @@
 
 namespace ql {
 namespace {
-
-constexpr std::uint64_t kBytesPerTask = std::uint64_t{8} << 20U;
-constexpr std::uint64_t kBytesPerRead = std::uint64_t{1} << 19U;
-
-/// Calls `use(offset, buffer)` for pieces of [begin, end) that fit a buffer.
-template <class Use>
-void in_pieces(std::uint64_t begin, std::uint64_t end, Workspace& space, const Use& use) {
-    for (std::uint64_t at = begin; at < end; at += kBytesPerRead) {
-        space.check_stop();
-        space.bytes.resize(std::min(kBytesPerRead, end - at));
-        use(at, std::span(space.bytes));
-    }
-}
-
-/// Adds `work(space, begin, end)` for each few megabytes of a tensor.
-void add_spans(TaskList& tasks, const Tensor& tensor,
-               const std::function<void(Workspace&, std::uint64_t, std::uint64_t)>& work) {
-    for (std::uint64_t begin = 0; begin < tensor.bytes(); begin += kBytesPerTask) {
-        const std::uint64_t end = std::min(begin + kBytesPerTask, tensor.bytes());
-        tasks.add(tensor.name, end - begin, [work, begin, end](Workspace& space) { work(space, begin, end); });
-    }
-}
-
-void schedule_copy(TaskList& tasks, const Tensor& tensor, const os::File& output, std::uint64_t offset) {
-    add_spans(tasks, tensor, [&tensor, &output, offset](Workspace& space, std::uint64_t begin, std::uint64_t end) {
-        const std::uint64_t copied =
-            tensor.file == nullptr
-                ? 0
-                : output.copy_from(tensor.file->handle(), tensor.offset + begin, offset + begin, end - begin);
-        in_pieces(begin + copied, end, space, [&](std::uint64_t at, std::span<std::uint8_t> bytes) {
-            tensor.read(at, bytes);
-            output.write(offset + at, bytes);
-        });
-        if (end - begin >= kBytesPerRead) output.start_write_back(offset + begin, end - begin);
-    });
-}
-
-void schedule_hash(TaskList& tasks, const os::File& file, std::uint64_t size, std::string& digest) {
-    tasks.add("SHA-256", size, [&file, size, &digest](Workspace& space) {
-        os::Sha256 hash;
-        in_pieces(0, size, space, [&](std::uint64_t at, std::span<std::uint8_t> bytes) {
-            hash.add(bytes.first(file.read(at, bytes)));
-        });
-        digest = hash.finish();
-    });
-}
 
 void schedule_source_hashes(TaskList& tasks, const Checkpoint& source, std::vector<std::string>& digests) {
     digests.resize(source.shards().size());
@@ -122,20 +77,7 @@ void verify(const Plan& plan, const os::File& output, const JobContext& context,
         const Tensor& tensor = plan.tensors[i];
         if (tensor.file == nullptr) continue;
         ++verification.identical_tensors;
-        add_spans(tasks, tensor,
-                  [&tensor, &output, offset = plan.file.offsets[i]](Workspace& space, std::uint64_t begin,
-                                                                    std::uint64_t end) {
-                      in_pieces(begin, end, space, [&](std::uint64_t at, std::span<std::uint8_t> original) {
-                          space.other.bytes.resize(original.size());
-                          tensor.read(at, original);
-                          if (output.read(offset + at, space.other.bytes) != original.size() ||
-                              space.other.bytes != space.bytes) {
-                              fail(ErrorCode::Io,
-                                   "{} read back differently from its source {}; check the drive, then convert again",
-                                   tensor.name, tensor.file->name());
-                          }
-                      });
-                  });
+        schedule_read_back(tasks, tensor, output, plan.file.offsets[i]);
     }
     tasks.run();
 }
