@@ -26,10 +26,7 @@ Names flaw_names(const Subject& subject, Names ContainerFlaws::* field) {
 }
 
 Cause truncated(const Subject& subject, Names& layers) {
-    const auto cut = [](const Tensor* tensor) {
-        return tensor->file != nullptr && tensor->bytes() > 0 &&
-               tensor->offset + tensor->bytes() > tensor->file->size();
-    };
+    const auto cut = [](const Tensor* tensor) { return tensor->bytes() > 0 && tensor->cut_off(); };
     if (subject.checkpoint.missing_bytes() == 0) return std::nullopt;
     for (const Layer& layer : subject.checkpoint.layers()) {
         if (std::ranges::any_of(layer.tensors(), cut)) layers.push_back(layer.name);

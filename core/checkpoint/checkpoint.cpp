@@ -26,11 +26,11 @@ Checkpoint::Checkpoint(Path path, std::vector<Tensor> tensors, Metadata metadata
       metadata_(std::move(metadata)) {
     for (const Tensor& tensor : tensors_) {
         const auto [first, added] = tensors_by_name_.emplace(tensor.name, &tensor);
-        if (!added && tensor.file != nullptr && first->second->file != nullptr) {
+        if (!added && !shards_.empty()) {
             fail(ErrorCode::InvalidFile,
                  "tensor {} is in both {} and {}; the shards may come from two versions of the model, so download them "
                  "again",
-                 tensor.name, first->second->file->name(), tensor.file->name());
+                 tensor.name, first->second->source->name(), tensor.source->name());
         }
     }
     layers_.reserve(tensors_.size());
@@ -82,11 +82,12 @@ void Checkpoint::require_intact() const {
     require_unchanged();
     for (const Shard& shard : shards_) {
         if (shard.flaws.missing_bytes == 0) continue;
-        const auto cut = std::ranges::find_if(tensors_, [&](const Tensor& tensor) {
-            return tensor.file == shard.file.get() && tensor.offset + tensor.bytes() > shard.file->size();
-        });
-        fail(ErrorCode::InvalidFile, "{} is truncated: it is missing its last {}, from tensor {} on; download it again",
-             shard.file->name(), size_text(shard.flaws.missing_bytes), cut->name);
+        const auto first_lost = std::ranges::find_if(
+            tensors_, [&](const Tensor& tensor) { return tensor.file() == shard.file.get() && tensor.cut_off(); });
+        const std::string where =
+            first_lost != tensors_.end() ? fmt::format(", from tensor {} on", first_lost->name) : "";
+        fail(ErrorCode::InvalidFile, "{} is truncated: it is missing its last {}{}; download it again",
+             shard.file->name(), size_text(shard.flaws.missing_bytes), where);
     }
 }
 

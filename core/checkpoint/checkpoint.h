@@ -8,7 +8,7 @@
 namespace ql {
 
 struct Shard {
-    std::unique_ptr<InputFile> file;
+    std::shared_ptr<const InputFile> file;
     ContainerFlaws flaws;
 };
 

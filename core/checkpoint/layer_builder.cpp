@@ -76,8 +76,7 @@ private:
         };
         if (tensor.bytes() > kMaxMarkerBytes)
             return damaged(fmt::format("its marker is {}, over the limit of 1 MB", size_text(tensor.bytes())));
-        if (tensor.file != nullptr && tensor.offset + tensor.bytes() > tensor.file->size())
-            return damaged("its marker lies in the missing part of the file");
+        if (tensor.cut_off()) return damaged("its marker lies in the missing part of the file");
         if (tensor.dtype != DType::U8 && tensor.dtype != DType::I8)
             return damaged(fmt::format("its marker is {}, not U8 text", info(tensor.dtype).name));
         marker_bytes_ += tensor.bytes();

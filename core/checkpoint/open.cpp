@@ -109,8 +109,8 @@ CheckpointPtr Checkpoint::open(const Path& path) {
     for (const auto& [shard, names] : contents) {
         if (index && !os::state_of(shard))
             fail(ErrorCode::Io, "{} lists the shard {}, which is missing; download it", index->name(), to_text(shard));
-        auto file = std::make_unique<InputFile>(shard);
-        Header header = read_header(*file);
+        auto file = std::make_shared<const InputFile>(shard);
+        Header header = read_header(file);
         merge_metadata(metadata, header.metadata, file->name());
         std::ranges::move(header.tensors, std::back_inserter(tensors));
         if (tensors.size() > kMaxTensors)

@@ -24,7 +24,7 @@ struct Header {
 };
 
 /// Reads a safetensors header. A file of another kind is refused with what it is.
-Header read_header(const InputFile& file);
+Header read_header(const SourcePtr& source);
 
 /// Throws if `start`, the first bytes of a file, shows a web page, an archive or another impostor.
 void refuse_impostor(std::string_view start, const std::string& file_name);

@@ -17,12 +17,6 @@ void InputFile::read(std::uint64_t offset, std::span<std::uint8_t> bytes) const 
          offset + bytes.size());
 }
 
-std::string InputFile::read_text(std::uint64_t offset, std::size_t count) const {
-    std::string text(count, '\0');
-    read(offset, {reinterpret_cast<std::uint8_t*>(text.data()), count});
-    return text;
-}
-
 void InputFile::require_unchanged() const {
     const auto now = os::state_of(absolute_path_);
     if (!now) fail(ErrorCode::Io, "{} was moved or removed while it was open; open it again", name());

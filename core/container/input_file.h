@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/container/byte_source.h"
 #include "core/os/file.h"
 
 #include <string>
@@ -7,19 +8,19 @@
 namespace ql {
 
 /// A source file that must stay as it was when opened.
-class InputFile {
+class InputFile final : public ByteSource {
 public:
     explicit InputFile(const Path& path);
 
+    std::string name() const override { return to_text(path_); }
+    std::uint64_t size() const override { return opened_as_.size; }
+    void read(std::uint64_t offset, std::span<std::uint8_t> bytes) const override;
+    const InputFile* file() const override { return this; }
+
     const Path& path() const { return path_; }
-    std::string name() const { return to_text(path_); }
-    std::uint64_t size() const { return opened_as_.size; }
     os::FileId id() const { return opened_as_.id; }
     const os::File& handle() const { return *file_; }
 
-    /// Fills all of `bytes` or throws.
-    void read(std::uint64_t offset, std::span<std::uint8_t> bytes) const;
-    std::string read_text(std::uint64_t offset, std::size_t count) const;
     /// Throws if the file was written to, replaced or removed since it was opened.
     void require_unchanged() const;
 
@@ -32,9 +33,5 @@ private:
 
 /// A whole text file as UTF-8, whichever way an editor saved it.
 std::string read_text_file(const InputFile& file);
-
-inline std::span<const std::uint8_t> bytes_of(std::string_view text) {
-    return {reinterpret_cast<const std::uint8_t*>(text.data()), text.size()};
-}
 
 }  // namespace ql

@@ -19,8 +19,8 @@ constexpr std::string_view kMetadataKey = "__metadata__";
 /// Builds tensors straight from parser events: a 100 MB header never becomes a tree in memory.
 class HeaderParser final : public nlohmann::json_sax<Json> {
 public:
-    HeaderParser(const InputFile& file, std::uint64_t data_start, Header& header)
-        : file_(file), data_start_(data_start), header_(header) {}
+    HeaderParser(SourcePtr file, std::uint64_t data_start, Header& header)
+        : file_(std::move(file)), data_start_(data_start), header_(header) {}
 
     bool null() override { return (depth_ == 1 && in_metadata()) || other_value("null"); }
     bool boolean(bool value) override { return other_value(value ? "true" : "false"); }
@@ -87,7 +87,7 @@ public:
 
     bool parse_error(std::size_t /*position*/, const std::string& /*token*/, const Json::exception& error) override {
         fail(ErrorCode::InvalidFile, "{}: the header is not valid JSON ({}); the file is damaged or is not safetensors",
-             file_.name(), parser_message(error));
+             file_->name(), parser_message(error));
     }
 
 private:
@@ -96,7 +96,7 @@ private:
 
     [[noreturn]] void reject(std::string_view cause) const {
         fail(ErrorCode::InvalidFile,
-             "{}: header entry '{}' {}; the file is damaged or was written wrongly, so get a new copy", file_.name(),
+             "{}: header entry '{}' {}; the file is damaged or was written wrongly, so get a new copy", file_->name(),
              shortened(entry_, 200), cause);
     }
 
@@ -115,7 +115,7 @@ private:
     bool other_value(const std::string& text) {
         if (depth_ == 0)
             fail(ErrorCode::InvalidFile, "{}: the header is not a JSON object, so this is not a safetensors file",
-                 file_.name());
+                 file_->name());
         if (depth_ == 1) reject("is not an object");
         if (in_number_list())
             reject(fmt::format("has {} in its {}, which takes a list of whole numbers", shortened(text, 40), field_));
@@ -131,7 +131,7 @@ private:
         if (!dtype_ || !shape_ || !offsets_ || offsets_->size() != 2)
             reject("lacks its dtype, shape or two data_offsets");
         if (header_.tensors.size() == kMaxTensors) {
-            fail(ErrorCode::Unsupported, "{} has more than {} tensors, which is the limit", file_.name(), kMaxTensors);
+            fail(ErrorCode::Unsupported, "{} has more than {} tensors, which is the limit", file_->name(), kMaxTensors);
         }
         std::uint64_t bound = 1;
         for (const auto side : *shape_) {
@@ -148,10 +148,10 @@ private:
                                shape_text(*shape_), static_cast<double>(bits) / 8));
         }
         header_.tensors.push_back(
-            {.name = entry_, .dtype = *dtype_, .shape = *shape_, .file = &file_, .offset = data_start_ + begin});
+            {.name = entry_, .dtype = *dtype_, .shape = *shape_, .source = file_, .offset = data_start_ + begin});
     }
 
-    const InputFile& file_;
+    SourcePtr file_;
     std::uint64_t data_start_;
     Header& header_;
     int depth_ = 0;
@@ -162,7 +162,7 @@ private:
     std::optional<Shape> offsets_;
 };
 
-std::uint64_t header_length(const InputFile& file) {
+std::uint64_t header_length(const ByteSource& file) {
     if (file.size() == 0) fail(ErrorCode::InvalidFile, "{} is empty; download it again", file.name());
     const std::string start = file.read_text(0, std::min<std::uint64_t>(file.size(), 512));
     std::uint64_t length = 0;
@@ -195,7 +195,7 @@ std::uint64_t header_length(const InputFile& file) {
     return length;
 }
 
-void check_extents(const InputFile& file, std::uint64_t data_start, Header& header) {
+void check_extents(const ByteSource& file, std::uint64_t data_start, Header& header) {
     std::ranges::stable_sort(header.tensors, {}, &Tensor::offset);
     std::unordered_set<std::string_view> names;
     std::uint64_t cursor = data_start;
@@ -227,7 +227,8 @@ void check_extents(const InputFile& file, std::uint64_t data_start, Header& head
 
 }  // namespace
 
-Header read_header(const InputFile& file) {
+Header read_header(const SourcePtr& source) {
+    const ByteSource& file = *source;
     const std::uint64_t length = header_length(file);
     const std::string text = file.read_text(sizeof length, length);
     if (text.find('\0') != std::string::npos) {
@@ -240,7 +241,7 @@ Header read_header(const InputFile& file) {
              file.name());
     }
     Header header;
-    HeaderParser parser(file, sizeof length + length, header);
+    HeaderParser parser(source, sizeof length + length, header);
     Json::sax_parse(text, &parser);
     check_extents(file, sizeof length + length, header);
     return header;

@@ -20,15 +20,11 @@ std::string shape_text(const Shape& shape) {
 
 void Tensor::read(std::uint64_t first_byte, std::span<std::uint8_t> out) const {
     if (out.empty()) return;
-    if (first_byte + out.size() > bytes() || (file == nullptr && !literal)) {
+    if (!source || first_byte + out.size() > bytes())
         throw std::out_of_range(fmt::format("read past the end of {}", name));
-    }
-    if (literal) {
-        std::ranges::copy(bytes_of(*literal).subspan(first_byte, out.size()), out.begin());
-        return;
-    }
+
     try {
-        file->read(offset + first_byte, out);
+        source->read(offset + first_byte, out);
     } catch (const Error& error) {
         fail(error.code(), "{} (in tensor {})", error.what(), name);
     }
@@ -58,10 +54,8 @@ float Tensor::read_float(std::uint64_t index) const {
 }
 
 Tensor literal_tensor(std::string name, DType dtype, Shape shape, std::string bytes) {
-    return {.name = std::move(name),
-            .dtype = dtype,
-            .shape = std::move(shape),
-            .literal = std::make_shared<const std::string>(std::move(bytes))};
+    return {
+        .name = std::move(name), .dtype = dtype, .shape = std::move(shape), .source = memory_source(std::move(bytes))};
 }
 
 Tensor text_tensor(std::string name, std::string text) {

@@ -17,17 +17,20 @@ std::uint64_t element_count(const Shape& shape);
 /// "[4096, 256]".
 std::string shape_text(const Shape& shape);
 
-/// A tensor and where its bytes are: in a file, in `literal`, or nowhere yet because a job will compute them.
+/// A tensor, and where its bytes are.
 struct Tensor {
     std::string name;
     DType dtype = DType::U8;
     Shape shape{};
-    const InputFile* file = nullptr;
-    std::uint64_t offset = 0;
-    std::shared_ptr<const std::string> literal{};
+    SourcePtr source{};        ///< Null for a planned tensor that a job has yet to compute.
+    std::uint64_t offset = 0;  ///< Within the source.
 
     std::uint64_t count() const { return element_count(shape); }
     std::uint64_t bytes() const { return count() * info(dtype).bits / 8; }
+    /// Null unless its bytes lie in a file as they are.
+    const InputFile* file() const { return source ? source->file() : nullptr; }
+    /// Whether its source ends before it does, as after an interrupted download.
+    bool cut_off() const { return source && offset + bytes() > source->size(); }
 
     void read(std::uint64_t first_byte, std::span<std::uint8_t> out) const;
     std::string read_text() const;

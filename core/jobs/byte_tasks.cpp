@@ -36,10 +36,10 @@ void add_spans(TaskList& tasks, const Tensor& tensor,
 
 void schedule_copy(TaskList& tasks, const Tensor& tensor, const os::File& output, std::uint64_t offset) {
     add_spans(tasks, tensor, [&tensor, &output, offset](Workspace& space, std::uint64_t begin, std::uint64_t end) {
-        const std::uint64_t copied =
-            tensor.file == nullptr
-                ? 0
-                : output.copy_from(tensor.file->handle(), tensor.offset + begin, offset + begin, end - begin);
+        std::uint64_t copied = 0;
+        if (const InputFile* file = tensor.file()) {
+            copied = output.copy_from(file->handle(), tensor.offset + begin, offset + begin, end - begin);
+        }
         in_pieces(begin + copied, end, space, [&](std::uint64_t at, std::span<std::uint8_t> bytes) {
             tensor.read(at, bytes);
             output.write(offset + at, bytes);
@@ -56,7 +56,7 @@ void schedule_read_back(TaskList& tasks, const Tensor& tensor, const os::File& o
             tensor.read(at, original);
             if (output.read(offset + at, written) == written.size() && std::ranges::equal(written, original)) return;
             fail(ErrorCode::Io, "{} read back differently from its source {}; check the drive, then convert again",
-                 tensor.name, tensor.file->name());
+                 tensor.name, tensor.source->name());
         });
     });
 }

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <unordered_set>
 
 namespace ql {
 namespace {
@@ -42,7 +43,7 @@ void schedule_plan(TaskList& tasks, const Plan& plan, const os::File& output, st
     std::vector<std::pair<const Tensor*, std::function<void()>>> steps;
     for (std::size_t i = 0; i < plan.tensors.size(); ++i) {
         const Tensor& tensor = plan.tensors[i];
-        if (tensor.file != nullptr || tensor.literal)
+        if (tensor.source)
             steps.emplace_back(&tensor,
                                [&, i] { schedule_copy(tasks, plan.tensors[i], output, plan.file.offsets[i]); });
     }
@@ -73,9 +74,13 @@ void verify(const Plan& plan, const os::File& output, const JobContext& context,
     TaskList tasks(context, "Verifying");
     schedule_hash(tasks, output, plan.file.size, verification.output_hash);
     if (verification.source_hashes.empty()) schedule_source_hashes(tasks, *plan.source, verification.source_hashes);
+
+    // The untouched tensors are those that come from the source's own data, and not markers that the plan made.
+    std::unordered_set<const ByteSource*> inputs;
+    for (const Tensor& tensor : plan.source->tensors()) inputs.insert(tensor.source.get());
     for (std::size_t i = 0; i < plan.tensors.size(); ++i) {
         const Tensor& tensor = plan.tensors[i];
-        if (tensor.file == nullptr) continue;
+        if (!inputs.contains(tensor.source.get())) continue;
         ++verification.identical_tensors;
         schedule_read_back(tasks, tensor, output, plan.file.offsets[i]);
     }

@@ -2,7 +2,7 @@
 
 #include "core/compute/kernels.h"
 #include "core/container/output_file.h"
-#include "core/runtime/task_list.h"
+#include "core/jobs/byte_tasks.h"
 
 namespace ql {
 namespace {
@@ -24,9 +24,45 @@ float bell(std::uint64_t index) {
     return (sum + dither - 1020.5F) / 209;
 }
 
+/// The BF16 bytes of one made-up tensor, computed as they are read.
+class SyntheticWeights final : public ByteSource {
+public:
+    SyntheticWeights(const SyntheticTensor& spec, std::uint64_t number)
+        : count_(element_count(spec.shape)), seed_(scrambled(number)), mean_(spec.shape.size() == 1 ? 1 : 0) {
+        constexpr float kDeviation = 0.02F;
+        for (std::uint64_t column = 0; column < spec.shape.back(); ++column) {
+            const bool is_outlier = scrambled(~seed_ + column) % 128 == 0;
+            deviations_.push_back(is_outlier ? kDeviation * spec.outliers : kDeviation);
+        }
+    }
+
+    std::string name() const override { return "made-up weights"; }
+    std::uint64_t size() const override { return 2 * count_; }
+
+    void read(std::uint64_t offset, std::span<std::uint8_t> bytes) const override {
+        const std::uint64_t first = offset / 2;
+        std::vector<float> values(divide_up(offset + bytes.size(), 2) - first);
+        std::size_t column = first % deviations_.size();
+        for (std::size_t i = 0; i < values.size(); ++i) {
+            values[i] = mean_ + (deviations_[column] * bell(seed_ + first + i));
+            if (++column == deviations_.size()) column = 0;
+        }
+
+        std::vector<std::uint8_t> narrowed(2 * values.size());
+        cpu::best_kernels().narrow(values, Codec::Bf16, narrowed.data());
+        std::ranges::copy(std::span(narrowed).subspan(offset % 2, bytes.size()), bytes.begin());
+    }
+
+private:
+    std::uint64_t count_;
+    std::uint64_t seed_;
+    float mean_;                     ///< 1 for a vector, which stands for the gains of a norm.
+    std::vector<float> deviations_;  ///< One per column.
+};
+
 bool is_synthetic(const Path& path, const Metadata& metadata) {
     try {
-        return read_header(InputFile(path)).metadata == metadata;
+        return read_header(std::make_shared<const InputFile>(path)).metadata == metadata;
     } catch (const Error&) {
         return false;
     }
@@ -37,33 +73,16 @@ bool is_synthetic(const Path& path, const Metadata& metadata) {
 void write_synthetic(const Path& path, std::span<const SyntheticTensor> specs, const Metadata& metadata,
                      const JobContext& context) {
     std::vector<Tensor> tensors;
-    for (const SyntheticTensor& spec : specs) tensors.push_back({spec.name, DType::BF16, spec.shape});
-    const FileMap layout = lay_out(tensors, metadata);
-    OutputFile output({path, !metadata.empty() && is_synthetic(path, metadata)}, layout.size);
-    TaskList tasks(context, "Generating");
-    for (std::size_t t = 0; t < specs.size(); ++t) {
-        const std::uint64_t columns = specs[t].shape.back();
-        for (const RowRange band : bands_of(tensors[t].count() / columns, columns)) {
-            tasks.add(specs[t].name, 2 * band.count * columns, [&, t, band, columns](Workspace& space) {
-                const std::uint64_t seed = scrambled(t);
-                const float offset = specs[t].shape.size() == 1 ? 1 : 0;
-                std::vector<float> deviation(columns);
-                for (std::uint64_t c = 0; c < columns; ++c)
-                    deviation[c] = scrambled(~seed + c) % 128 == 0 ? 0.02F * specs[t].outliers : 0.02F;
-                for (const RowRange run : space.runs_of(band, columns)) {
-                    const auto values = space.first_values.floats(run.count * columns);
-                    for (std::size_t r = 0; r < run.count; ++r) {
-                        for (std::size_t c = 0; c < columns; ++c)
-                            values[(r * columns) + c] =
-                                offset + (deviation[c] * bell(seed + ((run.first + r) * columns) + c));
-                    }
-                    space.bytes.resize(2 * values.size());
-                    cpu::best_kernels().narrow(values, Codec::Bf16, space.bytes.data());
-                    output.file().write(layout.offsets[t] + (2 * run.first * columns), space.bytes);
-                }
-            });
-        }
+    for (const SyntheticTensor& spec : specs) {
+        tensors.push_back(
+            {spec.name, DType::BF16, spec.shape, std::make_shared<const SyntheticWeights>(spec, tensors.size())});
     }
+    const FileMap layout = lay_out(tensors, metadata);
+
+    const bool replace = !metadata.empty() && is_synthetic(path, metadata);
+    OutputFile output({path, replace}, layout.size);
+    TaskList tasks(context, "Generating");
+    for (std::size_t i = 0; i < tensors.size(); ++i) schedule_copy(tasks, tensors[i], output.file(), layout.offsets[i]);
     tasks.run();
     output.file().write(0, bytes_of(layout.header));
     output.commit();

@@ -81,9 +81,12 @@ void TaskList::run() {
 }
 
 bool earlier_in_file(const Tensor* a, const Tensor* b) {
-    if (a == nullptr || b == nullptr) return a == nullptr && b != nullptr;
-    if (a->file == b->file) return a->offset < b->offset;
-    return a->file == nullptr || (b->file != nullptr && a->file->path() < b->file->path());
+    const InputFile* file_of_a = a != nullptr ? a->file() : nullptr;
+    const InputFile* file_of_b = b != nullptr ? b->file() : nullptr;
+    if (file_of_b == nullptr) return false;
+    if (file_of_a == nullptr) return true;
+    if (file_of_a != file_of_b) return file_of_a->path() < file_of_b->path();
+    return a->offset < b->offset;
 }
 
 }  // namespace ql

@@ -41,7 +41,7 @@ private:
     std::chrono::steady_clock::time_point started_;
 };
 
-/// Orders by shard, then by offset.
+/// Orders by shard, then by offset, which is the order in which a disk reads fastest. What is in no file comes first.
 bool earlier_in_file(const Tensor* a, const Tensor* b);
 
 }  // namespace ql

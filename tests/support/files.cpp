@@ -58,7 +58,7 @@ Model& Model::set_marker(const std::string& layer, const std::string& text) {
 }
 
 Model& Model::poke(std::string_view name, std::size_t offset, std::string_view bytes) {
-    at(name).literal = std::make_shared<const std::string>(at(name).read_text().replace(offset, bytes.size(), bytes));
+    at(name).source = memory_source(at(name).read_text().replace(offset, bytes.size(), bytes));
     return *this;
 }
 
