@@ -1,6 +1,7 @@
 #include "app/cli/console.h"
 
 #include "core/base/escaping.h"
+#include "core/container/containers.h"
 #include "core/os/system.h"
 #include "core/report/documents.h"
 #include "gpu/devices.h"

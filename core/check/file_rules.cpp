@@ -37,7 +37,7 @@ Cause truncated(const Subject& subject, Names& layers) {
 
 Cause wrong_extension(const Subject& subject, Names& /*layers*/) {
     const auto& shards = subject.checkpoint.shards();
-    if (shards.size() != 1 || has_checkpoint_extension(shards[0].file->path())) return std::nullopt;
+    if (shards.size() != 1 || shards[0].container->has_extension(shards[0].file->path())) return std::nullopt;
     return "The name does not end in .safetensors or .sft";
 }
 

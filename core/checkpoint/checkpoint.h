@@ -1,22 +1,24 @@
 #pragma once
 
 #include "core/checkpoint/layer.h"
-#include "core/container/header.h"
+#include "core/container/containers.h"
 
 #include <unordered_map>
 
 namespace ql {
 
+/// One file of a checkpoint.
 struct Shard {
     std::shared_ptr<const InputFile> file;
+    const Container* container = nullptr;
     ContainerFlaws flaws;
 };
 
 /// The tensors of one model, in one file or several. Immutable, and built from headers and markers alone.
 class Checkpoint {
 public:
-    /// Takes a safetensors file, a shard index, or a folder that holds one checkpoint.
-    static std::shared_ptr<const Checkpoint> open(const Path& path);
+    /// Takes a file, a shard index, or a folder that holds one checkpoint.
+    static std::shared_ptr<const Checkpoint> open(const Path& path, Containers containers = known_containers());
 
     /// Without shards it describes a file that is only planned.
     Checkpoint(Path path, std::vector<Tensor> tensors, Metadata metadata, std::vector<Shard> shards = {},

@@ -18,7 +18,7 @@ bool is_index_name(const Path& path) {
 }
 
 /// The indexes in a folder, or if it has none, its safetensors files.
-std::vector<Path> checkpoints_in(const Path& folder) {
+std::vector<Path> checkpoints_in(const Path& folder, Containers containers) {
     std::vector<Path> indexes;
     std::vector<Path> files;
     std::error_code ignored;
@@ -26,18 +26,18 @@ std::vector<Path> checkpoints_in(const Path& folder) {
         // macOS leaves "._name" files beside the real ones on other file systems.
         if (entry.is_directory(ignored) || to_text(entry.path().filename()).starts_with("._")) continue;
         if (is_index_name(entry.path())) indexes.push_back(entry.path());
-        if (has_checkpoint_extension(entry.path())) files.push_back(entry.path());
+        if (has_checkpoint_extension(entry.path(), containers)) files.push_back(entry.path());
     }
     return indexes.empty() ? files : indexes;
 }
 
-Path only_checkpoint_in(const Path& folder) {
-    const auto found = checkpoints_in(folder);
+Path only_checkpoint_in(const Path& folder, Containers containers) {
+    const auto found = checkpoints_in(folder, containers);
     if (found.size() == 1) return found.front();
     std::vector<std::string> names;
     for (const Path& path : found) names.push_back(to_text(path.filename()));
     for (const auto& entry : fs::directory_iterator(folder)) {
-        if (found.empty() && entry.is_directory() && !checkpoints_in(entry.path()).empty())
+        if (found.empty() && entry.is_directory() && !checkpoints_in(entry.path(), containers).empty())
             names.push_back(to_text(entry.path().filename()));
     }
     if (names.empty()) fail(ErrorCode::Io, "the folder {} holds no safetensors file or shard index", to_text(folder));
@@ -64,7 +64,7 @@ ShardContents read_index(const InputFile& index) {
     const std::string text = read_text_file(index);
     if (const auto start = text.find_first_not_of(" \t\r\n"); start == std::string::npos)
         fail(ErrorCode::InvalidFile, "{} is empty", index.name());
-    else if (text[start] != '{') refuse_impostor(text, index.name());
+    else if (text[start] != '{') refuse_foreign_file(text, index.name());
     const Json root = parse_json(text, index.name());
     if (!root.contains("weight_map") || !root["weight_map"].is_object() || root["weight_map"].empty()) {
         fail(ErrorCode::InvalidFile,
@@ -94,9 +94,9 @@ void merge_metadata(Metadata& merged, const Metadata& more, const std::string& s
 
 }  // namespace
 
-CheckpointPtr Checkpoint::open(const Path& path) {
+CheckpointPtr Checkpoint::open(const Path& path, Containers containers) {
     std::error_code ignored;
-    const Path entry = fs::is_directory(path, ignored) ? only_checkpoint_in(path) : path;
+    const Path entry = fs::is_directory(path, ignored) ? only_checkpoint_in(path, containers) : path;
     std::unique_ptr<InputFile> index;
     ShardContents contents{{entry, {}}};
     if (lower_case(to_text(entry.extension())) == ".json") {
@@ -110,13 +110,14 @@ CheckpointPtr Checkpoint::open(const Path& path) {
         if (index && !os::state_of(shard))
             fail(ErrorCode::Io, "{} lists the shard {}, which is missing; download it", index->name(), to_text(shard));
         auto file = std::make_shared<const InputFile>(shard);
-        Header header = read_header(file);
+        const Container& container = container_of(*file, containers);
+        Header header = container.read(file);
         merge_metadata(metadata, header.metadata, file->name());
         std::ranges::move(header.tensors, std::back_inserter(tensors));
         if (tensors.size() > kMaxTensors)
             fail(ErrorCode::Unsupported, "{} has more than {} tensors, which is the limit", to_text(entry),
                  kMaxTensors);
-        shards.push_back({std::move(file), std::move(header.flaws)});
+        shards.push_back({std::move(file), &container, std::move(header.flaws)});
     }
     auto checkpoint = std::make_shared<const Checkpoint>(entry, std::move(tensors), std::move(metadata),
                                                          std::move(shards), std::move(index));

@@ -1,7 +1,7 @@
 #include "core/container/report_file.h"
 
 #include "core/base/error.h"
-#include "core/container/header.h"
+#include "core/container/containers.h"
 #include "core/container/output_file.h"
 
 #include <algorithm>
@@ -16,8 +16,9 @@ bool holds_checkpoint(const Path& path) {
     const InputFile file(path);
     const std::string start = file.read_text(0, std::min<std::uint64_t>(file.size(), 4096));
     if (start.starts_with("\x89PNG") || start.starts_with("%PDF")) return false;
-    return start.find('\0') != std::string::npos || start.starts_with("GGUF") || start.starts_with("PK\x03") ||
-           start.starts_with('\x80');
+    if (start.find('\0') != std::string::npos) return true;
+    return std::ranges::any_of(known_containers(),
+                               [&](const Container& container) { return container.recognises(start); });
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include "core/base/error.h"
 #include "core/base/json.h"
 #include "core/base/units.h"
-#include "core/container/header.h"
+#include "core/container/safetensors.h"
 
 #include <nlohmann/json.hpp>
 
@@ -162,14 +162,16 @@ private:
     std::optional<Shape> offsets_;
 };
 
+std::uint64_t length_field(std::string_view start) {
+    std::uint64_t length = 0;
+    std::memcpy(&length, start.data(), std::min(start.size(), sizeof length));
+    return length;
+}
+
 std::uint64_t header_length(const ByteSource& file) {
     if (file.size() == 0) fail(ErrorCode::InvalidFile, "{} is empty; download it again", file.name());
     const std::string start = file.read_text(0, std::min<std::uint64_t>(file.size(), 512));
-    std::uint64_t length = 0;
-    std::memcpy(&length, start.data(), std::min(start.size(), sizeof length));
-    // A true length field can spell a magic number by chance, but then JSON follows it.
-    if (length > kMaxHeaderBytes || start.find_first_of("{ \t\r\n", sizeof length) != sizeof length)
-        refuse_impostor(start, file.name());
+    const std::uint64_t length = length_field(start);
     if (start.size() < sizeof length) {
         fail(ErrorCode::InvalidFile, "{} is truncated: {} bytes are too few for a header; download it again",
              file.name(), file.size());
@@ -227,7 +229,13 @@ void check_extents(const ByteSource& file, std::uint64_t data_start, Header& hea
 
 }  // namespace
 
-Header read_header(const SourcePtr& source) {
+bool looks_like_safetensors(std::string_view start) {
+    constexpr std::size_t kJsonStart = sizeof(std::uint64_t);
+    const bool json_follows = start.find_first_of("{ \t\r\n", kJsonStart) == kJsonStart;
+    return json_follows && length_field(start) <= kMaxHeaderBytes;
+}
+
+Header read_safetensors(const SourcePtr& source) {
     const ByteSource& file = *source;
     const std::uint64_t length = header_length(file);
     const std::string text = file.read_text(sizeof length, length);

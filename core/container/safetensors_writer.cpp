@@ -1,7 +1,7 @@
 #include "core/base/error.h"
 #include "core/base/json.h"
 #include "core/base/units.h"
-#include "core/container/header.h"
+#include "core/container/safetensors.h"
 
 #include <algorithm>
 #include <numeric>
@@ -9,7 +9,7 @@
 
 namespace ql {
 
-FileMap lay_out(std::span<const Tensor> tensors, const Metadata& metadata) {
+FileMap lay_out_safetensors(std::span<const Tensor> tensors, const Metadata& metadata) {
     // The widest types go first, which aligns every tensor without gaps.
     std::vector<std::size_t> order(tensors.size());
     std::iota(order.begin(), order.end(), std::size_t{0});

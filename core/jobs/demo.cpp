@@ -2,6 +2,7 @@
 
 #include "core/compute/kernels.h"
 #include "core/container/output_file.h"
+#include "core/container/safetensors.h"
 #include "core/jobs/byte_tasks.h"
 
 namespace ql {
@@ -62,7 +63,7 @@ private:
 
 bool is_synthetic(const Path& path, const Metadata& metadata) {
     try {
-        return read_header(std::make_shared<const InputFile>(path)).metadata == metadata;
+        return read_safetensors(std::make_shared<const InputFile>(path)).metadata == metadata;
     } catch (const Error&) {
         return false;
     }
@@ -77,7 +78,7 @@ void write_synthetic(const Path& path, std::span<const SyntheticTensor> specs, c
         tensors.push_back(
             {spec.name, DType::BF16, spec.shape, std::make_shared<const SyntheticWeights>(spec, tensors.size())});
     }
-    const FileMap layout = lay_out(tensors, metadata);
+    const FileMap layout = lay_out_safetensors(tensors, metadata);
 
     const bool replace = !metadata.empty() && is_synthetic(path, metadata);
     OutputFile output({path, replace}, layout.size);

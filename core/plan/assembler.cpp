@@ -1,6 +1,7 @@
 #include "core/plan/assembler.h"
 
 #include "core/checkpoint/names.h"
+#include "core/container/safetensors.h"
 
 #include <algorithm>
 
@@ -88,7 +89,7 @@ void Assembler::finish() {
         plan_.metadata[kMarkerHeaderKey] =
             fmt::format(R"({{"format_version": "1.0", "layers": {{{}}}}})", join(header_markers_, ", "));
     }
-    plan_.file = lay_out(plan_.tensors, plan_.metadata);
+    plan_.file = lay_out_safetensors(plan_.tensors, plan_.metadata);
 }
 
 }  // namespace ql

@@ -1,5 +1,6 @@
 // Accidents, made to happen to the real program.
 
+#include "core/container/safetensors.h"
 #include "tests/app/process.h"
 #include "tests/support/check.h"
 
@@ -13,7 +14,7 @@ namespace {
 
 /// Zeros that take no room on the disk.
 void write_sparse(const Path& path, const std::vector<Tensor>& tensors) {
-    const FileMap layout = lay_out(tensors, {});
+    const FileMap layout = lay_out_safetensors(tensors, {});
     write_bytes(path, layout.header);
     std::filesystem::resize_file(path, layout.size);
 }

@@ -1,5 +1,6 @@
 // How quickly the window answers. Its files go to the temporary folder, which should be in RAM.
 
+#include "core/container/safetensors.h"
 #include "core/jobs/demo.h"
 #include "tests/support/window_driver.h"
 #include "ui/widgets/heat_view.h"
@@ -90,7 +91,7 @@ void bench_memory(Folder& folder) {
     std::vector<Tensor> tensors;
     for (int i = 0; i < 200; ++i)
         tensors.push_back({fmt::format("blocks.{}.mlp.weight", i), DType::BF16, {24576, 4096}});
-    const FileMap layout = lay_out(tensors, {});
+    const FileMap layout = lay_out_safetensors(tensors, {});
     const std::vector<Path> paths{folder.fresh(), folder.fresh()};
     for (const Path& path : paths) {
         write_bytes(path, layout.header);

@@ -3,6 +3,7 @@
 //     fuzzer CORPUS --target=container|markers|layers|index|recipe [--seed-into=CORPUS]
 //     fuzzer FINDING --target=... --keep=FILE      also saves the checkpoint that the finding stands for
 
+#include "core/container/safetensors.h"
 #include "core/jobs/repair.h"
 #include "core/plan/carry.h"
 #include "core/report/documents.h"
@@ -53,7 +54,8 @@ public:
         std::vector<std::string> seeds;
         for (std::size_t i = 0; i < layouts_.size(); ++i) {
             const Tensor* description = description_of(layouts_[i]);
-            if (target == "container") seeds.push_back(lay_out(layouts_[i].tensors, {{"a", "b"}}).header.substr(8));
+            if (target == "container")
+                seeds.push_back(lay_out_safetensors(layouts_[i].tensors, {{"a", "b"}}).header.substr(8));
             if (target == "layers") seeds.emplace_back(1, static_cast<char>(i));
             for (const char place : {'\0', '\1'}) {
                 if (target == "markers" && description != nullptr)

@@ -1,6 +1,7 @@
 #include "tests/support/files.h"
 
 #include "core/compute/kernels.h"
+#include "core/container/safetensors.h"
 #include "core/jobs/repair.h"
 #include "core/os/system.h"
 
@@ -68,7 +69,7 @@ Model& Model::prefix(std::string_view prefix) {
 }
 
 void Model::write(const Path& path) const {
-    const FileMap layout = lay_out(tensors, metadata);
+    const FileMap layout = lay_out_safetensors(tensors, metadata);
     std::string bytes = layout.header;
     bytes.resize(layout.size);
     for (std::size_t i = 0; i < tensors.size(); ++i)

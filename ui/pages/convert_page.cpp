@@ -1,6 +1,7 @@
 #include "ui/pages/convert_page.h"
 
 #include "core/base/units.h"
+#include "core/container/containers.h"
 #include "core/container/output_file.h"
 #include "core/plan/output_name.h"
 #include "core/report/documents.h"

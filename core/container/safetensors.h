@@ -1,0 +1,17 @@
+// A safetensors file is an 8-byte length, a JSON header of that length, and the tensors' bytes end to end.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "core/container/header.h"
+
+namespace ql {
+
+/// By a file's first bytes.
+bool looks_like_safetensors(std::string_view start);
+Header read_safetensors(const SourcePtr& source);
+/// In the order and with the padding of the safetensors library, so that both write the same bytes.
+FileMap lay_out_safetensors(std::span<const Tensor> tensors, const Metadata& metadata);
+
+}  // namespace ql
