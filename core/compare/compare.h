@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/checkpoint/alignment.h"
+#include "core/family/alignment.h"
 #include "core/runtime/job.h"
 
 namespace ql {

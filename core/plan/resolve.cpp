@@ -1,6 +1,6 @@
 #include "core/plan/resolve.h"
 
-#include "core/checkpoint/alignment.h"
+#include "core/family/alignment.h"
 
 #include <algorithm>
 

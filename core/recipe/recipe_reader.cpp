@@ -1,94 +1,15 @@
 #include "core/base/error.h"
+#include "core/base/json_fields.h"
 #include "core/recipe/recipe.h"
 
 #include <nlohmann/json.hpp>
 
 #include <charconv>
-#include <set>
 
 namespace ql {
 namespace {
 
 constexpr std::array<std::string_view, 3> kMarkerPlaces{"tensors", "header", "both"};
-
-/// A JSON object whose fields must each be asked for.
-class Fields {
-public:
-    Fields(const Json& object, std::string place) : object_(object), place_(std::move(place)) {
-        if (!object.is_object()) fail(ErrorCode::InvalidRecipe, "{} must be an object", place_);
-    }
-
-    const Json* find(const char* key, Json::value_t type, std::string_view wanted) {
-        asked_.insert(key);
-        const auto found = object_.find(key);
-        if (found == object_.end() || found->is_null()) return nullptr;
-        if (found->type() != type) fail(ErrorCode::InvalidRecipe, "'{}' in {} must be {}", key, place_, wanted);
-        return &*found;
-    }
-
-    std::string text(const char* key, const std::string& otherwise = "") {
-        const Json* value = find(key, Json::value_t::string, "text in quotes");
-        return value != nullptr ? value->get<std::string>() : otherwise;
-    }
-
-    std::string required_text(const char* key) {
-        if (!object_.contains(key) || object_[key].is_null())
-            fail(ErrorCode::InvalidRecipe, "{} has no '{}'", place_, key);
-        return text(key);
-    }
-
-    std::uint64_t number(const char* key, std::uint64_t otherwise = 0) {
-        const Json* value = find(key, Json::value_t::number_unsigned, "a whole number");
-        return value != nullptr ? value->get<std::uint64_t>() : otherwise;
-    }
-
-    bool flag(const char* key, bool otherwise = false) {
-        const Json* value = find(key, Json::value_t::boolean, "true or false");
-        return value != nullptr ? value->get<bool>() : otherwise;
-    }
-
-    const Json& list(const char* key) {
-        static const Json empty = Json::array();
-        const Json* value = find(key, Json::value_t::array, "a list");
-        return value != nullptr ? *value : empty;
-    }
-
-    const Json& object(const char* key) {
-        static const Json empty = Json::object();
-        const Json* value = find(key, Json::value_t::object, "an object");
-        return value != nullptr ? *value : empty;
-    }
-
-    std::string text_in(const Json& item, const char* key) const {
-        if (!item.is_string()) fail(ErrorCode::InvalidRecipe, "'{}' in {} must hold text in quotes", key, place_);
-        return item.get<std::string>();
-    }
-
-    template <class T = std::string>
-    std::vector<T> texts(const char* key) {
-        std::vector<T> result;
-        for (const Json& item : list(key)) result.emplace_back(text_in(item, key));
-        return result;
-    }
-
-    std::vector<const Format*> formats(const char* key) {
-        std::vector<const Format*> result;
-        for (const auto& name : texts(key)) result.push_back(&format_named(name));
-        return result;
-    }
-
-    void finish() const {
-        for (const auto& item : object_.items()) {
-            if (!asked_.contains(item.key()))
-                fail(ErrorCode::InvalidRecipe, "{} has the unknown field '{}'", place_, item.key());
-        }
-    }
-
-private:
-    const Json& object_;
-    std::string place_;
-    std::set<std::string> asked_{"comment"};
-};
 
 std::uint32_t checked_group(std::uint64_t size) {
     if (!is_rotation_group(size))
@@ -102,10 +23,16 @@ const Format& quantized_format(const std::string& name) {
     return format;
 }
 
+std::vector<const Format*> formats_in(JsonFields& fields, const char* key) {
+    std::vector<const Format*> formats;
+    for (const std::string& name : fields.texts(key)) formats.push_back(&format_named(name));
+    return formats;
+}
+
 Signature read_signature(const Json& json) {
-    Fields fields(json, "an entry of 'detect'");
+    JsonFields fields(json, "an entry of 'detect'");
     Signature signature{fields.texts("keys"), fields.texts("without"), {}};
-    Fields rows(fields.object("rows"), "'rows'");
+    JsonFields rows(fields.object("rows"), "'rows'");
     for (const auto& key : signature.keys) {
         if (const auto count = rows.number(key.c_str())) signature.rows[key] = count;
     }
@@ -116,7 +43,7 @@ Signature read_signature(const Json& json) {
 }
 
 Rule read_rule(const Json& json, std::size_t number) {
-    Fields fields(json, fmt::format("rule {}", number));
+    JsonFields fields(json, fmt::format("rule {}", number));
     Rule rule{Regex(fields.required_text("pattern"))};
     const std::string format = fields.text("format");
     rule.keep = format == "keep";
@@ -125,7 +52,7 @@ Rule read_rule(const Json& json, std::size_t number) {
     rule.reason = fields.text("reason");
     if (rule.reason.empty()) rule.reason = fmt::format("rule {} of the recipe", number);
     rule.embedding = fields.flag("embedding");
-    rule.when = fields.formats("when");
+    rule.when = formats_in(fields, "when");
     rule.min_rows = fields.number("min_rows");
     rule.min_columns = fields.number("min_columns");
     rule.column_multiple = std::max<std::uint64_t>(1, fields.number("column_multiple"));
@@ -134,7 +61,7 @@ Rule read_rule(const Json& json, std::size_t number) {
     return rule;
 }
 
-void read_choices(Fields& fields, Recipe& recipe) {
+void read_choices(JsonFields& fields, Recipe& recipe) {
     recipe.format = &format_named(fields.text("format", "int8-convrot"));
     recipe.scales = scale_mode_named(fields.text("scales", "standard"));
     if (!fields.list("group_sizes").empty()) recipe.group_sizes.clear();
@@ -156,16 +83,16 @@ void read_choices(Fields& fields, Recipe& recipe) {
         recipe.pins[item.key()] = Pin::parse(fields.text_in(item.value(), "layers"));
 }
 
-void read_file_edits(Fields& fields, Recipe& recipe) {
+void read_file_edits(JsonFields& fields, Recipe& recipe) {
     recipe.markers = marker_place_named(fields.text("markers", "tensors"));
-    recipe.header_marker_formats = fields.formats("header_markers_for");
+    recipe.header_marker_formats = formats_in(fields, "header_markers_for");
     for (const Json& json : fields.list("renames")) {
-        Fields rename(json, "an entry of 'renames'");
+        JsonFields rename(json, "an entry of 'renames'");
         recipe.renames.push_back({Regex(rename.required_text("pattern")), rename.required_text("to")});
         rename.finish();
     }
     for (const Json& json : fields.list("extra_tensors")) {
-        Fields extra(json, "an entry of 'extra_tensors'");
+        JsonFields extra(json, "an entry of 'extra_tensors'");
         recipe.extra_tensors.push_back(
             {Regex(extra.required_text("pattern")), extra.required_text("name"), python_dumps(extra.object("json"))});
         extra.finish();
@@ -180,7 +107,7 @@ void read_file_edits(Fields& fields, Recipe& recipe) {
 }
 
 Recipe read_recipe(const Json& json) {
-    Fields fields(json, "the recipe");
+    JsonFields fields(json, "the recipe");
     const std::uint64_t version = fields.number("version");
     if (version == 0)
         fail(ErrorCode::InvalidRecipe, R"(it has no "version": {}, so it is not a Quantlens recipe)", kRecipeVersion);

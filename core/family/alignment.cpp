@@ -1,4 +1,4 @@
-#include "core/checkpoint/alignment.h"
+#include "core/family/alignment.h"
 
 #include "core/base/error.h"
 #include "core/checkpoint/names.h"

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/base/json.h"
+
+namespace ql {
+
+/// Reads a JSON object that people write by hand. A field of the wrong type is an error, and so is one that
+/// nobody asked for, so that a typo never passes unnoticed. Any object may have a "comment".
+class JsonFields {
+public:
+    /// `place` names the object in messages. The object must outlive this.
+    JsonFields(const Json& object, std::string place);
+
+    // A field that is absent or null gives `otherwise`, or an empty list or object.
+    std::string text(const char* key, const std::string& otherwise = "");
+    std::uint64_t number(const char* key, std::uint64_t otherwise = 0);
+    bool flag(const char* key, bool otherwise = false);
+    const Json& list(const char* key);
+    const Json& object(const char* key);
+
+    std::string required_text(const char* key);
+    /// An item of the list or object under `key`, which must be text.
+    std::string text_in(const Json& item, const char* key) const;
+
+    /// A list of texts, each made into a T.
+    template <class T = std::string>
+    std::vector<T> texts(const char* key) {
+        std::vector<T> result;
+        for (const Json& item : list(key)) result.emplace_back(text_in(item, key));
+        return result;
+    }
+
+    /// Throws if the object has a field that was not asked for.
+    void finish() const;
+
+private:
+    const Json* find(const char* key, Json::value_t type, std::string_view wanted);
+
+    const Json& object_;
+    std::string place_;
+    std::set<std::string> asked_{"comment"};
+};
+
+}  // namespace ql
