@@ -16,6 +16,8 @@ ql_add(library ql_core ${sources})
 set_source_files_properties(compute/vector_kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 file(GLOB recipes CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/resources/recipes/*.json")
 ql_embed(ql_core embedded_recipes ${recipes})
+file(GLOB families CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/resources/families/*.json")
+ql_embed(ql_core embedded_families ${families})
 target_include_directories(ql_core PUBLIC "${PROJECT_SOURCE_DIR}")
 target_include_directories(ql_core SYSTEM PRIVATE "${PCRE2_INCLUDE_DIR}")
 target_link_libraries(ql_core

@@ -36,7 +36,7 @@ void print_plan(const Options& options, const Plan& plan, const Table& table, Co
             table.rows_where([&](std::size_t row) { return plan.layers[row].choice.action == Action::Quantize; });
         console.table(quantized.picked({"name", "format", "shape", "rel_l2", "cosine", "max_abs"}));
     }
-    console.line(fmt::format("Family: {}; recipe: {}", plan.family.title(), plan.recipe.name));
+    console.line(fmt::format("Family: {}; recipe: {}", plan.detected.title(), plan.recipe.name));
     console.line(plan_summary(plan));
 }
 

@@ -58,13 +58,14 @@ int run_measure(const Options& options, Console& console) {
     const Measurement measurement = measure(request.source, trials_of(plans), true, console.job(options, true));
     console.note_fallback(measurement.device);
     reports.write(options.csv, [&] { return to_csv(measurement_table(measurement)); });
-    console.result([&] { return measure_json(measurement, *plans.front()); },
-                   [&] {
-                       console.table(measurement_table(measurement));
-                       console.table(measurement_summary(measurement));
-                       console.line(fmt::format("Family: {}; recipe: {}; measured on {}", plans.front()->family.title(),
-                                                plans.front()->recipe.name, measurement.device.name));
-                   });
+    console.result(
+        [&] { return measure_json(measurement, *plans.front()); },
+        [&] {
+            console.table(measurement_table(measurement));
+            console.table(measurement_summary(measurement));
+            console.line(fmt::format("Family: {}; recipe: {}; measured on {}", plans.front()->detected.title(),
+                                     plans.front()->recipe.name, measurement.device.name));
+        });
     return 0;
 }
 

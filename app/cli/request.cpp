@@ -14,10 +14,11 @@ Path source_path(const Options& options, Selection& selection) {
     if (options.first.empty()) fail(ErrorCode::Usage, "SRC is required; see 'quantlens-cli convert --help'");
     Path path = to_path(options.first);
     if (options.component.empty()) return path;
-    if (options.component != "dit" && options.component != "te")
-        fail(ErrorCode::Usage, "--component is dit or te, not '{}'", options.component);
-    if (selection.recipe == "auto") selection.recipe = "moss-image-" + options.component;
-    const Path part = path / (options.component == "dit" ? "transformer" : "text_encoder");
+    const auto families = known_families();
+    const auto family = std::ranges::find(families, options.component, &Family::component);
+    if (family == families.end()) fail(ErrorCode::Usage, "--component is dit or te, not '{}'", options.component);
+    if (selection.recipe == "auto") selection.recipe = recipe_for(&*family).name;
+    const Path part = path / family->component_folder;
     return os::state_of(part) ? part : path;
 }
 

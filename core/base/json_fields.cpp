@@ -2,45 +2,71 @@
 
 #include "core/base/error.h"
 
+#include <nlohmann/json.hpp>
+
 namespace ql {
 
 JsonFields::JsonFields(const Json& object, std::string place) : object_(object), place_(std::move(place)) {
     if (!object.is_object()) fail(ErrorCode::InvalidFile, "{} must be an object", place_);
 }
 
-const Json* JsonFields::find(const char* key, Json::value_t type, std::string_view wanted) {
+const Json* JsonFields::find(const char* key) {
     asked_.insert(key);
     const auto found = object_.find(key);
-    if (found == object_.end() || found->is_null()) return nullptr;
-    if (found->type() != type) fail(ErrorCode::InvalidFile, "'{}' in {} must be {}", key, place_, wanted);
-    return &*found;
+    return found == object_.end() || found->is_null() ? nullptr : &*found;
+}
+
+void JsonFields::reject(const char* key, std::string_view wanted) const {
+    fail(ErrorCode::InvalidFile, "'{}' in {} must be {}", key, place_, wanted);
 }
 
 std::string JsonFields::text(const char* key, const std::string& otherwise) {
-    const Json* value = find(key, Json::value_t::string, "text in quotes");
-    return value != nullptr ? value->get<std::string>() : otherwise;
+    const Json* value = find(key);
+    if (value == nullptr) return otherwise;
+    if (!value->is_string()) reject(key, "text in quotes");
+    return value->get<std::string>();
 }
 
 std::uint64_t JsonFields::number(const char* key, std::uint64_t otherwise) {
-    const Json* value = find(key, Json::value_t::number_unsigned, "a whole number");
-    return value != nullptr ? value->get<std::uint64_t>() : otherwise;
+    const Json* value = find(key);
+    if (value == nullptr) return otherwise;
+    if (!value->is_number_unsigned()) reject(key, "a whole number");
+    return value->get<std::uint64_t>();
 }
 
 bool JsonFields::flag(const char* key, bool otherwise) {
-    const Json* value = find(key, Json::value_t::boolean, "true or false");
-    return value != nullptr ? value->get<bool>() : otherwise;
+    const Json* value = find(key);
+    if (value == nullptr) return otherwise;
+    if (!value->is_boolean()) reject(key, "true or false");
+    return value->get<bool>();
 }
 
 const Json& JsonFields::list(const char* key) {
     static const Json empty = Json::array();
-    const Json* value = find(key, Json::value_t::array, "a list");
-    return value != nullptr ? *value : empty;
+    const Json* value = find(key);
+    if (value == nullptr) return empty;
+    if (!value->is_array()) reject(key, "a list");
+    return *value;
 }
 
 const Json& JsonFields::object(const char* key) {
     static const Json empty = Json::object();
-    const Json* value = find(key, Json::value_t::object, "an object");
-    return value != nullptr ? *value : empty;
+    const Json* value = find(key);
+    if (value == nullptr) return empty;
+    if (!value->is_object()) reject(key, "an object");
+    return *value;
+}
+
+std::vector<std::string> JsonFields::texts(const char* key) {
+    std::vector<std::string> result;
+    for (const Json& item : list(key)) result.push_back(text_in(item, key));
+    return result;
+}
+
+std::vector<Regex> JsonFields::patterns(const char* key) {
+    std::vector<Regex> result;
+    for (std::string& pattern : texts(key)) result.emplace_back(std::move(pattern));
+    return result;
 }
 
 std::string JsonFields::required_text(const char* key) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/base/json.h"
+#include "core/base/regex.h"
 
 namespace ql {
 
@@ -23,24 +24,20 @@ public:
     bool flag(const char* key, bool otherwise = false);
     const Json& list(const char* key);
     const Json& object(const char* key);
+    std::vector<std::string> texts(const char* key);
+    std::vector<Regex> patterns(const char* key);
 
     std::string required_text(const char* key);
     /// An item of the list or object under `key`, which must be text.
     std::string text_in(const Json& item, const char* key) const;
 
-    /// A list of texts, each made into a T.
-    template <class T = std::string>
-    std::vector<T> texts(const char* key) {
-        std::vector<T> result;
-        for (const Json& item : list(key)) result.emplace_back(text_in(item, key));
-        return result;
-    }
-
     /// Throws if the object has a field that was not asked for.
     void finish() const;
 
 private:
-    const Json* find(const char* key, Json::value_t type, std::string_view wanted);
+    /// Null for a field that is absent or null.
+    const Json* find(const char* key);
+    [[noreturn]] void reject(const char* key, std::string_view wanted) const;
 
     const Json& object_;
     std::string place_;

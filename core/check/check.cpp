@@ -52,7 +52,7 @@ Finding layer_finding(const RuleText& text, std::vector<std::string> layers, con
 
 CheckReport check_headers(const Checkpoint& checkpoint) {
     const Subject subject{checkpoint, detect_family(checkpoint), comfy_prefix_of(checkpoint)};
-    CheckReport report{subject.family.title(), {}, compatibility_of(subject)};
+    CheckReport report{subject.detected.title(), {}, compatibility_of(subject)};
     for (const FileRule& rule : file_rules()) {
         std::vector<std::string> layers;
         if (const Cause cause = rule.test(subject, layers))
@@ -84,7 +84,7 @@ CheckReport check_data(const Checkpoint& checkpoint, const JobContext& context) 
 }
 
 CheckReport unreadable_report(const Error& error) {
-    return {Family().title(),
+    return {Detection().title(),
             {{"invalid-container", Severity::Error, {}, fmt::format("{}. ComfyUI cannot load it.", error.what())}},
             {}};
 }

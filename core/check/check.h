@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/recipe/catalog.h"
+#include "core/family/detection.h"
 #include "core/runtime/job.h"
 
 namespace ql {

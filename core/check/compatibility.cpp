@@ -81,8 +81,15 @@ LoaderVerdict verdict_of(const Checkpoint& checkpoint, std::string loader, Cause
 }
 
 std::string node_for(const Subject& subject) {
-    if (subject.family.recipe == nullptr) return "";
-    if (subject.family.recipe->text_encoder) return "Load CLIP (models/text_encoders)";
+    const Family* family = subject.detected.family;
+    if (family == nullptr) return "";
+
+    switch (family->kind) {
+        case ModelKind::TextEncoder: return "Load CLIP (models/text_encoders)";
+        case ModelKind::Vae: return "Load VAE (models/vae)";
+        case ModelKind::DiffusionModel:
+        case ModelKind::Any: break;
+    }
     const bool all_in_one = std::ranges::any_of(subject.checkpoint.layers(), is_bundled_vae, &Layer::name);
     return all_in_one ? "Load Checkpoint (models/checkpoints)" : "Load Diffusion Model (models/diffusion_models)";
 }

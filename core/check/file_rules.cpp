@@ -42,8 +42,9 @@ Cause wrong_extension(const Subject& subject, Names& /*layers*/) {
 }
 
 Cause stray_model_key(const Subject& subject, Names& layers) {
-    const Recipe* family = subject.family.recipe;
-    if (family == nullptr || family->text_encoder || !subject.family.scope.prefix.empty()) return std::nullopt;
+    const Family* family = subject.detected.family;
+    if (family == nullptr || family->kind != ModelKind::DiffusionModel || !subject.detected.scope.prefix.empty())
+        return std::nullopt;
     for (const Layer& layer : subject.checkpoint.layers()) {
         if (layer.name.starts_with(subject.comfy_prefix)) layers.push_back(layer.name);
     }
@@ -56,47 +57,47 @@ Names marked_layers(const Subject& subject, bool within_family) {
     Names names;
     for (const Layer& layer : subject.checkpoint.layers()) {
         const bool scaled = layer.marker || layer.stored.legacy;
-        if (scaled && (!within_family || subject.family.scope.contains(layer.name))) names.push_back(layer.name);
+        if (scaled && (!within_family || subject.detected.scope.contains(layer.name))) names.push_back(layer.name);
     }
     return names;
 }
 
+/// A family of that kind which the file is, or has a hint of, and whose loader does or does not read markers.
+const Family* family_present(const Subject& subject, ModelKind kind, bool reads_markers) {
+    for (const Family& family : known_families()) {
+        if (family.kind != kind || family.reads_markers != reads_markers) continue;
+        if (&family == subject.detected.family || is_hinted(family, subject.checkpoint)) return &family;
+    }
+    return nullptr;
+}
+
+/// Keeps the layers that an all-in-one file has for a model of that kind whose loader ignores markers.
+void keep_bundled_without_markers(Names& layers, ModelKind kind) {
+    std::erase_if(layers, [&](const std::string& name) {
+        const Family* family = bundled_family(name);
+        return family == nullptr || family->kind != kind || family->reads_markers;
+    });
+}
+
 Cause diffusers_names(const Subject& subject, Names& layers) {
-    static constexpr auto kSignatures = std::to_array<std::array<std::string_view, 3>>(
-        {{"Flux", "x_embedder.weight", "single_transformer_blocks.0.attn.to_q.weight"},
-         {"Flux", "x_embedder.weight", "transformer_blocks.0.attn.to_q.weight"},
-         {"SD3", "pos_embed.proj.weight", "transformer_blocks.0.attn.add_q_proj.weight"},
-         {"PixArt", "pos_embed.proj.bias", "adaln_single.emb.timestep_embedder.linear_1.bias"},
-         {"AuraFlow", "joint_transformer_blocks.0.attn.add_k_proj.weight",
-          "joint_transformer_blocks.0.attn.to_q.weight"},
-         {"Z-Image", "noise_refiner.0.attention.norm_k.weight", "noise_refiner.0.attention.to_k.weight"},
-         {"Stable Diffusion", "conv_in.weight", "time_embedding.linear_1.weight"}});
-    if (subject.family.recipe != nullptr) return std::nullopt;
-    const auto has = [&](std::string_view key) {
-        return subject.checkpoint.find_tensor(subject.family.scope.prefix + std::string(key)) != nullptr;
+    if (subject.detected.family != nullptr) return std::nullopt;
+
+    const auto holds = [&](const Signature& signature) {
+        return signature_holds(signature, subject.checkpoint, subject.detected.scope.prefix);
     };
-    for (const auto& [family, first, second] : kSignatures) {
-        if (!has(first) || !has(second)) continue;
+    for (const Family& family : known_families()) {
+        if (std::ranges::none_of(family.detect_diffusers, holds)) continue;
         layers = marked_layers(subject, false);
-        if (!layers.empty()) return fmt::format("This is a quantized {} with the key names of diffusers", family);
+        if (!layers.empty()) return fmt::format("This is a quantized {} with the key names of diffusers", family.title);
     }
     return std::nullopt;
 }
 
 Cause encoder_ignores_markers(const Subject& subject, Names& layers) {
-    const Recipe* family = subject.family.recipe;
-    // T5-Gemma, Jina CLIP 2 and the BERT of Hunyuan-DiT.
-    const bool without_recipe = std::ranges::any_of(
-        std::array{"model.encoder.layers.0.pre_self_attn_layernorm.weight", "model.encoder.layers.0.mixer.Wqkv.weight",
-                   "bert.encoder.layer.0.attention.self.query.weight"},
-        [&](const char* key) { return subject.checkpoint.find_tensor(key) != nullptr; });
-    if (without_recipe || (family != nullptr && (family->name == "clip" || family->name == "t5"))) {
-        layers = marked_layers(subject, true);
-    } else {
-        static const Regex clip(R"(^(conditioner\.embedders|cond_stage_model|text_encoders\.clip_[lgh])\.)");
-        layers = marked_layers(subject, false);
-        std::erase_if(layers, [](const std::string& name) { return !clip.found_in(name); });
-    }
+    const bool whole_file = family_present(subject, ModelKind::TextEncoder, false) != nullptr;
+    layers = marked_layers(subject, whole_file);
+    if (!whole_file) keep_bundled_without_markers(layers, ModelKind::TextEncoder);
+
     if (layers.empty()) return std::nullopt;
     return fmt::format("A CLIP, BERT or small T5 encoder has {}", counted(layers.size(), "quantized layer"));
 }
@@ -113,25 +114,30 @@ Cause quantized_adapter(const Subject& subject, Names& layers) {
                           : Cause(fmt::format("This is a LoRA with {}", counted(layers.size(), "quantized layer")));
 }
 
-Cause quantized_vae(const Subject& subject, Names& layers) {
-    const Checkpoint& checkpoint = subject.checkpoint;
+/// Whether the file as a whole is a VAE whose loader ignores markers.
+bool is_vae_without_markers(const Subject& subject) {
+    if (family_present(subject, ModelKind::Vae, false) != nullptr) return true;
+    if (subject.detected.family != nullptr || family_present(subject, ModelKind::Vae, true) != nullptr) return false;
+
     const auto is_decoder_convolution = [](const Tensor& tensor) {
         return tensor.name.starts_with("decoder.") && tensor.shape.size() >= 4;
     };
-    const bool is_minimax = checkpoint.find_tensor("decoder.transformer_blocks.0.scale1") != nullptr;
-    const bool alone = subject.family.recipe == nullptr && !is_minimax &&
-                       std::ranges::any_of(checkpoint.tensors(), is_decoder_convolution);
+    return std::ranges::any_of(subject.checkpoint.tensors(), is_decoder_convolution);
+}
+
+Cause quantized_vae(const Subject& subject, Names& layers) {
     layers = marked_layers(subject, false);
-    if (!alone) std::erase_if(layers, std::not_fn(is_bundled_vae));
-    return layers.empty() ? std::nullopt
-                          : Cause(fmt::format("A VAE has {}", counted(layers.size(), "quantized layer")));
+    if (!is_vae_without_markers(subject)) keep_bundled_without_markers(layers, ModelKind::Vae);
+
+    if (layers.empty()) return std::nullopt;
+    return fmt::format("A VAE has {}", counted(layers.size(), "quantized layer"));
 }
 
 Cause missing_config(const Subject& subject, Names& /*layers*/) {
-    const Recipe* family = subject.family.recipe;
-    if (family == nullptr || family->name != "ltx2" || subject.checkpoint.metadata().contains("config"))
-        return std::nullopt;
-    return "This LTX-2 model has no 'config' in its metadata";
+    const Family* family = subject.detected.family;
+    if (family == nullptr || family->required_metadata.empty()) return std::nullopt;
+    if (subject.checkpoint.metadata().contains(family->required_metadata)) return std::nullopt;
+    return fmt::format("This {} model has no '{}' in its metadata", family->title, family->required_metadata);
 }
 
 constexpr auto kFileRules = std::to_array<FileRule>({
@@ -197,7 +203,7 @@ constexpr auto kFileRules = std::to_array<FileRule>({
       "If ComfyUI does not know it either, it says \"Could not detect model type\".",
       "Check that this is a ComfyUI model and not a LoRA, VAE or diffusers file."},
      [](const Subject& subject, Names&) {
-         return subject.family.recipe == nullptr ? Cause("The model family is not recognised") : std::nullopt;
+         return subject.detected.family == nullptr ? Cause("The model family is not recognised") : std::nullopt;
      }},
     {{"diffusers-names", Severity::Error, false,
       "ComfyUI drops the scales as it renames the keys, and renders artifacts or noise.",

@@ -139,23 +139,23 @@ bool changes_shape(const Layer& layer) {
 }
 
 Cause detector_may_read_shape(const Subject& subject, const Layer& layer) {
-    return when(subject.family.recipe == nullptr && changes_shape(layer) &&
-                    subject.family.scope.matches_any(generic_recipe().never_pack, layer.name),
+    return when(subject.detected.family == nullptr && changes_shape(layer) &&
+                    subject.detected.scope.matches_any(generic_family().never_pack, layer.name),
                 "it is packed, and in several families ComfyUI reads the model's size from a layer of this name");
 }
 
 Cause scales_dropped(const Subject& subject, const Layer& layer) {
-    const Recipe& recipe = subject.family.recipe != nullptr ? *subject.family.recipe : generic_recipe();
-    return when(is_declared(layer) && subject.family.scope.matches_any(recipe.never_quantize, layer.name) &&
+    const Family& family = subject.detected.family != nullptr ? *subject.detected.family : generic_family();
+    return when(is_declared(layer) && subject.detected.scope.matches_any(family.never_quantize, layer.name) &&
                     !layer.name.ends_with("lm_head"),
                 "it is quantized, but ComfyUI builds or renames this layer without its marker");
 }
 
 Cause detector_reads_shape(const Subject& subject, const Layer& layer) {
-    if (!changes_shape(layer) || !subject.family.never_packs(layer.name)) return std::nullopt;
+    if (!changes_shape(layer) || !subject.detected.never_packs(layer.name)) return std::nullopt;
     const Format* format = quantized_as(layer);
-    const bool config_gives_width =
-        subject.family.recipe->name.starts_with("ltx") && subject.checkpoint.metadata().contains("config");
+    const std::string& size_entry = subject.detected.family->size_metadata;
+    const bool config_gives_width = !size_entry.empty() && subject.checkpoint.metadata().contains(size_entry);
     return when(!config_gives_width,
                 fmt::format("it is packed as {}, and ComfyUI reads the model's size from its shape", format->name));
 }
@@ -358,7 +358,7 @@ constexpr auto kLayerRules = std::to_array<LayerRule>({
       "For most encoders ComfyUI renames only its weight, so generated text is noise.",
       "Keep it dense with --exclude lm_head.", true},
      [](const Subject& subject, const Layer& layer) {
-         const bool renamed_whole = subject.family.recipe != nullptr && subject.family.recipe->name == "qwen3.5";
+         const bool renamed_whole = subject.detected.family != nullptr && subject.detected.family->reads_lm_head_marker;
          return when(layer.name == "lm_head" && is_declared(layer) && !renamed_whole,
                      "it is a quantized top-level lm_head");
      }},

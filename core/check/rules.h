@@ -17,7 +17,7 @@ struct RuleText {
 
 struct Subject {
     const Checkpoint& checkpoint;
-    Family family;
+    Detection detected;
     /// The prefix that ComfyUI's diffusion-model loader would strip from the keys.
     std::string comfy_prefix;
 };

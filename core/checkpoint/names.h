@@ -15,14 +15,8 @@ constexpr std::array<std::string_view, 5> kModelPrefixes{kDiffusionPrefix, "diff
 
 /// The empty tensor that switches on the legacy `scale_weight` layers under its prefix.
 bool is_legacy_flag(std::string_view name);
-/// Whether ComfyUI builds an Embedding rather than a Linear for this layer.
-bool is_embedding(std::string_view layer);
-
 /// A factor of a LoRA or of one of its kin.
 bool is_adapter_factor(std::string_view layer);
-/// Under the prefix that all-in-one checkpoints give their VAE.
-bool is_bundled_vae(std::string_view name);
-
 /// "blocks.7.attn.q" is stack "blocks", block 7, role "attn.q".
 struct BlockName {
     std::string_view stack;

@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/checkpoint/names.h"
+#include "core/family/known_families.h"
 
 #include <algorithm>
 #include <set>
@@ -16,17 +17,6 @@ struct Prefixes {
     std::string reference;
     std::string candidate;
 };
-
-struct Fusion {
-    std::string_view fused;
-    std::array<std::string_view, 3> parts;
-};
-constexpr auto kFusions = std::to_array<Fusion>({{"qkv", {"q", "k", "v"}},
-                                                 {"qkv", {"to_q", "to_k", "to_v"}},
-                                                 {"qkv", {"q_proj", "k_proj", "v_proj"}},
-                                                 {"qkv_proj", {"q_proj", "k_proj", "v_proj"}},
-                                                 {"qkv_proj", {"to_q", "to_k", "to_v"}},
-                                                 {"to_qkv", {"to_q", "to_k", "to_v"}}});
 
 Pool pool_of(const Checkpoint& checkpoint) {
     Pool pool;
@@ -132,14 +122,15 @@ private:
         if (end == std::string::npos || end == 0 || fused.layout.shape.empty() || fused.layout.shape.size() > 2)
             return {};
         const std::size_t start = key.rfind('.', end - 1) + 1;
-        for (const Fusion& fusion : kFusions) {
+        for (const Fusion& fusion : known_fusions()) {
             if (std::string_view(key).substr(start, end - start) != fusion.fused) continue;
             std::vector<const Layer*> parts;
-            for (const auto part : fusion.parts) {
+            for (const std::string& part : fusion.parts) {
                 const auto found = pool.find(std::string(key).replace(start, end - start, part));
                 if (found != pool.end() && can_stack(*found->second, fused)) parts.push_back(found->second);
             }
-            if (parts.size() == 3 && can_stack(fused, fused) && LayerView::stacked(parts).shape() == fused.layout.shape)
+            if (parts.size() == fusion.parts.size() && can_stack(fused, fused) &&
+                LayerView::stacked(parts).shape() == fused.layout.shape)
                 return parts;
         }
         return {};

@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/checkpoint/names.h"
+#include "core/family/known_families.h"
 #include "core/plan/dense_evidence.h"
 
 #include <nlohmann/json.hpp>

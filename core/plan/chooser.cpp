@@ -77,12 +77,11 @@ const Rule* Chooser::rule_for(const Layer& layer) const {
 }
 
 bool Chooser::never_packs(const Layer& layer) const {
-    return scope_.matches_any(recipe_.never_pack, layer.name) || family_.never_packs(layer.name);
+    return scope_.matches_any(recipe_.family.never_pack, layer.name) || detected_.never_packs(layer.name);
 }
 
 bool Chooser::never_quantizes(const Layer& layer) const {
-    return scope_.matches_any(recipe_.never_quantize, layer.name) ||
-           (family_.recipe != nullptr && family_.scope.matches_any(family_.recipe->never_quantize, layer.name));
+    return scope_.matches_any(recipe_.family.never_quantize, layer.name) || detected_.never_quantizes(layer.name);
 }
 
 Choice Chooser::attempt(const Layer& layer, const Format& format, std::uint32_t group_size,

@@ -13,8 +13,8 @@ std::optional<Encoding> default_encoding(const Layer& layer, const Format& forma
 /// Applies a resolved recipe to layers.
 class Chooser {
 public:
-    Chooser(const Checkpoint& source, const Recipe& recipe, const Family& family)
-        : recipe_(recipe), family_(family), scope_(scope_of(recipe, source)) {}
+    Chooser(const Checkpoint& source, const Recipe& recipe, const Detection& detected)
+        : recipe_(recipe), detected_(detected), scope_(scope_of(recipe.family, source)) {}
 
     Choice choose(const Layer& layer) const;
     const Scope& scope() const { return scope_; }
@@ -28,7 +28,7 @@ private:
     Choice attempt(const Layer& layer, const Format& format, std::uint32_t group_size, const std::string& reason) const;
 
     const Recipe& recipe_;
-    const Family& family_;
+    const Detection& detected_;
     Scope scope_;
 };
 

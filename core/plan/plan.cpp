@@ -13,7 +13,7 @@ namespace {
 
 void assemble(Plan& plan, Assembler& assembler) {
     const Checkpoint& source = *plan.source;
-    const Chooser chooser(source, plan.recipe, plan.family);
+    const Chooser chooser(source, plan.recipe, plan.detected);
     plan.layers.reserve(source.layers().size());
     for (const Layer& layer : source.layers()) {
         Choice choice = is_legacy_flag(layer.key()) ? Choice{} : chooser.choose(layer);
@@ -69,8 +69,8 @@ Checkpoint Plan::preview() const { return {"the planned file", tensors, metadata
 PlanPtr make_plan(const CheckpointPtr& source, const Selection& selection) {
     auto plan = std::make_shared<Plan>();
     plan->source = source;
-    plan->family = detect_family(*source);
-    plan->recipe = resolve_recipe(*source, selection, plan->family, plan->warnings);
+    plan->detected = detect_family(*source);
+    plan->recipe = resolve_recipe(*source, selection, plan->detected, plan->warnings);
     Assembler assembler(*plan);
     assemble(*plan, assembler);
     set_metadata(*plan);

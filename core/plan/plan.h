@@ -55,7 +55,7 @@ struct PlannedLayer {
 struct Plan {
     CheckpointPtr source;
     Recipe recipe;  ///< With the user's options folded in; saved, it gives this plan again.
-    Family family;
+    Detection detected;
     std::vector<PlannedLayer> layers;  ///< In the order of the source's.
     std::vector<Tensor> tensors;
     Metadata metadata;

@@ -17,7 +17,7 @@ bool tunes_activations(const Layer& layer) {
 
 void copy_choices(Recipe& recipe, const Checkpoint& source, const Checkpoint& like,
                   std::vector<std::string>& warnings) {
-    const Scope scope = scope_of(recipe, source);
+    const Scope scope = scope_of(recipe.family, source);
     recipe.rules.clear();
     recipe.pins.clear();
     recipe.otherwise = "not quantized in the reference";
@@ -66,7 +66,7 @@ void fill_in_commit(Recipe& recipe, const std::string& commit) {
 }
 
 void add_pins(Recipe& recipe, const Checkpoint& source, const Pins& pins) {
-    const Scope scope = scope_of(recipe, source);
+    const Scope scope = scope_of(recipe.family, source);
     // A recipe may spell a name as the weight's key, and with the model's prefix or without.
     for (const auto& [name, pin] : std::exchange(recipe.pins, {})) {
         const Layer* layer = layer_named(source, scope.prefix + name);
@@ -90,11 +90,10 @@ const Layer* layer_named(const Checkpoint& source, const std::string& name) {
     return layer != nullptr ? layer : source.find_layer(name);
 }
 
-Recipe resolve_recipe(const Checkpoint& source, const Selection& selection, const Family& family,
+Recipe resolve_recipe(const Checkpoint& source, const Selection& selection, const Detection& detected,
                       std::vector<std::string>& warnings) {
     const bool automatic = selection.recipe == "auto";
-    const Recipe& suggested = family.recipe != nullptr ? *family.recipe : generic_recipe();
-    Recipe recipe = automatic ? suggested : load_recipe(selection.recipe);
+    Recipe recipe = automatic ? recipe_for(detected.family) : load_recipe(selection.recipe);
     if (selection.format != nullptr) recipe.format = selection.format;
     if (selection.cast_kept != nullptr) recipe.cast_kept = selection.cast_kept;
     for (const auto& pattern : selection.include) recipe.include.emplace_back(pattern);

@@ -58,11 +58,12 @@ void add_warnings(Plan& plan) {
         plan.warnings.push_back(fmt::format("no layer becomes {}; they all become {} instead ({})",
                                             plan.recipe.format->name, fallen->format_name(), fallen->choice.reason));
     }
-    if (plan.family.recipe == nullptr && plan.recipe.name == generic_recipe().name &&
-        plan.count(Action::Quantize) > 0) {
-        plan.warnings.emplace_back(
-            "the model's family is not recognised, so the generic rule chose the layers; try the result before you "
-            "delete anything");
+    const bool has_own_recipe = &recipe_for(plan.detected.family) != &generic_recipe();
+    if (!has_own_recipe && plan.recipe.name == generic_recipe().name && plan.count(Action::Quantize) > 0) {
+        const std::string_view cause = plan.detected.family == nullptr ? "is not recognised" : "has no recipe";
+        plan.warnings.push_back(fmt::format(
+            "the model's family {}, so the generic rule chose the layers; try the result before you delete anything",
+            cause));
     }
     if (plan.source->is_lone_shard()) {
         plan.warnings.emplace_back(
@@ -91,7 +92,7 @@ void review_names(Plan& plan, const Selection& selection) {
     review_patterns("include", plan.recipe.include);
     // Only a recipe's own names can be left to check: the user's pins and a reference's choices come from the layers.
     if (selection.like || plan.recipe.pins.empty()) return;
-    const Scope scope = scope_of(plan.recipe, *plan.source);
+    const Scope scope = scope_of(plan.recipe.family, *plan.source);
     std::vector<std::string> unknown;
     for (const auto& [name, pin] : plan.recipe.pins) {
         if (layer_named(*plan.source, name) == nullptr && layer_named(*plan.source, scope.prefix + name) == nullptr)

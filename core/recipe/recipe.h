@@ -2,6 +2,7 @@
 
 #include "core/base/json.h"
 #include "core/base/regex.h"
+#include "core/family/family.h"
 #include "core/formats/format.h"
 
 namespace ql {
@@ -11,13 +12,6 @@ constexpr int kRecipeVersion = 1;
 enum class MarkerPlace : std::uint8_t { Tensors, Header, Both };
 std::string_view marker_place_name(MarkerPlace place);
 MarkerPlace marker_place_named(std::string_view name);
-
-/// One way to recognise a family: all of `keys` and none of `without` under one prefix.
-struct Signature {
-    std::vector<std::string> keys;
-    std::vector<std::string> without;
-    std::map<std::string, std::uint64_t> rows;  ///< The first side of some of the keys.
-};
 
 /// The first rule that applies to a layer decides.
 struct Rule {
@@ -72,9 +66,9 @@ struct MetadataEntry {
 struct Recipe {
     std::string name;
     std::string title;
-    bool text_encoder = false;
-    int order = 0;
-    std::vector<Signature> detect;
+    /// The family that the recipe was written for. Its facts apply besides those of the family that is detected,
+    /// and a saved recipe spells them out, so that it gives the same file whatever later releases know.
+    Family family;
 
     const Format* format = nullptr;
     ScaleMode scales = ScaleMode::Standard;
@@ -85,8 +79,7 @@ struct Recipe {
     std::string otherwise = "no rule of the recipe selects it";
     std::vector<Regex> include;
     std::vector<Regex> exclude;
-    std::vector<Regex> never_pack;
-    std::vector<Regex> never_quantize;
+
     Pins pins;
 
     MarkerPlace markers = MarkerPlace::Tensors;

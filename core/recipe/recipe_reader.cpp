@@ -1,5 +1,6 @@
 #include "core/base/error.h"
 #include "core/base/json_fields.h"
+#include "core/family/known_families.h"
 #include "core/recipe/recipe.h"
 
 #include <nlohmann/json.hpp>
@@ -27,19 +28,6 @@ std::vector<const Format*> formats_in(JsonFields& fields, const char* key) {
     std::vector<const Format*> formats;
     for (const std::string& name : fields.texts(key)) formats.push_back(&format_named(name));
     return formats;
-}
-
-Signature read_signature(const Json& json) {
-    JsonFields fields(json, "an entry of 'detect'");
-    Signature signature{fields.texts("keys"), fields.texts("without"), {}};
-    JsonFields rows(fields.object("rows"), "'rows'");
-    for (const auto& key : signature.keys) {
-        if (const auto count = rows.number(key.c_str())) signature.rows[key] = count;
-    }
-    if (signature.keys.empty()) fail(ErrorCode::InvalidRecipe, "an entry of 'detect' has no 'keys'");
-    rows.finish();
-    fields.finish();
-    return signature;
 }
 
 Rule read_rule(const Json& json, std::size_t number) {
@@ -75,10 +63,8 @@ void read_choices(JsonFields& fields, Recipe& recipe) {
     }
     for (const Json& rule : fields.list("rules")) recipe.rules.push_back(read_rule(rule, recipe.rules.size() + 1));
     recipe.otherwise = fields.text("otherwise", recipe.otherwise);
-    recipe.include = fields.texts<Regex>("include");
-    recipe.exclude = fields.texts<Regex>("exclude");
-    recipe.never_pack = fields.texts<Regex>("never_pack");
-    recipe.never_quantize = fields.texts<Regex>("never_quantize");
+    recipe.include = fields.patterns("include");
+    recipe.exclude = fields.patterns("exclude");
     for (const auto& item : fields.object("layers").items())
         recipe.pins[item.key()] = Pin::parse(fields.text_in(item.value(), "layers"));
 }
@@ -106,6 +92,20 @@ void read_file_edits(JsonFields& fields, Recipe& recipe) {
     }
 }
 
+/// The family that the recipe names, if any, with the facts that it states in place.
+Family read_recipe_family(JsonFields& fields) {
+    Family family;
+    if (const std::string name = fields.text("family"); !name.empty()) {
+        const Family* known = find_family(name);
+        if (known == nullptr)
+            fail(ErrorCode::InvalidRecipe, "its family '{}' is unknown to this version of Quantlens", name);
+        family = *known;
+    }
+    if (fields.flag("text_encoder")) family.kind = ModelKind::TextEncoder;
+    read_basic_facts(fields, family);
+    return family;
+}
+
 Recipe read_recipe(const Json& json) {
     JsonFields fields(json, "the recipe");
     const std::uint64_t version = fields.number("version");
@@ -115,10 +115,8 @@ Recipe read_recipe(const Json& json) {
         fail(ErrorCode::InvalidRecipe, "its version {} is newer than this Quantlens reads; update Quantlens", version);
     Recipe recipe;
     recipe.name = fields.text("name", "custom");
-    recipe.title = fields.text("title", recipe.name);
-    recipe.text_encoder = fields.flag("text_encoder");
-    recipe.order = static_cast<int>(std::min<std::uint64_t>(fields.number("order"), 1'000'000));
-    for (const Json& signature : fields.list("detect")) recipe.detect.push_back(read_signature(signature));
+    recipe.family = read_recipe_family(fields);
+    recipe.title = fields.text("title", recipe.family.title.empty() ? recipe.name : recipe.family.title);
     read_choices(fields, recipe);
     read_file_edits(fields, recipe);
     fields.finish();

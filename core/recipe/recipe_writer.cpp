@@ -42,9 +42,9 @@ Document rule_document(const Rule& rule) {
 
 Document recipe_document(const Recipe& recipe) {
     Document object{{"version", kRecipeVersion}, {"name", recipe.name}, {"title", recipe.title}};
-    put(object, "text_encoder", recipe.text_encoder, false);
-    put(object, "order", recipe.order, 0);
-    put(object, "detect", list_of(recipe.detect, signature_document));
+    put(object, "text_encoder", recipe.family.kind == ModelKind::TextEncoder, false);
+    put(object, "order", recipe.family.order, 0);
+    put(object, "detect", list_of(recipe.family.detect, signature_document));
     object["format"] = recipe.format->name;
     put(object, "scales", scale_mode_name(recipe.scales), "standard");
     if (recipe.cast_kept != nullptr) object["cast_kept"] = recipe.cast_kept->name;
@@ -54,8 +54,8 @@ Document recipe_document(const Recipe& recipe) {
     object["otherwise"] = recipe.otherwise;
     put(object, "include", list_of(recipe.include, &Regex::pattern));
     put(object, "exclude", list_of(recipe.exclude, &Regex::pattern));
-    put(object, "never_pack", list_of(recipe.never_pack, &Regex::pattern));
-    put(object, "never_quantize", list_of(recipe.never_quantize, &Regex::pattern));
+    put(object, "never_pack", list_of(recipe.family.never_pack, &Regex::pattern));
+    put(object, "never_quantize", list_of(recipe.family.never_quantize, &Regex::pattern));
     put(object, "markers", marker_place_name(recipe.markers), "tensors");
     put(object, "header_markers_for", list_of(recipe.header_marker_formats, &Format::name));
     put(object, "renames", list_of(recipe.renames, [](const Rename& rename) {

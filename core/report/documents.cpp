@@ -26,9 +26,13 @@ void add_device(Document& document, const DeviceUse& device) {
     if (!device.fallback_reason.empty()) document["device_fallback"] = device.fallback_reason;
 }
 
+Document family_document(const Detection& detected) {
+    return detected.family != nullptr ? Document(detected.family->name) : Document();
+}
+
 void add_recipe(Document& document, const Plan& plan) {
     document["recipe"] = plan.recipe.name;
-    document["family"] = plan.family.recipe != nullptr ? Document(plan.family.recipe->name) : Document();
+    document["family"] = family_document(plan.detected);
     document["lossy_source"] = plan.lossy_source;
     document["warnings"] = plan.warnings;
 }
@@ -79,12 +83,11 @@ Document receipt_layers(const ConvertResult& result) {
 std::string_view program_version() { return QL_VERSION; }
 
 std::string inspect_json(const Checkpoint& checkpoint) {
-    const Family family = detect_family(checkpoint);
     Document document = report();
     document["file"] = checkpoint.name();
     document["bytes"] = checkpoint.file_bytes();
     document["missing_bytes"] = checkpoint.missing_bytes();
-    document["family"] = family.recipe != nullptr ? Document(family.recipe->name) : Document();
+    document["family"] = family_document(detect_family(checkpoint));
     document["formats"] = to_document(format_summary(checkpoint));
     document["metadata"] = metadata_document(checkpoint.metadata());
     Document layers = to_document(layer_table(checkpoint));

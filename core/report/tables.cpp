@@ -277,9 +277,9 @@ Table findings_table(const CheckReport& report) {
 Table recipe_table() {
     Table table{{{"name", "Recipe"}, {"title", "For"}, {"kind", "Kind"}, {"detected_by", "Recognised by"}}};
     for (const Recipe& recipe : builtin_recipes()) {
-        const char* kind = recipe.text_encoder ? "text encoder" : "diffusion model";
-        table.rows.push_back({recipe.name, recipe.title, std::string(&recipe == &generic_recipe() ? "any" : kind),
-                              recipe.detect.empty() ? Cell() : Cell(list_some(recipe.detect.front().keys, 1))});
+        const Family& family = recipe.family;
+        const Cell detected_by = family.detect.empty() ? Cell() : Cell(list_some(family.detect.front().keys, 1));
+        table.rows.push_back({recipe.name, recipe.title, std::string(kind_name(family.kind)), detected_by});
     }
     return table;
 }

@@ -55,21 +55,35 @@ TEST_CASE("a layer that the format cannot hold falls back or stays dense, never 
     CHECK_FAILS(format_for(kLayer, {256, 256}, {.pins = {{"typo", {}}}}), Usage, "no layer named typo");
 }
 
-TEST_CASE("every built-in recipe is recognised by its own keys under any prefix, and survives saving") {
-    for (const Recipe& recipe : builtin_recipes()) {
-        INFO(recipe.name);
-        CHECK(recipe_text(parse_recipe(recipe_text(recipe), "saved")) == recipe_text(recipe));
-        for (const Signature& signature : recipe.detect) {
+TEST_CASE("every family is recognised by its own keys under any prefix") {
+    for (const Family& family : known_families()) {
+        INFO(family.name);
+        for (const Signature& signature : family.detect) {
             Shapes shapes;
             for (const std::string& key : signature.keys)
                 shapes.emplace_back(key, Shape{signature.rows.contains(key) ? signature.rows.at(key) : 256});
             for (const char* prefix : {"", "model.diffusion_model.", "my.wrapper."}) {
-                const Family family = detect_family(*sketch(shapes, prefix));
-                CHECK(family.title() == recipe.title);
-                CHECK(family.scope.prefix == prefix);
+                const Detection detected = detect_family(*sketch(shapes, prefix));
+                CHECK(detected.family == &family);
+                CHECK(detected.scope.prefix == prefix);
             }
         }
     }
+}
+
+TEST_CASE("every built-in recipe names its family, and survives saving") {
+    for (const Recipe& recipe : builtin_recipes()) {
+        INFO(recipe.name);
+        CHECK(find_family(recipe.family.name) != nullptr);
+        CHECK(recipe_text(parse_recipe(recipe_text(recipe), "saved")) == recipe_text(recipe));
+    }
+}
+
+TEST_CASE("a recipe takes the facts of the family that it names, and may add to them") {
+    const Recipe recipe = parse_recipe(R"({"version": 1, "family": "flux", "never_pack": ["^mine$"]})", "mine");
+    CHECK(recipe.family.never_pack.size() == find_family("flux")->never_pack.size() + 1);
+    CHECK(recipe.family.detect.size() == find_family("flux")->detect.size());
+    CHECK_FAILS(parse_recipe(R"({"version": 1, "family": "flax"})", "mine"), InvalidRecipe, "flax");
 }
 
 TEST_CASE("each family quantizes its blocks and keeps what is sensitive") {

@@ -74,6 +74,20 @@ TEST_CASE("a new container is one row, and every job reads its tensors through t
     CHECK(result.verification->identical_tensors == 4);
 }
 
-}  // namespace
+TEST_CASE("a new family is one JSON text, and needs no recipe") {
+    const Family family = parse_family(R"({"version": 1, "name": "heron", "title": "Heron", "kind": "diffusion model",
+        "detect": [{"keys": ["beak.weight"]}], "never_pack": ["^beak$"]})");
+    Folder folder;
+    const auto model = Model{{weight("beak", {16, 16})}}.prefix("net.").save(folder);
+    CHECK(detect_family(*model).family == nullptr);
 
+    const Detection detected = detect_family(*model, {&family, 1});
+    CHECK(detected.family == &family);
+    CHECK(detected.never_packs("net.beak"));
+    CHECK(&recipe_for(&family) == &generic_recipe());
+    CHECK_FAILS(parse_family(R"({"version": 1, "name": "heron", "title": "", "kind": "vae", "rules": []})"),
+                InvalidFile, "'rules'");
+}
+
+}  // namespace
 }  // namespace ql::test

@@ -97,7 +97,7 @@ Selection OptionsPanel::selection() const {
 }
 
 void OptionsPanel::show_plan(const Plan& plan) {
-    family_->setText(shown(plan.family.title()));
+    family_->setText(shown(plan.detected.title()));
     attention_->setEnabled(!plan.recipe.extra_tensors.empty() || !attention_->isChecked());
 }
 

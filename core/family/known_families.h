@@ -1,0 +1,27 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "core/family/family.h"
+
+namespace ql {
+
+/// The files of resources/families, in the order in which they are tested.
+std::span<const Family> known_families();
+/// Null if there is none of that name.
+const Family* find_family(std::string_view name);
+/// What is assumed of a model that is not recognised.
+const Family& generic_family();
+
+// These ask all families at once, because one file may hold several models, or a model that is not recognised.
+
+/// Whether ComfyUI builds an Embedding rather than a Linear for this layer.
+bool is_embedding(std::string_view layer);
+/// The family whose prefix in an all-in-one checkpoint the name has, or null.
+const Family* bundled_family(std::string_view name);
+bool is_bundled_vae(std::string_view name);
+const std::vector<Fusion>& known_fusions();
+
+}  // namespace ql
