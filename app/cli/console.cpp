@@ -1,7 +1,6 @@
 #include "app/cli/console.h"
 
 #include "core/base/escaping.h"
-#include "core/container/containers.h"
 #include "core/os/system.h"
 #include "core/report/documents.h"
 #include "gpu/devices.h"
@@ -77,7 +76,7 @@ void Console::warn(std::string_view text) {
 }
 
 void Console::warn_of_extension(const Path& destination) {
-    if (const auto warning = extension_warning(destination)) warn(*warning);
+    if (const auto warning = comfyui_target().warning_about_name(destination)) warn(*warning);
 }
 
 void Console::note_fallback(const DeviceUse& device) {

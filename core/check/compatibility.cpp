@@ -18,7 +18,7 @@ constexpr ComfyVersion kInputFactors{30, 0};
 
 ComfyVersion version_for(const Layer& layer, const Format& format) {
     if (layer.stored.legacy && !layer.marker) return kLegacyFp8;
-    ComfyVersion version = format.since;
+    ComfyVersion version = format.comfy.since;
     if (layer.marker && layer.header_name.empty()) version = std::max(version, kMarkerTensors);
     if (layer.header_name.starts_with(kDiffusionPrefix) && !layer.stored.has(Role::Marker))
         version = std::max(version, kPrefixedHeader);

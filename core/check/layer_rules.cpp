@@ -21,9 +21,7 @@ Cause defect(const Subject& /*subject*/, const Layer& layer) {
 
 std::string marked_format(const Layer& layer) { return layer.marker ? layer.marker->format() : ""; }
 
-bool is_stock_name(const std::string& name) {
-    return !name.empty() && std::ranges::find(all_formats(), name, &Format::marker_name) != all_formats().end();
-}
+bool is_stock_name(const std::string& name) { return format_marked(name) != nullptr; }
 
 /// The table's format, if the layer is quantized in one.
 const Format* quantized_as(const Layer& layer) { return layer.layout.quantized ? layer.layout.format : nullptr; }
@@ -80,11 +78,11 @@ Cause scale_grid(const Subject& /*subject*/, const Layer& layer) {
 Cause flat_scale(const Subject& /*subject*/, const Layer& layer) {
     const Format* format = quantized_as(layer);
     const Tensor* scale =
-        format != nullptr && format->row_scales ? layer.stored.companion(*format->row_scales) : nullptr;
+        format != nullptr && format->comfy.row_scales ? layer.stored.companion(*format->comfy.row_scales) : nullptr;
     if (scale == nullptr || scale->count() == 1) return std::nullopt;
     const bool is_column = scale->shape.size() == 2;
-    return when(is_column != format->row_scales_as_column,
-                fmt::format("{} has the shape {} and must be {}", suffix_of(*format->row_scales),
+    return when(is_column != format->comfy.row_scales_as_column,
+                fmt::format("{} has the shape {} and must be {}", suffix_of(*format->comfy.row_scales),
                             shape_text(scale->shape), is_column ? "[N]" : "[N,1]"));
 }
 
@@ -93,7 +91,7 @@ Cause dtype_mismatch(const Subject& /*subject*/, const Layer& layer) {
     if (format == nullptr || !is_stock_name(marked_format(layer))) return std::nullopt;
     const DType dtype = layer.stored.weight->dtype;
     const bool wrong =
-        marked_format(layer) != format->marker_name || (dtype == DType::U8 && is_fp8(format->weight_dtype));
+        marked_format(layer) != format->comfy.marker_name || (dtype == DType::U8 && is_fp8(format->comfy.weight_dtype));
     return when(wrong, fmt::format("it is marked {} but its weight is {}", marked_format(layer), info(dtype).name));
 }
 
@@ -222,7 +220,7 @@ constexpr auto kLayerRules = std::to_array<LayerRule>({
          const std::string name = marked_format(layer);
          const Format* format = quantized_as(layer);
          return format != nullptr && !name.empty() && !is_stock_name(name)
-                    ? Cause(fmt::format("its format '{}' is another name for {}", name, format->marker_name))
+                    ? Cause(fmt::format("its format '{}' is another name for {}", name, format->comfy.marker_name))
                     : std::nullopt;
      }},
     {{"foreign-format", Severity::Error, false,
@@ -345,7 +343,7 @@ constexpr auto kLayerRules = std::to_array<LayerRule>({
       "Store it as int8 or fp8."},
      [](const Subject&, const Layer& layer) {
          const Format* format = quantized_as(layer);
-         return format != nullptr && !format->holds_embeddings && is_embedding(layer.name)
+         return format != nullptr && !format->comfy.holds_embeddings && is_embedding(layer.name)
                     ? Cause(fmt::format("it is an embedding in {}", format->name))
                     : std::nullopt;
      }},

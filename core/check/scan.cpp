@@ -95,8 +95,8 @@ bool may_be_not_finite(DType dtype, std::span<const std::uint8_t> bytes) {
 DType element_type(const Layer& layer, const Tensor& tensor) {
     const Format* format = layer.layout.format;
     if (tensor.dtype != DType::U8 || format == nullptr) return tensor.dtype;
-    if (&tensor == layer.stored.weight) return format->weight_dtype;
-    if (!format->block_scales || layer.stored.role_of(tensor) != format->block_scales) return tensor.dtype;
+    if (&tensor == layer.stored.weight) return format->comfy.weight_dtype;
+    if (!format->comfy.block_scales || layer.stored.role_of(tensor) != format->comfy.block_scales) return tensor.dtype;
     return format->encoding.codec == Codec::Mxfp8 ? DType::F8E8M0 : DType::F8E4M3;
 }
 

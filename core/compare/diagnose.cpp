@@ -76,7 +76,7 @@ std::vector<Mistake> mistakes_for(const Sample& sample, const Layer& layer, bool
         for (std::uint8_t& byte : s.codes) byte = std::rotl(byte, 4);
     };
     if (sample.encoding.bits == 4) mistakes.push_back({"its nibble order is reversed", swap_nibbles});
-    if (layer.layout.format->swizzled && from_first_row) {
+    if (layer.layout.format->comfy.swizzled && from_first_row) {
         const auto read_plain = [&layer](Sample& s) { layer.stored.scale()->read(0, s.block_scales); };
         const auto read_padded = [&layer](Sample& s) {
             const std::size_t blocks = s.encoding.blocks(s.columns);

@@ -93,10 +93,4 @@ bool has_checkpoint_extension(const Path& path, Containers containers) {
     });
 }
 
-std::optional<std::string> extension_warning(const Path& path) {
-    if (has_checkpoint_extension(path)) return std::nullopt;
-    return fmt::format("ComfyUI will not load {} until its name ends in .safetensors or .sft",
-                       to_text(path.filename()));
-}
-
 }  // namespace ql

@@ -35,7 +35,4 @@ void refuse_foreign_file(std::string_view start, const std::string& file_name,
 /// Whether the name is that of a container that can be read.
 bool has_checkpoint_extension(const Path& path, Containers containers = known_containers());
 
-/// For an output whose name lacks one.
-std::optional<std::string> extension_warning(const Path& path);
-
 }  // namespace ql

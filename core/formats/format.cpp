@@ -1,10 +1,6 @@
 #include "core/formats/format.h"
 
 #include "core/base/error.h"
-#include "core/base/json.h"
-#include "core/formats/swizzle.h"
-
-#include <nlohmann/json.hpp>
 
 #include <bit>
 
@@ -12,11 +8,6 @@ namespace ql {
 namespace {
 
 constexpr std::array<std::string_view, 3> kScaleModes{"standard", "mseclip", "search"};
-
-std::string_view torch_name(DType dtype) {
-    if (dtype == DType::F16) return "torch.float16";
-    return dtype == DType::F32 || dtype == DType::F64 ? "torch.float32" : "torch.bfloat16";
-}
 
 }  // namespace
 
@@ -45,32 +36,6 @@ Encoding Format::encoding_with(std::uint32_t rotation, ScaleMode scales) const {
     const bool applies = scales == ScaleMode::MseClip ? is_integer(encoding.codec) : can_search(encoding.codec);
     result.scales = applies ? scales : ScaleMode::Standard;
     return result;
-}
-
-std::vector<PartSpec> Format::parts(const Shape& shape, const Encoding& layer_encoding) const {
-    if (dense()) return {{Part::Codes, std::nullopt, weight_dtype, shape}};
-    const std::uint64_t rows = shape[0];
-    const std::uint64_t blocks = layer_encoding.blocks(shape[1]);
-    std::vector<PartSpec> list{{Part::Codes, std::nullopt, weight_dtype, {rows, layer_encoding.code_bytes(shape[1])}}};
-    if (row_scales)
-        list.push_back({Part::RowScales, row_scales, DType::F32, row_scales_as_column ? Shape{rows, 1} : Shape{rows}});
-    if (block_scales) {
-        list.push_back({Part::BlockScales, block_scales, block_scale_dtype,
-                        swizzled ? swizzled_shape(rows, blocks) : Shape{rows, blocks}});
-    }
-    if (tensor_scale) list.push_back({Part::TensorScale, tensor_scale, DType::F32, {}});
-    if (layer_encoding.codec == Codec::Codebook)
-        list.push_back({Part::Codebook, Role::Codebook, DType::F32, {std::uint64_t{1} << encoding.bits}});
-    return list;
-}
-
-std::string Format::marker(const Encoding& layer_encoding, DType source) const {
-    Json fields = marker_fields.empty() ? Json::object() : Json::parse(marker_fields);
-    fields["format"] = marker_name;
-    if (rotated) fields["convrot_groupsize"] = layer_encoding.rotation;
-    if (is_grouped(encoding.codec)) fields["group_size"] = layer_encoding.block;
-    if (records_source_dtype) fields["orig_dtype"] = torch_name(source);
-    return python_dumps(fields);
 }
 
 std::string_view scale_mode_name(ScaleMode mode) { return kScaleModes[static_cast<std::size_t>(mode)]; }

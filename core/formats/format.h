@@ -26,41 +26,44 @@ struct ComfyVersion {
 };
 constexpr ComfyVersion kUnreleased{999, 0};
 
+/// What an encoded layer consists of. A target decides which tensors hold these.
 enum class Part : std::uint8_t { Codes, RowScales, BlockScales, TensorScale, Codebook };
 
-/// One of the tensors that a format stores for a layer.
-struct PartSpec {
-    Part part;
-    std::optional<Role> role;  ///< None for the codes, which keep the weight's name.
-    DType dtype;
-    Shape shape;
+/// How ComfyUI stores a format in a safetensors file.
+struct ComfyStorage {
+    std::string_view marker_name{};     ///< The marker's `format`; empty for a dense format.
+    std::string_view marker_fields{};   ///< Constant members of the marker besides that, as a JSON object.
+    bool records_source_dtype = false;  ///< The VibeVoice loader needs `orig_dtype` on unrotated 8-bit layers.
+
+    DType weight_dtype = DType::I8;
+    std::optional<Role> row_scales{};  ///< The tensors that hold the scales which the codec has.
+    std::optional<Role> block_scales{};
+    std::optional<Role> tensor_scale{};
+    bool row_scales_as_column = false;  ///< Shape [N,1] rather than [N].
+    bool swizzled = false;              ///< Block scales lie in the tiles of swizzle.h.
+    DType block_scale_dtype = DType::F8E4M3;
+
+    bool holds_embeddings = false;
+    ComfyVersion since{};
 };
 
 /// A format that Quantlens writes: one row of the table in format_table.cpp.
 struct Format {
     std::string_view name;
     std::string_view summary;
-    std::string_view marker_name{};    ///< The marker's `format`; empty for a dense format.
-    std::string_view marker_fields{};  ///< Constant members of the marker besides that, as a JSON object.
-    Encoding encoding;
-    DType weight_dtype;
+
+    Encoding encoding{};
     bool rotated = false;
     std::uint32_t only_rotation = 0;  ///< Set if no other group size runs everywhere.
     std::uint32_t row_multiple = 1;
     std::uint32_t column_multiple = 1;
-    std::optional<Role> row_scales{};  ///< The tensors that hold the scales which the codec has.
-    std::optional<Role> block_scales{};
-    std::optional<Role> tensor_scale{};
-    bool row_scales_as_column = false;  ///< Shape [N,1] rather than [N].
-    bool swizzled = false;
-    DType block_scale_dtype = DType::F8E4M3;
-    bool records_source_dtype = false;  ///< The VibeVoice loader needs `orig_dtype` on unrotated 8-bit layers.
-    bool holds_embeddings = false;
+
     double usual_error = 0;   ///< Relative L2 on Gaussian weights.
     double least_cosine = 0;  ///< At or under this a layer is broken, and the job stops.
-    ComfyVersion since{};
     std::string_view native_gpus{};
     std::string_view warning{};
+
+    ComfyStorage comfy{};
 
     bool dense() const { return is_dense(encoding.codec); }
     /// Whether the stored width differs from the logical one.
@@ -69,12 +72,12 @@ struct Format {
     /// Why the format cannot hold this shape, rotation aside.
     std::optional<std::string> misfit(const Shape& shape) const;
     Encoding encoding_with(std::uint32_t rotation, ScaleMode scales) const;
-    std::vector<PartSpec> parts(const Shape& shape, const Encoding& layer_encoding) const;
-    std::string marker(const Encoding& layer_encoding, DType source) const;
 };
 
 std::span<const Format> all_formats();
 const Format* find_format(std::string_view name);
+/// The first format whose marker has this name, or null.
+const Format* format_marked(std::string_view marker_name);
 /// Throws with the list of names if there is none.
 const Format& format_named(std::string_view name);
 const Format& dense_format_named(std::string_view name);

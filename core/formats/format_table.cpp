@@ -22,34 +22,34 @@ constexpr std::string_view kBlackwell = "NVIDIA RTX 50 and other Blackwell cards
 constexpr std::string_view kNotReleased = "comfy-kitchen runs it, but no ComfyUI release is known to load it yet";
 
 constexpr Format int8(Format format) {
-    format.marker_name = "int8_tensorwise";
+    format.comfy.marker_name = "int8_tensorwise";
     format.encoding = {.codec = Codec::Int8, .bits = 8};
-    format.row_scales = Role::Scale;
-    format.row_scales_as_column = true;
-    format.holds_embeddings = true;
+    format.comfy.row_scales = Role::Scale;
+    format.comfy.row_scales_as_column = true;
+    format.comfy.holds_embeddings = true;
     format.least_cosine = 0.99;
-    format.since = {27, 0};
+    format.comfy.since = {27, 0};
     format.native_gpus = kInt8Gpus;
     return format;
 }
 
 constexpr Format fp8(Format format) {
-    format.tensor_scale = Role::Scale;
-    format.records_source_dtype = true;
-    format.holds_embeddings = true;
+    format.comfy.tensor_scale = Role::Scale;
+    format.comfy.records_source_dtype = true;
+    format.comfy.holds_embeddings = true;
     format.least_cosine = 0.99;
     format.native_gpus = kFp8Gpus;
     return format;
 }
 
 constexpr Format grouped(Format format) {
-    format.marker_fields = R"({"convrot": true})";
+    format.comfy.marker_fields = R"({"convrot": true})";
     format.rotated = true;
     // With any other group, the CUDA kernels of comfy-kitchen 0.2.31 raise an error.
     format.only_rotation = kDefaultRotation;
     format.column_multiple = kDefaultRotation;
-    format.row_scales = Role::ChannelScales;
-    format.block_scales = Role::GroupScales;
+    format.comfy.row_scales = Role::ChannelScales;
+    format.comfy.block_scales = Role::GroupScales;
     format.native_gpus = "NVIDIA RTX 30 and later";
     return format;
 }
@@ -57,120 +57,104 @@ constexpr Format grouped(Format format) {
 constexpr std::array kFormats{
     int8({.name = "int8-convrot",
           .summary = "8-bit integers after a rotation: the least error in 8 bits",
-          .marker_fields = R"({"convrot": true})",
-          .encoding = {},
-          .weight_dtype = DType::I8,
           .rotated = true,
-          .usual_error = 0.009}),
+          .usual_error = 0.009,
+          .comfy = {.marker_fields = R"({"convrot": true})", .weight_dtype = DType::I8}}),
     int8({.name = "int8-rowwise",
           .summary = "8-bit integers with a scale per row; outliers hurt it",
-          .encoding = {},
-          .weight_dtype = DType::I8,
-          .records_source_dtype = true,
-          .usual_error = 0.012}),
+          .usual_error = 0.012,
+          .comfy = {.records_source_dtype = true, .weight_dtype = DType::I8}}),
     fp8({.name = "fp8",
          .summary = "8-bit floats (E4M3): loads in the oldest ComfyUI",
-         .marker_name = "float8_e4m3fn",
          .encoding = {.codec = Codec::Fp8E4M3, .bits = 8},
-         .weight_dtype = DType::F8E4M3,
          .usual_error = 0.027,
-         .since = {3, 68}}),
+         .comfy = {.marker_name = "float8_e4m3fn", .weight_dtype = DType::F8E4M3, .since = {3, 68}}}),
     fp8({.name = "fp8-e5m2",
          .summary = "8-bit floats with more range and twice the error",
-         .marker_name = "float8_e5m2",
          .encoding = {.codec = Codec::Fp8E5M2, .bits = 8},
-         .weight_dtype = DType::F8E5M2,
          .usual_error = 0.053,
-         .since = {8, 0}}),
+         .comfy = {.marker_name = "float8_e5m2", .weight_dtype = DType::F8E5M2, .since = {8, 0}}}),
     Format{.name = "mxfp8",
            .summary = "8-bit floats with a power of two per 32 weights",
-           .marker_name = "mxfp8",
            .encoding = {.codec = Codec::Mxfp8, .bits = 8, .block = 32},
-           .weight_dtype = DType::F8E4M3,
            .row_multiple = 32,
            .column_multiple = 32,
-           .block_scales = Role::Scale,
-           .swizzled = true,
-           .block_scale_dtype = DType::U8,
            .usual_error = 0.027,
            .least_cosine = 0.99,
-           .since = {18, 0},
-           .native_gpus = kBlackwell},
+           .native_gpus = kBlackwell,
+           .comfy = {.marker_name = "mxfp8",
+                     .weight_dtype = DType::F8E4M3,
+                     .block_scales = Role::Scale,
+                     .swizzled = true,
+                     .block_scale_dtype = DType::U8,
+                     .since = {18, 0}}},
     grouped({.name = "w6a8",
              .summary = "6-bit weights run on int8 kernels",
-             .marker_name = "w6a8_int8",
              .encoding = {.codec = Codec::Uniform, .bits = 6, .block = 32},
-             .weight_dtype = DType::I8,
              .usual_error = 0.023,
              .least_cosine = 0.99,
-             .since = {38, 0}}),
+             .comfy = {.marker_name = "w6a8_int8", .weight_dtype = DType::I8, .since = {38, 0}}}),
     grouped({.name = "w5a8",
              .summary = "5-bit weights run on int8 kernels",
-             .marker_name = "w5a8_int8",
              .encoding = {.codec = Codec::Uniform, .bits = 5, .block = 16},
-             .weight_dtype = DType::I8,
              .usual_error = 0.041,
              .least_cosine = 0.99,
-             .since = kUnreleased,
-             .warning = kNotReleased}),
+             .warning = kNotReleased,
+             .comfy = {.marker_name = "w5a8_int8", .weight_dtype = DType::I8, .since = kUnreleased}}),
     grouped({.name = "w4a8",
              .summary = "4-bit weights run on int8 kernels: the least error in 4 bits",
-             .marker_name = "asym_w4a8_int8",
              .encoding = {.codec = Codec::Codebook, .bits = 4, .block = 16, .levels = kLevels4},
-             .weight_dtype = DType::I8,
              .usual_error = 0.073,
              .least_cosine = 0.98,
-             .since = {31, 0}}),
+             .comfy = {.marker_name = "asym_w4a8_int8", .weight_dtype = DType::I8, .since = {31, 0}}}),
     Format{.name = "nvfp4",
            .summary = "4-bit floats with a scale per 16 weights",
-           .marker_name = "nvfp4",
            .encoding = {.codec = Codec::Nvfp4, .bits = 4, .block = 16},
-           .weight_dtype = DType::U8,
            .row_multiple = 16,
            .column_multiple = 16,
-           .block_scales = Role::Scale,
-           .tensor_scale = Role::SecondScale,
-           .swizzled = true,
            .usual_error = 0.094,
            .least_cosine = 0.98,
-           .since = {8, 0},
-           .native_gpus = kBlackwell},
+           .native_gpus = kBlackwell,
+           .comfy = {.marker_name = "nvfp4",
+                     .weight_dtype = DType::U8,
+                     .block_scales = Role::Scale,
+                     .tensor_scale = Role::SecondScale,
+                     .swizzled = true,
+                     .since = {8, 0}}},
     Format{.name = "w4a4",
            .summary = "4-bit weights and activations: the fastest and the roughest",
-           .marker_name = "convrot_w4a4",
-           .marker_fields = R"({"quant_group_size": 64})",
            .encoding = {.codec = Codec::Int4, .bits = 4},
-           .weight_dtype = DType::I8,
            .rotated = true,
            .column_multiple = 64,
-           .row_scales = Role::Scale,
            .usual_error = 0.16,
            .least_cosine = 0.9,
-           .since = {28, 0},
            .native_gpus = kInt8Gpus,
            .warning = "it ruins the pictures of several model families, so try the result before you delete anything; "
-                      "w4a8 is nearly as small with half the error"},
+                      "w4a8 is nearly as small with half the error",
+           .comfy = {.marker_name = "convrot_w4a4",
+                     .marker_fields = R"({"quant_group_size": 64})",
+                     .weight_dtype = DType::I8,
+                     .row_scales = Role::Scale,
+                     .since = {28, 0}}},
     grouped({.name = "w3a8",
              .summary = "3-bit weights run on int8 kernels",
-             .marker_name = "w3a8_int8",
              .encoding = {.codec = Codec::Codebook, .bits = 3, .block = 16, .levels = kLevels3},
-             .weight_dtype = DType::I8,
              .usual_error = 0.15,
              .least_cosine = 0.95,
-             .since = kUnreleased,
-             .warning = kNotReleased}),
+             .warning = kNotReleased,
+             .comfy = {.marker_name = "w3a8_int8", .weight_dtype = DType::I8, .since = kUnreleased}}),
     Format{.name = "bf16",
            .summary = "Decode to dense bfloat16",
            .encoding = dense_encoding(Codec::Bf16),
-           .weight_dtype = DType::BF16},
+           .comfy = {.weight_dtype = DType::BF16}},
     Format{.name = "fp16",
            .summary = "Decode to dense float16",
            .encoding = dense_encoding(Codec::F16),
-           .weight_dtype = DType::F16},
+           .comfy = {.weight_dtype = DType::F16}},
     Format{.name = "fp32",
            .summary = "Decode to dense float32",
            .encoding = dense_encoding(Codec::F32),
-           .weight_dtype = DType::F32},
+           .comfy = {.weight_dtype = DType::F32}},
 };
 
 }  // namespace
@@ -200,7 +184,14 @@ const Format& dense_format_named(std::string_view name) {
 
 const Format* dense_format_of(DType dtype) {
     for (const Format& format : kFormats) {
-        if (format.dense() && format.weight_dtype == dtype) return &format;
+        if (format.dense() && format.comfy.weight_dtype == dtype) return &format;
+    }
+    return nullptr;
+}
+
+const Format* format_marked(std::string_view marker_name) {
+    for (const Format& format : kFormats) {
+        if (!format.dense() && format.comfy.marker_name == marker_name) return &format;
     }
     return nullptr;
 }

@@ -96,9 +96,8 @@ Layout over_dense_weight(const StoredLayer& layer, const std::string& name) {
 Layout declared(const StoredLayer& layer, const Marker& marker, const std::string& name) {
     const DType dtype = layer.weight->dtype;
     const auto* const scaled = std::ranges::find(kScaledFormats, name, &decltype(kScaledFormats)::value_type::first);
-    const auto formats = all_formats();
-    const auto format = std::ranges::find(formats, name == "hybrid_mxfp8" ? "mxfp8" : name, &Format::marker_name);
-    if (scaled == kScaledFormats.end() && format == formats.end() && name != "awq_w4a16" && name != "svdquant_w4a4") {
+    const Format* format = format_marked(name == "hybrid_mxfp8" ? "mxfp8" : name);
+    if (scaled == kScaledFormats.end() && format == nullptr && name != "awq_w4a16" && name != "svdquant_w4a4") {
         reject(Defect::UnknownFormat, "its format '{}' is unknown to this version of Quantlens", shortened(name, 80));
     }
     if (is_wide_float(dtype)) return over_dense_weight(layer, name);
@@ -125,7 +124,7 @@ Layout unnamed(const StoredLayer& layer, const Marker& marker) {
         reject(Defect::MissingScale, "it is marked as quantized, but has no weight_scale tensor");
     if (layout.format == nullptr) return layout;
     // The marker's other fields must mean now what they will mean once it has a format.
-    Layout named = declared(layer, marker, std::string(layout.format->marker_name));
+    Layout named = declared(layer, marker, std::string(layout.format->comfy.marker_name));
     named.assumption = layout.assumption;
     return named;
 }

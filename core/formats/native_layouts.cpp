@@ -1,6 +1,7 @@
 // Reading the formats of the table, with the variations that other writers use.
 
 #include "core/compute/kernels.h"
+#include "core/formats/comfy_storage.h"
 #include "core/formats/readers.h"
 #include "core/formats/swizzle.h"
 #include "core/math/packing.h"
@@ -160,11 +161,12 @@ Layout native(const StoredLayer& layer, const Marker& marker, const Format& form
     const Tensor& weight = *layer.weight;
     require_byte_matrix(weight);
     const bool bit_container =
-        weight.dtype == DType::U8 || (weight.dtype == DType::I8 && format.weight_dtype == DType::U8);
-    if (weight.dtype != format.weight_dtype && !bit_container) wrong_shape(weight, info(format.weight_dtype).name);
+        weight.dtype == DType::U8 || (weight.dtype == DType::I8 && format.comfy.weight_dtype == DType::U8);
+    if (weight.dtype != format.comfy.weight_dtype && !bit_container)
+        wrong_shape(weight, info(format.comfy.weight_dtype).name);
     const std::uint64_t columns = weight.shape[1] * 8 / format.encoding.bits;
     NativeTensors tensors{
-        .encoding = format.encoding, .columns = columns, .swizzled = format.swizzled, .codes = &weight};
+        .encoding = format.encoding, .columns = columns, .swizzled = format.comfy.swizzled, .codes = &weight};
     Encoding& encoding = tensors.encoding;
     if (is_grouped(encoding.codec)) describe_groups(encoding, layer, marker, columns);
     const std::uint64_t multiple = is_grouped(encoding.codec) ? 16 : format.column_multiple;
@@ -175,7 +177,7 @@ Layout native(const StoredLayer& layer, const Marker& marker, const Format& form
 
     Layout layout =
         matrix_layout(std::string(format.name), Scheme::Table, format.encoding.bits, weight.shape[0], columns);
-    for (const PartSpec& spec : format.parts(layout.shape, encoding)) {
+    for (const PartSpec& spec : comfy_parts(format, layout.shape, encoding)) {
         if (spec.part != Part::Codes) bind(tensors, layer, spec);
     }
     layout.format = &format;
@@ -183,7 +185,7 @@ Layout native(const StoredLayer& layer, const Marker& marker, const Format& form
 
     const Tensor* input_factors = layer.companion(Role::InputFactors);
     const Tensor* correction = layer.companion(Role::Correction);
-    if (format.swizzled) crop_padding(layout, layer, marker, input_factors);
+    if (format.comfy.swizzled) crop_padding(layout, layer, marker, input_factors);
     if (input_factors != nullptr) require_floats(*input_factors, {layout.columns});
     const bool odd_groups =
         is_grouped(encoding.codec) &&

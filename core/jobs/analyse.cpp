@@ -1,6 +1,7 @@
 #include "core/jobs/analyse.h"
 
 #include "core/compute/kernels.h"
+#include "core/formats/comfy_storage.h"
 #include "core/math/packing.h"
 #include "core/plan/chooser.h"
 #include "core/runtime/range_pass.h"
@@ -109,7 +110,7 @@ public:
             encodings_.push_back(*encoding);
             FormatAnalysis& analysis = result.formats.emplace_back();
             analysis.format = format;
-            for (const PartSpec& part : format->parts(layer_.layout.shape, *encoding))
+            for (const PartSpec& part : comfy_parts(*format, layer_.layout.shape, *encoding))
                 analysis.bytes += element_count(part.shape) * info(part.dtype).bits / 8;
         }
         total_ = empty_partial();

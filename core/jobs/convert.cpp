@@ -2,7 +2,6 @@
 
 #include "core/check/scan.h"
 #include "core/container/output_file.h"
-#include "core/container/safetensors.h"
 #include "core/jobs/byte_tasks.h"
 #include "core/jobs/layer_writer.h"
 #include "core/os/system.h"
@@ -67,7 +66,7 @@ std::string final_header(const Plan& plan, const std::vector<std::string>& sourc
     Metadata metadata = plan.metadata;
     for (const auto& [key, entry] : plan.recipe.metadata)
         metadata[key] = replace_all(metadata[key], kHashPlaceholder, hash);
-    return lay_out_safetensors(plan.tensors, metadata).header;
+    return plan.target->lay_out(plan.tensors, metadata).header;
 }
 
 /// Hashes the sources too, unless `verification` has them already.

@@ -8,10 +8,10 @@ namespace ql {
 namespace {
 
 /// About what the header grows by for the tensors that a format adds to a layer.
-std::uint64_t header_bytes(const Trial& trial) {
+std::uint64_t header_bytes(const Target& target, const Trial& trial) {
     constexpr std::uint64_t kEntryBytes = 72;
-    return trial.format->parts(trial.layer->layout.shape, trial.encoding).size() *
-           (trial.layer->name.size() + kEntryBytes);
+    const std::size_t entries = target.parts(*trial.layer, *trial.format, trial.encoding).size();
+    return entries * (trial.layer->name.size() + kEntryBytes);
 }
 
 }  // namespace
@@ -72,7 +72,7 @@ void FitTable::add_layer(const Layer& layer, std::span<const Trial> trials) {
         // Devices total the same f32 sums in other groups; rounding that away keeps the choice the same.
         const double error = static_cast<float>(trial.sums.rel_l2());
         open.candidates.push_back({{trial.format, trial.encoding.rotation, PinOrigin::Fit}, error});
-        item.push_back({trial.bytes + header_bytes(trial), weights * error * error});
+        item.push_back({trial.bytes + header_bytes(*selection_.target, trial), weights * error * error});
     }
 }
 

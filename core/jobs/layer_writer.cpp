@@ -85,7 +85,7 @@ void LayerWriter::write_band_scales(Workspace& space, RowRange band, const Rows&
         write(Part::RowScales, band.first * sizeof(float), scales.row_scales, band.count * sizeof(float));
     const std::size_t blocks = scales.encoding.blocks(scales.columns);
     if (blocks == 0) return;
-    if (!planned_.choice.format->swizzled) {
+    if (!planned_.swizzled) {
         write(Part::BlockScales, band.first * blocks, scales.block_scales, scales.block_scale_count());
         return;
     }

@@ -2,7 +2,8 @@
 
 #include "core/check/scan.h"
 #include "core/plan/assembler.h"
-#include "core/plan/dense_evidence.h"
+#include "core/target/carry.h"
+#include "core/target/dense_evidence.h"
 
 #include <algorithm>
 
@@ -23,7 +24,7 @@ bool suits(const Layer& layer, const Pin& assume) {
     const bool is_matrix = layer.stored.weight != nullptr && layer.stored.weight->shape.size() == 2;
     const std::uint64_t width = is_matrix ? layer.stored.weight->shape[1] * 8 / format->encoding.bits : 0;
     if (format->rotated && !layer.disputed() && width % assumed_group(layer, assume) != 0) return false;
-    return (layer.stored.scale()->shape.size() == 2) == format->row_scales_as_column;
+    return (layer.stored.scale()->shape.size() == 2) == format->comfy.row_scales_as_column;
 }
 
 /// Without the header's entries, an undeclared int8 layer would pass for an early, unrotated one.
@@ -84,7 +85,7 @@ Repair plan_repair(const CheckpointPtr& source, const Pin& assume) {
     for (const Layer& layer : source->layers()) {
         const Pin own = suits(layer, assume) || !some_fit ? assume : Pin();
         if (own.format == nullptr) source->require_undisputed(layer);
-        const Carried carried = carry(*source, layer, own);
+        const Carried carried = carry_for_comfyui(*source, layer, own);
         for (const std::string& change : carried.changes) layers_by_change[change].push_back(layer.name);
         if (!layer.header_name.empty() && carried.marker) {
             layers_by_change[layer.header_misfits ? "dropped a stale header entry"

@@ -1,7 +1,6 @@
 #include "core/plan/assembler.h"
 
 #include "core/checkpoint/names.h"
-#include "core/container/safetensors.h"
 
 #include <algorithm>
 
@@ -32,10 +31,9 @@ void Assembler::add_tensor(PlannedLayer& planned, Tensor tensor) {
 }
 
 void Assembler::add_marker(PlannedLayer& planned, const std::string& text) {
-    if (marker_place() != MarkerPlace::Header)
-        add_tensor(planned, text_tensor(companion_name(planned.source->name, Role::Marker), text));
-    if (marker_place() != MarkerPlace::Tensors)
-        header_markers_.push_back(fmt::format("{}: {}", json_quoted(planned.output_name), text));
+    const MarkerPlace place = marker_place();
+    if (place != MarkerPlace::Header) add_tensor(planned, plan_.target->marker_tensor({planned.source->name, text}));
+    if (place != MarkerPlace::Tensors) header_markers_.push_back({planned.output_name, text});
 }
 
 void Assembler::add_kept(const Layer& layer, Choice choice, const Carried& carried) {
@@ -53,19 +51,19 @@ void Assembler::add_changed(const Layer& layer, Choice choice) {
     PlannedLayer& planned = start_layer(layer, std::move(choice));
     const Format& format = *planned.choice.format;
     const Encoding& encoding = planned.choice.encoding;
-    for (const PartSpec& spec : format.parts(layer.layout.shape, encoding)) {
-        std::string name = spec.role ? companion_name(layer.name, *spec.role) : layer.key();
-        if (spec.part == Part::Codebook) {
-            add_tensor(planned,
-                       float_tensor(std::move(name), spec.shape, std::span(encoding.levels).first(spec.shape[0])));
+
+    for (NamedPart& named : plan_.target->parts(layer, format, encoding)) {
+        Tensor& tensor = named.tensor;
+        if (named.part == Part::Codebook) {
+            // The levels are the format's own, so they are known before any weight is read.
+            tensor = float_tensor(tensor.name, tensor.shape, std::span(encoding.levels).first(tensor.count()));
         } else {
-            planned.computed[spec.part] = plan_.tensors.size();
-            add_tensor(planned, {std::move(name), spec.dtype, spec.shape});
+            planned.computed[named.part] = plan_.tensors.size();
         }
+        if (named.swizzled) planned.swizzled = true;
+        add_tensor(planned, std::move(tensor));
     }
-    if (!format.dense())
-        add_marker(planned,
-                   format.marker(encoding, layer.stored.weight != nullptr ? layer.stored.weight->dtype : DType::BF16));
+    if (const auto marker = plan_.target->marker(layer, format, encoding)) add_marker(planned, *marker);
 }
 
 void Assembler::add_extra(const std::string& name, const std::string& text) {
@@ -84,12 +82,9 @@ void Assembler::finish() {
         if (needed) add_tensor(flag, *flag.source->stored.weight);
         flag.choice.reason = needed ? "kept layers still need this flag" : "dropped: no layer needs this legacy flag";
     }
-    plan_.metadata.erase(kMarkerHeaderKey);
-    if (!header_markers_.empty()) {
-        plan_.metadata[kMarkerHeaderKey] =
-            fmt::format(R"({{"format_version": "1.0", "layers": {{{}}}}})", join(header_markers_, ", "));
-    }
-    plan_.file = lay_out_safetensors(plan_.tensors, plan_.metadata);
+
+    plan_.target->list_markers(header_markers_, plan_.metadata);
+    plan_.file = plan_.target->lay_out(plan_.tensors, plan_.metadata);
 }
 
 }  // namespace ql

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "core/plan/carry.h"
 #include "core/plan/plan.h"
 
 #include <set>
@@ -27,7 +26,7 @@ private:
     MarkerPlace marker_place() const;
 
     Plan& plan_;
-    std::vector<std::string> header_markers_;
+    std::vector<LayerMarker> header_markers_;
     std::vector<std::size_t> legacy_flags_;
     std::vector<std::string> legacy_layers_;
     std::set<std::string> extras_;

@@ -90,8 +90,8 @@ Choice Chooser::attempt(const Layer& layer, const Format& format, std::uint32_t 
     if (const auto misfit = format.misfit(layer.layout.shape)) return unfit(*misfit);
     if (format.packed() && never_packs(layer))
         return unfit("ComfyUI reads the model's size from its shape, so it is never packed");
-    if (is_embedding(layer.name) && !format.holds_embeddings)
-        return unfit(fmt::format("ComfyUI cannot load an embedding in {}", format.name));
+    if (const auto objection = target_.objection_to(layer, format)) return unfit(*objection);
+
     const auto sizes =
         group_size != 0 ? std::span<const std::uint32_t>(&group_size, 1) : std::span(recipe_.group_sizes);
     const std::uint32_t group = fitting_group(format, sizes, layer.layout.shape[1]);

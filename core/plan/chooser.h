@@ -13,8 +13,8 @@ std::optional<Encoding> default_encoding(const Layer& layer, const Format& forma
 /// Applies a resolved recipe to layers.
 class Chooser {
 public:
-    Chooser(const Checkpoint& source, const Recipe& recipe, const Detection& detected)
-        : recipe_(recipe), detected_(detected), scope_(scope_of(recipe.family, source)) {}
+    Chooser(const Checkpoint& source, const Recipe& recipe, const Detection& detected, const Target& target)
+        : recipe_(recipe), detected_(detected), target_(target), scope_(scope_of(recipe.family, source)) {}
 
     Choice choose(const Layer& layer) const;
     const Scope& scope() const { return scope_; }
@@ -29,6 +29,7 @@ private:
 
     const Recipe& recipe_;
     const Detection& detected_;
+    const Target& target_;
     Scope scope_;
 };
 

@@ -1,29 +1,60 @@
 #include "core/plan/output_name.h"
 
+#include <string>
+
 #include "core/base/error.h"
 #include "core/base/regex.h"
 
 namespace ql {
+namespace {
 
-Path default_destination(const Checkpoint& source, const std::string& format_name) {
-    static const Regex precision(
-        R"((?i)(?<![a-z0-9])(b?fp?16|fp?32|b?float(16|32)|(mx)?fp8([-_]?e4m3(fn)?|[-_]?e5m2)?([-_]?(scaled|mixed))?|nvfp4|int8([-_](convrot|rowwise))?|w\da\d)(?![a-z0-9])(?!.*(?<![a-z0-9])(?1)(?![a-z0-9])))");
+/// A word such as bf16, fp8_e4m3fn_scaled or int8-convrot, unless another follows it in the name.
+const Regex& last_precision_word() {
+    static const Regex pattern(
+        "(?i)(?<![a-z0-9])("
+        R"(b?fp?16|fp?32|b?float(16|32)|)"
+        R"((mx)?fp8([-_]?e4m3(fn)?|[-_]?e5m2)?([-_]?(scaled|mixed))?|)"
+        R"(nvfp4|int8([-_](convrot|rowwise))?|w\da\d)"
+        ")(?![a-z0-9])"
+        "(?!.*(?<![a-z0-9])(?1)(?![a-z0-9]))");
+    return pattern;
+}
+
+struct Stem {
+    Path folder;
+    std::string name;
+};
+
+/// What people call the model, and the folder in which a converted copy belongs.
+Stem stem_of(const Checkpoint& source) {
+    const Path& path = source.path();
+    if (!source.indexed()) return {path.parent_path(), to_text(path.stem())};
+
     static const Regex anonymous(R"(^(diffusion_pytorch_)?model(\.\w+)?\.safetensors\.index.*)");
-    Path folder = source.path().parent_path();
-    std::string stem = to_text(source.path().stem());
-    if (source.indexed()) {
-        // A sharded model is known by its folder's name, and a second checkpoint in there would confuse loaders.
-        const Path own = std::filesystem::absolute(source.path()).lexically_normal().parent_path();
-        const std::string file = to_text(source.path().filename());
-        stem =
-            anonymous.found_in(file) ? to_text(own.filename()) : file.substr(0, lower_case(file).find(".safetensors"));
-        if (anonymous.found_in(file)) folder = own.parent_path();
+    const std::string index_name = to_text(path.filename());
+    if (!anonymous.found_in(index_name)) {
+        return {path.parent_path(), index_name.substr(0, lower_case(index_name).find(".safetensors"))};
     }
-    const std::string word = replace_all(format_name, "-", "_");
-    const auto replaced = precision.replaced(stem, word);
-    return folder /
-           to_path((replaced && *replaced != stem ? *replaced : fmt::format("{}_{}", stem, replaced ? "new" : word)) +
-                   ".safetensors");
+
+    // Such a model is known by its folder's name, and a second checkpoint in there would confuse loaders.
+    const Path folder = std::filesystem::absolute(path).lexically_normal().parent_path();
+    return {folder.parent_path(), to_text(folder.filename())};
+}
+
+std::string with_precision(const std::string& name, const std::string& word) {
+    const auto replaced = last_precision_word().replaced(name, word);
+    if (!replaced) return fmt::format("{}_{}", name, word);
+    // The source has that word already, and must not be suggested as its own destination.
+    if (*replaced == name) return name + "_new";
+    return *replaced;
+}
+
+}  // namespace
+
+Path default_destination(const Checkpoint& source, const std::string& format_name, const Target& target) {
+    const Stem stem = stem_of(source);
+    const std::string name = with_precision(stem.name, replace_all(format_name, "-", "_"));
+    return stem.folder / to_path(fmt::format("{}{}", name, target.extension()));
 }
 
 }  // namespace ql

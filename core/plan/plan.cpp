@@ -13,12 +13,12 @@ namespace {
 
 void assemble(Plan& plan, Assembler& assembler) {
     const Checkpoint& source = *plan.source;
-    const Chooser chooser(source, plan.recipe, plan.detected);
+    const Chooser chooser(source, plan.recipe, plan.detected, *plan.target);
     plan.layers.reserve(source.layers().size());
     for (const Layer& layer : source.layers()) {
         Choice choice = is_legacy_flag(layer.key()) ? Choice{} : chooser.choose(layer);
         if (choice.action == Action::Keep) {
-            assembler.add_kept(layer, std::move(choice), carry(source, layer));
+            assembler.add_kept(layer, std::move(choice), plan.target->carry(source, layer));
             continue;
         }
         plan.lossy_source = plan.lossy_source || layer.layout.quantized;
@@ -43,7 +43,7 @@ void set_metadata(Plan& plan) {
     for (const auto& [key, entry] : plan.recipe.metadata) {
         std::string text = replace_all(entry.text, "${source_sha256}", kHashPlaceholder);
         plan.needs_source_hash = plan.needs_source_hash || text != entry.text;
-        text = replace_all(text, "${format}", plan.recipe.format->marker_name);
+        text = replace_all(text, "${format}", plan.recipe.format->comfy.marker_name);
         plan.metadata[key] = replace_all(text, "${layer_count}", std::to_string(plan.count(Action::Quantize)));
     }
 }
@@ -69,6 +69,7 @@ Checkpoint Plan::preview() const { return {"the planned file", tensors, metadata
 PlanPtr make_plan(const CheckpointPtr& source, const Selection& selection) {
     auto plan = std::make_shared<Plan>();
     plan->source = source;
+    plan->target = selection.target;
     plan->detected = detect_family(*source);
     plan->recipe = resolve_recipe(*source, selection, plan->detected, plan->warnings);
     Assembler assembler(*plan);

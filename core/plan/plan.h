@@ -2,10 +2,11 @@
 
 #include "core/base/error.h"
 #include "core/recipe/catalog.h"
+#include "core/target/target.h"
 
 namespace ql {
 
-/// What the user asked for. Everything but the last three fields folds into one resolved Recipe.
+/// What the user asked for. Everything but the last four fields folds into one resolved Recipe.
 struct Selection {
     std::string recipe = "auto";
     const Format* format = nullptr;  ///< Null for the recipe's.
@@ -19,6 +20,7 @@ struct Selection {
     Pins pins{};
     bool int8_attention = true;
     std::string comfyui_commit{};
+    const Target* target = &comfyui_target();
     bool requantize = false;
     std::optional<std::uint64_t> expect_tensors{};
     std::optional<std::uint64_t> expect_layers{};
@@ -44,6 +46,7 @@ struct PlannedLayer {
     std::string output_name;
     /// Indices into Plan::tensors of what the job computes.
     std::map<Part, std::size_t> computed{};
+    bool swizzled = false;  ///< The order of its block scales.
     std::uint64_t bytes = 0;
 
     std::string format_name() const {
@@ -56,6 +59,7 @@ struct Plan {
     CheckpointPtr source;
     Recipe recipe;  ///< With the user's options folded in; saved, it gives this plan again.
     Detection detected;
+    const Target* target = &comfyui_target();
     std::vector<PlannedLayer> layers;  ///< In the order of the source's.
     std::vector<Tensor> tensors;
     Metadata metadata;

@@ -1,10 +1,9 @@
 #include "core/plan/review.h"
 
 #include "core/base/units.h"
-#include "core/check/check.h"
 #include "core/plan/chooser.h"
-#include "core/plan/dense_evidence.h"
 #include "core/plan/resolve.h"
+#include "core/target/dense_evidence.h"
 
 #include <algorithm>
 #include <unordered_set>
@@ -150,7 +149,14 @@ void require_sound_source(const Plan& plan, const Selection& selection) {
         fail(ErrorCode::InvalidFile, "{}: {}; run 'quantlens-cli repair' first", source.name(),
              source.marker_header_problem());
     }
-    for (const PlannedLayer& layer : plan.layers) require_sound_layer(source, *layer.source, layer.choice.action);
+    for (const PlannedLayer& layer : plan.layers) {
+        require_sound_layer(source, *layer.source, layer.choice.action);
+        if (layer.choice.action != Action::Keep) continue;
+        if (const auto objection = plan.target->objection_to_copy(*layer.source)) {
+            fail(ErrorCode::Refused, "{}: layer {} cannot be kept as it is: {}; give it a format", source.name(),
+                 layer.source->name, *objection);
+        }
+    }
     const auto unknown = std::ranges::find_if(
         source.layers(), [](const Layer& layer) { return layer.layout.quantized && !layer.layout.readable(); });
     if (plan.recipe.cast_kept != nullptr && unknown != source.layers().end()) {
@@ -192,7 +198,7 @@ void check_own_output(Plan& plan) {
     for (const PlannedLayer& layer : plan.layers) {
         if (layer.choice.action == Action::Quantize) own.insert(layer.output_name);
     }
-    for (const Finding& finding : check_headers(plan.preview()).findings) {
+    for (const Finding& finding : plan.target->review(plan.preview())) {
         const bool ours =
             std::ranges::any_of(finding.layers, [&](const std::string& name) { return own.contains(name); });
         if (finding.severity == Severity::Error && ours && !finding.loader_specific) {

@@ -101,7 +101,7 @@ TEST_CASE("all 256 fp8 codes decode alike on every instruction set") {
     for (std::size_t i = 0; i < codes.size(); ++i) codes[i] = static_cast<std::uint8_t>(i);
     for (const char* name : {"fp8", "fp8-e5m2"}) {
         std::array<float, 256> wanted{};
-        to_floats(format_named(name).weight_dtype, codes.data(), wanted);
+        to_floats(format_named(name).comfy.weight_dtype, codes.data(), wanted);
         for (const cpu::Kernels* kernels : every_instruction_set()) {
             std::array<float, 256> got{};
             cpu_backend(*kernels)->make_worker()->decode({format_named(name).encoding, 1, 256, codes.data()}, got);

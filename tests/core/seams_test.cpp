@@ -89,5 +89,63 @@ TEST_CASE("a new family is one JSON text, and needs no recipe") {
                 InvalidFile, "'rules'");
 }
 
+/// Numbers a layer's parts, keeps block scales row by row, and has no header. It takes no fp8 and copies no F16.
+class BareTarget final : public Target {
+public:
+    std::optional<std::string> objection_to(const Layer& /*layer*/, const Format& format) const override {
+        if (format.encoding.codec == Codec::Fp8E4M3) return "it has no fp8";
+        return std::nullopt;
+    }
+    std::optional<std::string> objection_to_copy(const Layer& layer) const override {
+        if (layer.stored.weight->dtype == DType::F16) return "it has no F16";
+        return std::nullopt;
+    }
+    Carried carry(const Checkpoint& /*source*/, const Layer& layer) const override {
+        return {.tensors = {*layer.stored.weight}};
+    }
+    std::vector<NamedPart> parts(const Layer& layer, const Format& /*format*/,
+                                 const Encoding& encoding) const override {
+        const Layout& layout = layer.layout;
+        return {{Part::Codes, {layer.name + ".1", DType::U8, {layout.rows, encoding.code_bytes(layout.columns)}}},
+                {Part::BlockScales, {layer.name + ".2", DType::U8, {layout.rows, encoding.blocks(layout.columns)}}}};
+    }
+    std::optional<std::string> marker(const Layer& /*layer*/, const Format& /*format*/,
+                                      const Encoding& /*encoding*/) const override {
+        return std::nullopt;
+    }
+    Tensor marker_tensor(const LayerMarker& /*marker*/) const override { throw std::logic_error("it has no markers"); }
+    void list_markers(std::span<const LayerMarker> /*markers*/, Metadata& /*metadata*/) const override {}
+    std::string_view extension() const override { return ".bare"; }
+    std::optional<std::string> warning_about_name(const Path& /*path*/) const override { return std::nullopt; }
+    FileMap lay_out(std::span<const Tensor> tensors, const Metadata& /*metadata*/) const override {
+        FileMap map;
+        for (const Tensor& tensor : tensors) map.offsets.push_back(std::exchange(map.size, map.size + tensor.bytes()));
+        return map;
+    }
+    std::vector<Finding> review(const Checkpoint& /*planned*/) const override { return {}; }
+};
+
+TEST_CASE("a new target names the parts, lays out the file and says what it can carry") {
+    Folder folder;
+    const BareTarget target;
+    Model model{{weight(kLayer, {64, 256}), weight("norm", {8})}};
+    Selection selection = everything("mxfp8");
+    const auto usual = converted(folder, model.save(folder), selection);
+    ReadBuffer buffer;
+    const Rows rows = layer_of(*usual).layout.read(0, 64, buffer);
+    const auto text_of = [](const std::uint8_t* bytes, std::size_t count) { return std::string(bytes, bytes + count); };
+
+    selection.target = &target;
+    const auto result = convert(make_plan(model.save(folder), selection), {folder / "model.bare"}, {});
+    CHECK(read_bytes(result.destination) == text_of(rows.codes, rows.code_bytes()) +
+                                                text_of(rows.block_scales, rows.block_scale_count()) +
+                                                model.at("norm.weight").read_text());
+
+    model.add(weight("norm", {8}, DType::F16));
+    CHECK_FAILS(make_plan(model.save(folder), selection)->require_runnable(), Refused, "it has no F16");
+    selection.format = &format_named("fp8");
+    CHECK(make_plan(model.save(folder), selection)->layers[0].choice.unfit);
+}
+
 }  // namespace
 }  // namespace ql::test

@@ -5,8 +5,8 @@
 
 #include "core/container/safetensors.h"
 #include "core/jobs/repair.h"
-#include "core/plan/carry.h"
 #include "core/report/documents.h"
+#include "core/target/carry.h"
 #include "tests/fuzz/layer_edits.h"
 
 #include <algorithm>

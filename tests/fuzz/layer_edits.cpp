@@ -130,7 +130,7 @@ private:
     }
 
     void edit_format() {
-        const std::string_view name = next() % 2 == 0 ? pick(all_formats()).marker_name : pick(kOtherFormats);
+        const std::string_view name = next() % 2 == 0 ? pick(all_formats()).comfy.marker_name : pick(kOtherFormats);
         set_field("format", name.empty() ? Json() : Json(name));
     }
 

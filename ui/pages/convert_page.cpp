@@ -1,7 +1,6 @@
 #include "ui/pages/convert_page.h"
 
 #include "core/base/units.h"
-#include "core/container/containers.h"
 #include "core/container/output_file.h"
 #include "core/plan/output_name.h"
 #include "core/report/documents.h"
@@ -251,7 +250,8 @@ void ConvertPage::show_readiness() {
                                   readiness.free ? "; " + size_text(*readiness.free) + " free" : "")));
             convert_->setEnabled(readiness.obstacle.empty());
             std::vector<std::string> warnings = plan_->warnings;
-            if (const auto warning = extension_warning(destination())) warnings.insert(warnings.begin(), *warning);
+            if (const auto warning = plan_->target->warning_about_name(destination()))
+                warnings.insert(warnings.begin(), *warning);
             if (readiness.obstacle.empty()) show_status(Tone::Warning, warnings);
             else show_status(Tone::Error, {readiness.obstacle});
         });

@@ -1,8 +1,8 @@
 #include "ui/pages/health_page.h"
 
 #include "core/base/escaping.h"
-#include "core/plan/carry.h"
 #include "core/report/documents.h"
+#include "core/target/carry.h"
 #include "ui/panels/format_picker.h"
 #include "ui/text.h"
 #include "ui/widgets/banners.h"

@@ -107,8 +107,9 @@ void OptionsPanel::describe_format() {
     QSettings().setValue("scales", scales_->currentData());
     std::string text = fmt::format("{}.", format.summary);
     if (!format.dense()) {
-        text += fmt::format(" Usual error {:.1f}%.\nNative on {}.\nNeeds ComfyUI {}{}.", 100 * format.usual_error,
-                            format.native_gpus, format.since == kUnreleased ? "as " : "", format.since.text());
+        text +=
+            fmt::format(" Usual error {:.1f}%.\nNative on {}.\nNeeds ComfyUI {}{}.", 100 * format.usual_error,
+                        format.native_gpus, format.comfy.since == kUnreleased ? "as " : "", format.comfy.since.text());
     }
     format_hint_->setText(qt(text));
     scales_->setEnabled(!format.dense());

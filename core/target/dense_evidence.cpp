@@ -1,4 +1,4 @@
-#include "core/plan/dense_evidence.h"
+#include "core/target/dense_evidence.h"
 
 #include "core/base/error.h"
 
@@ -33,7 +33,7 @@ bool lies_on_a_grid(std::span<const float> row, int largest_code) {
 }
 
 bool most_rows_lie_on_grids(std::span<const float> values, std::size_t columns, const Marker& marker) {
-    const int largest_code = marker.format() == format_named("w4a4").marker_name ? 8 : 128;
+    const int largest_code = marker.format() == format_named("w4a4").comfy.marker_name ? 8 : 128;
     const std::size_t rows = std::min<std::size_t>(values.size() / columns, 5);
     std::size_t on_grid = 0;
     for (std::size_t row = 0; row < rows; ++row)
@@ -43,7 +43,8 @@ bool most_rows_lie_on_grids(std::span<const float> values, std::size_t columns, 
 
 bool marked_rotated(const Marker& marker) {
     return marker.is_true("convrot") || std::ranges::any_of(all_formats(), [&](const Format& format) {
-               return format.rotated && format.encoding.codec != Codec::Int8 && format.marker_name == marker.format();
+               return format.rotated && format.encoding.codec != Codec::Int8 &&
+                      format.comfy.marker_name == marker.format();
            });
 }
 

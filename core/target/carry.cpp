@@ -1,9 +1,10 @@
-#include "core/plan/carry.h"
+#include "core/target/carry.h"
 
 #include "core/base/error.h"
 #include "core/checkpoint/names.h"
 #include "core/family/known_families.h"
-#include "core/plan/dense_evidence.h"
+#include "core/formats/comfy_storage.h"
+#include "core/target/dense_evidence.h"
 
 #include <nlohmann/json.hpp>
 
@@ -43,7 +44,7 @@ void mend_tensor(Tensor& tensor, const std::string& layer, const Layout& layout,
         role = proper;
     }
 
-    const std::vector<PartSpec> parts = layout.format->parts(layout.shape, layout.encoding);
+    const std::vector<PartSpec> parts = comfy_parts(*layout.format, layout.shape, layout.encoding);
     const auto wanted = std::ranges::find(parts, role, &PartSpec::role);
     if (wanted == parts.end()) return;
     const std::string_view suffix = role ? suffix_of(*role) : "weight";
@@ -65,11 +66,12 @@ void mend_tensor(Tensor& tensor, const std::string& layer, const Layout& layout,
 }
 
 void mend_marker(Carried& carried, const Checkpoint& source, const Layer& layer, const Layout& layout) {
-    const Json standard = Json::parse(layout.format->marker(layout.encoding, DType::BF16));
+    const Json standard = Json::parse(comfy_marker(*layout.format, layout.encoding, DType::BF16));
     Json fields = layer.marker ? layer.marker->json() : Json::object();
     if (fields.value("format", Json()) != standard["format"]) {
-        carried.changes.push_back(fmt::format(
-            "{} {}", layer.marker ? "set the marker's format to" : "added a marker for", layout.format->marker_name));
+        carried.changes.push_back(fmt::format("{} {}",
+                                              layer.marker ? "set the marker's format to" : "added a marker for",
+                                              layout.format->comfy.marker_name));
         if (layout.encoding.rotation != 0 && layer.marker && !layer.marker->has("convrot_groupsize"))
             carried.changes.emplace_back("wrote out the default rotation group 256, which 'compare' can confirm");
         fields.erase("per_row");
@@ -107,8 +109,8 @@ Marker assumed_marker(const Checkpoint& source, const Layer& layer, const Pin& a
              source.name(), layer.name, assume.format->name);
     }
     if (!fitting.empty()) return *fitting.front();
-    const std::string standard = assume.format->marker(
-        assume.format->encoding_with(assumed_group(layer, assume), ScaleMode::Standard), DType::BF16);
+    const std::string standard = comfy_marker(
+        *assume.format, assume.format->encoding_with(assumed_group(layer, assume), ScaleMode::Standard), DType::BF16);
     if (!layer.marker || !layer.marker->is_true("full_precision_matrix_mult")) return Marker(standard);
     Json fields = Json::parse(standard);
     fields["full_precision_matrix_mult"] = true;
@@ -144,7 +146,7 @@ bool is_uncertain(const Layer& layer) {
     return layout.defect == Defect::Ambiguous || layout.defect == Defect::StrayRotation || !layout.assumption.empty();
 }
 
-Carried carry(const Checkpoint& source, const Layer& layer, const Pin& assume) {
+Carried carry_for_comfyui(const Checkpoint& source, const Layer& layer, const Pin& assume) {
     const Layout& layout = layer.layout;
     if (layout.defect == Defect::StaleMarker && layer.marker && source.missing_bytes() == 0 &&
         !doubt_about_dense(layer)) {

@@ -1,17 +1,9 @@
 #pragma once
 
-#include "core/checkpoint/checkpoint.h"
 #include "core/recipe/recipe.h"
+#include "core/target/target.h"
 
 namespace ql {
-
-/// A layer as it goes into a new file with its weight's bytes untouched.
-struct Carried {
-    std::vector<Tensor> tensors;  ///< Without the marker.
-    std::optional<std::string> marker;
-    std::vector<std::string> changes;
-    bool needs_legacy_flag = false;
-};
 
 /// Whether the file leaves the layer's format open, so that only an assumption settles it.
 bool is_uncertain(const Layer& layer);
@@ -20,6 +12,6 @@ bool is_uncertain(const Layer& layer);
 std::uint32_t assumed_group(const Layer& layer, const Pin& assume);
 
 /// Declares the layer as ComfyUI expects, where that is certain. `assume` may settle an uncertain layer.
-Carried carry(const Checkpoint& source, const Layer& layer, const Pin& assume = {});
+Carried carry_for_comfyui(const Checkpoint& source, const Layer& layer, const Pin& assume = {});
 
 }  // namespace ql

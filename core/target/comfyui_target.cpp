@@ -1,0 +1,84 @@
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/container/safetensors.h"
+#include "core/formats/comfy_storage.h"
+#include "core/target/carry.h"
+#include "core/target/target.h"
+
+namespace ql {
+namespace {
+
+class ComfyUiTarget final : public Target {
+public:
+    std::optional<std::string> objection_to(const Layer& layer, const Format& format) const override {
+        if (format.dense() || format.comfy.holds_embeddings || !is_embedding(layer.name)) return std::nullopt;
+        return fmt::format("ComfyUI cannot load an embedding in {}", format.name);
+    }
+
+    /// Safetensors has a name for every DType.
+    std::optional<std::string> objection_to_copy(const Layer& /*layer*/) const override { return std::nullopt; }
+
+    Carried carry(const Checkpoint& source, const Layer& layer) const override {
+        return carry_for_comfyui(source, layer);
+    }
+
+    std::vector<NamedPart> parts(const Layer& layer, const Format& format, const Encoding& encoding) const override {
+        std::vector<NamedPart> named;
+        for (const PartSpec& spec : comfy_parts(format, layer.layout.shape, encoding)) {
+            const std::string name = spec.role ? companion_name(layer.name, *spec.role) : layer.key();
+            named.push_back({.part = spec.part,
+                             .tensor = {name, spec.dtype, spec.shape},
+                             .swizzled = spec.part == Part::BlockScales && format.comfy.swizzled});
+        }
+        return named;
+    }
+
+    std::optional<std::string> marker(const Layer& layer, const Format& format,
+                                      const Encoding& encoding) const override {
+        if (format.dense()) return std::nullopt;
+        const Tensor* weight = layer.stored.weight;
+        return comfy_marker(format, encoding, weight != nullptr ? weight->dtype : DType::BF16);
+    }
+
+    Tensor marker_tensor(const LayerMarker& marker) const override {
+        return text_tensor(companion_name(marker.layer, Role::Marker), marker.text);
+    }
+
+    void list_markers(std::span<const LayerMarker> markers, Metadata& metadata) const override {
+        metadata.erase(kMarkerHeaderKey);
+        if (markers.empty()) return;
+
+        std::vector<std::string> entries;
+        for (const LayerMarker& marker : markers)
+            entries.push_back(fmt::format("{}: {}", json_quoted(marker.layer), marker.text));
+        metadata[kMarkerHeaderKey] =
+            fmt::format(R"({{"format_version": "1.0", "layers": {{{}}}}})", join(entries, ", "));
+    }
+
+    std::string_view extension() const override { return safetensors_container().extensions.front(); }
+
+    std::optional<std::string> warning_about_name(const Path& path) const override {
+        if (safetensors_container().has_extension(path)) return std::nullopt;
+        return fmt::format("ComfyUI will not load {} until its name ends in .safetensors or .sft",
+                           to_text(path.filename()));
+    }
+
+    FileMap lay_out(std::span<const Tensor> tensors, const Metadata& metadata) const override {
+        return lay_out_safetensors(tensors, metadata);
+    }
+
+    std::vector<Finding> review(const Checkpoint& planned) const override { return check_headers(planned).findings; }
+};
+
+}  // namespace
+
+const Target& comfyui_target() {
+    static const ComfyUiTarget target;
+    return target;
+}
+
+}  // namespace ql
