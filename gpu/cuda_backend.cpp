@@ -30,8 +30,8 @@ public:
     }
 
     [[noreturn]] void fail_check(std::string_view what) const {
-        fail(ErrorCode::Device,
-             "{} gave wrong results ({}); use --device cpu, and please report the card and its driver", name_, what);
+        fail_with({{RemedyKind::UseCpu}}, ErrorCode::Device,
+                  "{} gave wrong results ({}); use the CPU, and please report the card and its driver", name_, what);
     }
 
     /// Before a kernel first runs in some mode, holds it against the CPU on a few rows.

@@ -43,9 +43,9 @@ void Driver::check(CUresult result, std::string_view doing) const {
     if (result == CUDA_SUCCESS) return;
     const char* text = nullptr;
     cuGetErrorString(result, &text);
-    fail(ErrorCode::Device, "CUDA error {} while {}: {}{}", static_cast<int>(result), doing,
-         text != nullptr ? text : "unknown error",
-         result == CUDA_ERROR_OUT_OF_MEMORY ? "; unload other models from the card, or use --device cpu" : "");
+    fail_with({{RemedyKind::UseCpu}}, ErrorCode::Device, "CUDA error {} while {}: {}{}", static_cast<int>(result),
+              doing, text != nullptr ? text : "unknown error",
+              result == CUDA_ERROR_OUT_OF_MEMORY ? "; unload other models from the card, or use the CPU" : "");
 }
 
 }  // namespace ql::gpu

@@ -1,4 +1,5 @@
 #include "app/cli/commands.h"
+#include "app/cli/remedies.h"
 #include "core/os/system.h"
 
 #include <algorithm>
@@ -17,7 +18,7 @@ int run(const std::vector<std::string>& arguments) {
         const auto options = parse_options(arguments);
         return options ? commands.at(options->command)(*options, console) : 0;
     } catch (const std::exception&) {
-        console.error(current_error());
+        console.error(with_flags(current_error()));
         return 2;
     }
 }

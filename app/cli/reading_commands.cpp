@@ -1,6 +1,7 @@
 // The commands that look at checkpoints: inspect, measure, compare and check; and repair, which follows from check.
 
 #include "app/cli/commands.h"
+#include "app/cli/remedies.h"
 #include "core/base/units.h"
 #include "core/jobs/fit.h"
 #include "core/report/documents.h"
@@ -104,6 +105,7 @@ int run_check(const Options& options, Console& console) {
     const ReportFiles reports(options, {checkpoint.get()});
     if (checkpoint)
         report = options.quick ? check_headers(*checkpoint) : check_data(*checkpoint, console.job(options, false));
+    add_flags(report.findings);
     reports.write(options.csv, [&] { return to_csv(findings_table(report)); });
     console.result([&] { return check_json(report); },
                    [&] {
@@ -126,6 +128,7 @@ int run_repair(const Options& options, Console& console) {
     console.warn_of_extension(destination);
     if (!options.quick) scan_remaining(repair, context);
     if (!options.dry_run) convert(repair.plan, {destination, options.force}, context);
+    add_flags(repair.remaining);
     console.result(
         [&] { return repair_json(repair, destination); },
         [&] {

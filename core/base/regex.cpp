@@ -63,4 +63,14 @@ std::optional<std::string> Regex::replaced(std::string_view text, std::string_vi
     return result;
 }
 
+std::string literal_pattern(std::string_view text) {
+    constexpr std::string_view kSpecial = R"(\^$.|?*+()[]{})";
+    std::string pattern;
+    for (const char c : text) {
+        if (kSpecial.find(c) != std::string_view::npos) pattern += '\\';
+        pattern += c;
+    }
+    return pattern;
+}
+
 }  // namespace ql

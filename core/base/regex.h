@@ -24,4 +24,7 @@ private:
     std::shared_ptr<const Compiled> compiled_;
 };
 
+/// The pattern that matches just this text.
+std::string literal_pattern(std::string_view text);
+
 }  // namespace ql

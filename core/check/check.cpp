@@ -10,13 +10,21 @@ namespace ql {
 namespace {
 
 Finding finding_of(const RuleText& text, std::vector<std::string> layers, const std::string& opening) {
-    return {.rule = std::string(text.id),
-            .severity = text.severity,
-            .layers = std::move(layers),
-            .message = fmt::format("{}. {} {}", opening, text.symptom, text.remedy),
-            .repairable = text.repairable,
-            .loader_specific = text.loader_specific,
-            .file_change = std::string(text.file_change)};
+    Finding finding{.rule = std::string(text.id),
+                    .severity = text.severity,
+                    .layers = std::move(layers),
+                    .message = fmt::format("{}. {} {}", opening, text.symptom, text.advice),
+                    .repairable = text.repairable,
+                    .loader_specific = text.loader_specific,
+                    .file_change = std::string(text.file_change)};
+    for (const std::optional<RemedyKind>& kind : text.remedies) {
+        if (!kind) continue;
+        Remedy& remedy = finding.remedies.emplace_back(Remedy{*kind});
+        if (kind == RemedyKind::KeepLayers) remedy.layers = finding.layers;
+        // Rules advise one format only: dense, which every loader reads.
+        if (kind == RemedyKind::UseFormat) remedy.format = "bf16";
+    }
+    return finding;
 }
 
 std::string comfy_prefix_of(const Checkpoint& checkpoint) {
@@ -68,6 +76,9 @@ CheckReport check_headers(const Checkpoint& checkpoint) {
             layers.push_back(layer.name);
         }
         if (!layers.empty()) report.findings.push_back(layer_finding(rule.text, std::move(layers), first_cause));
+    }
+    for (Finding& finding : report.findings) {
+        for (Remedy& remedy : finding.remedies) remedy.file = checkpoint.name();
     }
     std::ranges::stable_sort(report.findings, {}, &Finding::severity);
     return report;

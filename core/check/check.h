@@ -18,6 +18,7 @@ struct Finding {
     bool loader_specific = false;
     /// Set if merely writing the file anew mends it: what that changes.
     std::string file_change{};
+    Remedies remedies{};
 };
 
 struct LoaderVerdict {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "core/check/check.h"
 
 namespace ql {
@@ -8,11 +10,12 @@ namespace ql {
 struct RuleText {
     std::string_view id;
     Severity severity;
-    bool repairable;
-    std::string_view symptom;
-    std::string_view remedy;
-    bool loader_specific = false;
-    std::string_view file_change{};  ///< For a flaw of the file as a whole: what any rewriting does about it.
+    std::string_view symptom;  ///< What ComfyUI does with such a file.
+    std::string_view advice;
+    bool repairable = false;
+    std::array<std::optional<RemedyKind>, 2> remedies{};  ///< The advice as data, besides a plain repair.
+    bool loader_specific = false;                         ///< See Finding.
+    std::string_view file_change{};                       ///< See Finding.
 };
 
 struct Subject {

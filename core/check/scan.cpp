@@ -11,17 +11,26 @@ namespace {
 enum Fault : std::uint8_t { kNotFinite, kInfiniteBuffer, kBadScale, kZeroedCodes, kZeroedRegion, kFaultCount };
 
 constexpr std::array<RuleText, kFaultCount> kScanRules{{
-    {"not-finite", Severity::Error, false, "ComfyUI renders black or noise.",
-     "Download it again, or convert again from the original."},
-    {"infinite-buffer", Severity::Note, false, "Masks hold infinity on purpose.",
-     "If it is not a mask, download the file again."},
-    {"bad-scale", Severity::Error, false, "The weights under it are lost, so ComfyUI renders noise or loses detail.",
-     "Download it again, or convert again from the original."},
-    {"zeroed-codes", Severity::Error, false, "The weights are lost, so ComfyUI renders noise or loses detail.",
-     "The download is probably damaged: get it again."},
-    {"zeroed-region", Severity::Warning, false,
-     "Some models have such layers; an interrupted download leaves them too.",
-     "Check the file's SHA-256 against its download page."},
+    {.id = "not-finite",
+     .severity = Severity::Error,
+     .symptom = "ComfyUI renders black or noise.",
+     .advice = "Download it again, or convert again from the original."},
+    {.id = "infinite-buffer",
+     .severity = Severity::Note,
+     .symptom = "Masks hold infinity on purpose.",
+     .advice = "If it is not a mask, download the file again."},
+    {.id = "bad-scale",
+     .severity = Severity::Error,
+     .symptom = "The weights under it are lost, so ComfyUI renders noise or loses detail.",
+     .advice = "Download it again, or convert again from the original."},
+    {.id = "zeroed-codes",
+     .severity = Severity::Error,
+     .symptom = "The weights are lost, so ComfyUI renders noise or loses detail.",
+     .advice = "The download is probably damaged: get it again."},
+    {.id = "zeroed-region",
+     .severity = Severity::Warning,
+     .symptom = "Some models have such layers; an interrupted download leaves them too.",
+     .advice = "Check the file's SHA-256 against its download page."},
 }};
 
 /// A disk block: what a lost write leaves.

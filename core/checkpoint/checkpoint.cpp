@@ -93,22 +93,28 @@ void Checkpoint::require_intact() const {
 
 void Checkpoint::require_undisputed(const Layer& layer) const {
     if (!layer.disputed()) return;
-    fail(ErrorCode::Refused,
-         "{}: the header and the marker tensor of {} disagree, and the file cannot show which is right; 'compare' with "
-         "the source tells, then give it to 'repair' with --assume",
-         name(), layer.name);
+    fail_with({remedy_on(name(), RemedyKind::CompareWithSource), remedy_on(name(), RemedyKind::RepairAssuming)},
+              ErrorCode::Refused,
+              "{}: the header and the marker tensor of {} disagree, and the file cannot show which is right; compare "
+              "it with its source to find out, then repair it assuming that format",
+              name(), layer.name);
 }
 
 bool Checkpoint::is_lone_shard() const { return !indexed() && shard_set(path_).has_value(); }
 
 void Checkpoint::require_readable(const Layer& layer) const {
-    if (layer.layout.readable()) return;
-    std::string_view remedy = "run 'quantlens-cli check' for the remedy, or leave the layer as it is with --exclude";
-    if (layer.layout.defect == Defect::Ambiguous || layer.layout.defect == Defect::StrayRotation)
-        remedy = "declare it with 'quantlens-cli repair --assume FORMAT' first";
-    if (layer.layout.defect == Defect::DamagedMarker) remedy = "download the file again";
-    fail(ErrorCode::Unsupported, "{}: layer {} cannot be decoded: {}; {}", name(), layer.name,
-         layer.layout.problem.empty() ? "its dtype has no real values" : layer.layout.problem, remedy);
+    const Layout& layout = layer.layout;
+    if (layout.readable()) return;
+
+    const std::string cause = fmt::format("{}: layer {} cannot be decoded: {}", name(), layer.name,
+                                          layout.problem.empty() ? "its dtype has no real values" : layout.problem);
+    if (layout.defect == Defect::DamagedMarker) fail(ErrorCode::Unsupported, "{}; download the file again", cause);
+    if (layout.defect == Defect::Ambiguous || layout.defect == Defect::StrayRotation) {
+        fail_with({remedy_on(name(), RemedyKind::RepairAssuming)}, ErrorCode::Unsupported,
+                  "{}; first repair the file, assuming the format that you know it has", cause);
+    }
+    fail_with({remedy_on(name(), RemedyKind::Check), keep_layer(layer.name)}, ErrorCode::Unsupported,
+              "{}; check the file to learn more, or leave the layer as it is", cause);
 }
 
 }  // namespace ql

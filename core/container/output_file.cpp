@@ -53,7 +53,8 @@ std::vector<Path> missing_folders(const Path& path) {
 }
 
 [[noreturn]] void fail_exists(const Path& path) {
-    fail(ErrorCode::Exists, "{} already exists; choose another name, or replace it with --force", to_text(path));
+    fail_with({{RemedyKind::Replace}}, ErrorCode::Exists, "{} already exists; choose another name, or replace it",
+              to_text(path));
 }
 
 }  // namespace

@@ -22,9 +22,9 @@ void schedule_source_hashes(TaskList& tasks, const Checkpoint& source, std::vect
 void require_undamaged(const Checkpoint& source, const Scan& scan) {
     if (!scan.has_errors()) return;
     const auto findings = scan.findings();
-    fail(ErrorCode::BadValues,
-         "{} is damaged, and converting would hide that. {} If you know it is sound, convert it with --quick.",
-         source.name(), std::ranges::find(findings, Severity::Error, &Finding::severity)->message);
+    fail_with({{RemedyKind::SkipScan}}, ErrorCode::BadValues,
+              "{} is damaged, and converting would hide that. {} If you know it is sound, convert it without the scan.",
+              source.name(), std::ranges::find(findings, Severity::Error, &Finding::severity)->message);
 }
 
 /// Decoding would turn damaged scales or codes into weights that look sound, and that no later check could doubt.

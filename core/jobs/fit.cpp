@@ -96,10 +96,11 @@ std::vector<FitTable::Point> FitTable::curve() const {
 
 Selection FitTable::for_size(std::uint64_t target) const {
     if (target < smallest_size_) {
-        fail(ErrorCode::Refused,
-             "{} cannot fit {}: the smallest possible with these formats is {} ({} bytes); allow a smaller format, or "
-             "select more layers with --include",
-             source_->name(), size_text(target), size_text(smallest_size_), smallest_size_);
+        fail_with(
+            {{RemedyKind::IncludeLayers}}, ErrorCode::Refused,
+            "{} cannot fit {}: the smallest possible with these formats is {} ({} bytes); allow a smaller format, or "
+            "select more layers",
+            source_->name(), size_text(target), size_text(smallest_size_), smallest_size_);
     }
     // The header's size is only estimated per layer, so start a little high and come down by what the exact plan shows.
     std::uint64_t budget = smallest_items_ + (target - smallest_size_) + (32 * items_.size());

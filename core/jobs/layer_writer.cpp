@@ -2,6 +2,7 @@
 
 #include "core/compute/kernels.h"
 #include "core/formats/swizzle.h"
+#include "core/plan/chooser.h"
 
 namespace ql {
 namespace {
@@ -108,10 +109,16 @@ void LayerWriter::finish(const Encoding& encoding) {
     }
     const Format& format = *planned_.choice.format;
     if (outcome_.sums.cosine() > format.least_cosine) return;
-    fail(ErrorCode::BadValues,
-         "{}: layer {} does not survive {}: its cosine with the source is {:.5f}, and must be above {}; give it a "
-         "format with less error using --pin, or keep it with --exclude",
-         plan_.source->name(), layer_.name, format.name, outcome_.sums.cosine(), format.least_cosine);
+
+    Remedies remedies{keep_layer(layer_.name)};
+    const Format& most_exact = format_named("int8-convrot");
+    if (&format != &most_exact && default_encoding(layer_, most_exact, ScaleMode::Standard)) {
+        remedies.insert(remedies.begin(), {RemedyKind::PinLayers, {layer_.name}, std::string(most_exact.name)});
+    }
+    fail_with(remedies, ErrorCode::BadValues,
+              "{}: layer {} does not survive {}: its cosine with the source is {:.5f}, and must be above {}; give it a "
+              "format with less error, or keep it as it is",
+              plan_.source->name(), layer_.name, format.name, outcome_.sums.cosine(), format.least_cosine);
 }
 
 void LayerWriter::decode_band(Workspace& space, RowRange band) {
@@ -127,10 +134,10 @@ void LayerWriter::decode_band(Workspace& space, RowRange band) {
         }
         const MutableRows target = space.target.shaped(encoding, run.count, layout.columns);
         if (encoding.codec != Codec::F32 && cpu::best_kernels().narrow(values, encoding.codec, target.codes)) {
-            fail(ErrorCode::BadValues,
-                 "{}: {} holds values too large for {}; choose {}, or keep the tensor as it is with --exclude",
-                 plan_.source->name(), layer_.key(), planned_.choice.format->name,
-                 encoding.codec == Codec::F16 ? "bf16" : "fp32");
+            const std::string wider = encoding.codec == Codec::F16 ? "bf16" : "fp32";
+            fail_with({{RemedyKind::PinLayers, {layer_.name}, wider}, keep_layer(layer_.name)}, ErrorCode::BadValues,
+                      "{}: {} holds values too large for {}; choose {}, or keep the tensor as it is",
+                      plan_.source->name(), layer_.key(), planned_.choice.format->name, wider);
         }
         write(Part::Codes, run.first * encoding.code_bytes(layout.columns),
               encoding.codec == Codec::F32 ? static_cast<const void*>(values.data()) : target.codes,

@@ -32,15 +32,17 @@ void require_evidence_kept(const Checkpoint& source, const Repair& repair) {
     if (source.marker_header_problem().empty() && source.stray_header_names().empty()) return;
     const auto open = std::ranges::find(repair.remaining, "ambiguous-scales", &Finding::rule);
     if (open != repair.remaining.end())
-        fail(ErrorCode::Refused, "{}: its header's markers cannot be used. {}", source.name(), open->message);
+        fail_with(open->remedies, ErrorCode::Refused, "{}: its header's markers cannot be used. {}", source.name(),
+                  open->message);
 }
 
 /// Says what the values showed, where the finding itself would only point back to repair.
 [[noreturn]] void refuse_to_guess(const Checkpoint& source, const std::vector<Finding>& remaining) {
     for (const Layer& layer : source.layers()) require_trusted_dense(source, layer);
     const auto unmendable = std::ranges::find(remaining, false, &Finding::repairable);
-    fail(ErrorCode::Refused, "{}: nothing can be repaired without guessing. {}", source.name(),
-         (unmendable != remaining.end() ? *unmendable : remaining.front()).message);
+    const Finding& finding = unmendable != remaining.end() ? *unmendable : remaining.front();
+    fail_with(finding.remedies, ErrorCode::Refused, "{}: nothing can be repaired without guessing. {}", source.name(),
+              finding.message);
 }
 
 }  // namespace
@@ -52,7 +54,7 @@ Pin parse_assumption(std::string_view text) {
     for (const Format& each : all_formats()) {
         if (!each.dense()) names.emplace_back(each.name);
     }
-    fail(ErrorCode::Usage, "--assume takes a quantized format, not '{}'; choose from {}", text, join(names, ", "));
+    fail(ErrorCode::Usage, "only a quantized format can be assumed, not '{}'; choose from {}", text, join(names, ", "));
 }
 
 void scan_remaining(Repair& repair, const JobContext& context) {
@@ -67,7 +69,7 @@ std::string Change::text() const { return layers.empty() ? what : fmt::format("{
 Repair plan_repair(const CheckpointPtr& source, const Pin& assume) {
     source->require_intact();
     if (assume.format != nullptr && assume.format->dense())
-        fail(ErrorCode::Usage, "--assume takes a quantized format, not {}", assume.format->name);
+        fail(ErrorCode::Usage, "only a quantized format can be assumed, not {}", assume.format->name);
     if (source->is_lone_shard()) {
         fail(ErrorCode::Refused,
              "{} is, by its name, one shard of several; repair its folder or index, which merges them, or rename it if "
@@ -98,6 +100,10 @@ Repair plan_repair(const CheckpointPtr& source, const Pin& assume) {
     assembler.finish();
 
     Repair repair{plan, {}, check_headers(plan->preview()).findings};
+    for (Finding& finding : repair.remaining) {
+        // What remains is the source's to mend: the preview is no file.
+        for (Remedy& remedy : finding.remedies) remedy.file = source->name();
+    }
     std::erase_if(repair.remaining, [](const Finding& finding) { return finding.severity != Severity::Error; });
     require_evidence_kept(*source, repair);
     note_file_changes(*source, repair.changes);

@@ -33,9 +33,10 @@ void copy_choices(Recipe& recipe, const Checkpoint& source, const Checkpoint& li
         if (pair.reference.empty() || pair.reference.shape() != pair.candidate.shape()) {
             unmatched.push_back(model.name);
         } else if (model.layout.format == nullptr) {
-            fail(ErrorCode::Unsupported,
-                 "{}: layer {} is {}, which Quantlens does not write; choose a format instead of --like", like.name(),
-                 model.name, model.layout.name);
+            fail_with(
+                {{RemedyKind::StopFollowing}}, ErrorCode::Unsupported,
+                "{}: layer {} is {}, which Quantlens does not write; choose a format instead of following that file",
+                like.name(), model.name, model.layout.name);
         } else {
             recipe.pins[std::string(scope.relative(pair.name))] = {model.layout.format, model.layout.encoding.rotation,
                                                                    PinOrigin::Reference};
@@ -76,8 +77,8 @@ void add_pins(Recipe& recipe, const Checkpoint& source, const Pins& pins) {
     for (const auto& [name, pin] : pins) {
         const Layer* layer = layer_named(source, name);
         if (layer == nullptr) {
-            fail(ErrorCode::Usage, "{} has no layer named {} to pin; 'quantlens-cli inspect' lists the names",
-                 source.name(), name);
+            fail_with({remedy_on(source.name(), RemedyKind::Inspect)}, ErrorCode::Usage,
+                      "{} has no layer named {} to pin; inspect it to see the names", source.name(), name);
         }
         recipe.pins[std::string(scope.relative(layer->name))] = pin;
     }

@@ -6,7 +6,7 @@
 #include "core/target/dense_evidence.h"
 
 #include <algorithm>
-#include <unordered_set>
+#include <unordered_map>
 
 namespace ql {
 namespace {
@@ -115,14 +115,16 @@ void review_names(Plan& plan, const Selection& selection) {
         return std::tuple(layer.choice.unfit, is_quantizable(*layer.source), layer.source->bytes());
     };
     const auto example = std::ranges::max_element(plan.layers, {}, rank);
-    fail(
-        ErrorCode::Refused,
-        "{}{}: recipe {} selects no layer{}{}, so there is nothing to convert; choose another recipe or format, or add "
-        "layers with --include{}",
+    Remedies remedies{{RemedyKind::IncludeLayers}};
+    if (!quantized.empty()) remedies.push_back({RemedyKind::Requantize});
+    fail_with(
+        remedies, ErrorCode::Refused,
+        "{}{}: recipe {} selects no layer{}{}, so there is nothing to convert; choose another recipe or format, or "
+        "include more layers{}",
         source.name(), quantized.empty() ? "" : fmt::format(" is already quantized ({})", list_some(quantized, 2)),
         plan.recipe.name, example != plan.layers.end() && example->choice.unfit ? " that the format can hold" : "",
         example == plan.layers.end() ? "" : fmt::format(" ({}: {})", example->source->name, example->choice.reason),
-        quantized.empty() ? "" : " and --requantize");
+        quantized.empty() ? "" : " and allow requantizing");
 }
 
 void require_sound_layer(const Checkpoint& source, const Layer& layer, Action action) {
@@ -135,10 +137,11 @@ void require_sound_layer(const Checkpoint& source, const Layer& layer, Action ac
     if (action != Action::Quantize || layer.layout.quantized) return;
     for (const Role role : {Role::InputScale, Role::InputFactors, Role::Correction}) {
         if (source.find_tensor(companion_name(layer.name, role)) == nullptr) continue;
-        fail(ErrorCode::Refused,
-             "{}: the dense layer {} has a leftover {}, which would take effect once it is quantized; start from the "
-             "original, or keep it with --exclude",
-             source.name(), layer.name, suffix_of(role));
+        fail_with(
+            {keep_layer(layer.name)}, ErrorCode::Refused,
+            "{}: the dense layer {} has a leftover {}, which would take effect once it is quantized; start from the "
+            "original, or keep it as it is",
+            source.name(), layer.name, suffix_of(role));
     }
 }
 
@@ -146,32 +149,34 @@ void require_sound_source(const Plan& plan, const Selection& selection) {
     const Checkpoint& source = *plan.source;
     source.require_intact();
     if (!source.marker_header_problem().empty()) {
-        fail(ErrorCode::InvalidFile, "{}: {}; run 'quantlens-cli repair' first", source.name(),
-             source.marker_header_problem());
+        fail_with({remedy_on(source.name(), RemedyKind::Repair)}, ErrorCode::InvalidFile,
+                  "{}: {}; repair the file first", source.name(), source.marker_header_problem());
     }
     for (const PlannedLayer& layer : plan.layers) {
         require_sound_layer(source, *layer.source, layer.choice.action);
         if (layer.choice.action != Action::Keep) continue;
         if (const auto objection = plan.target->objection_to_copy(*layer.source)) {
-            fail(ErrorCode::Refused, "{}: layer {} cannot be kept as it is: {}; give it a format", source.name(),
-                 layer.source->name, *objection);
+            fail_with({{RemedyKind::PinLayers, {layer.source->name}, "bf16"}}, ErrorCode::Refused,
+                      "{}: layer {} cannot be kept as it is: {}; give it a format", source.name(), layer.source->name,
+                      *objection);
         }
     }
     const auto unknown = std::ranges::find_if(
         source.layers(), [](const Layer& layer) { return layer.layout.quantized && !layer.layout.readable(); });
     if (plan.recipe.cast_kept != nullptr && unknown != source.layers().end()) {
-        fail(ErrorCode::Refused,
-             "{}: layer {} cannot be decoded, so a cast could spoil tensors that belong to it; leave out --cast-kept",
-             source.name(), unknown->name);
+        fail_with({{RemedyKind::DropCast}}, ErrorCode::Refused,
+                  "{}: layer {} cannot be decoded, so a cast could spoil tensors that belong to it; do not cast the "
+                  "kept tensors",
+                  source.name(), unknown->name);
     }
     const auto lossy = names_where(plan, [](const PlannedLayer& layer) {
         return layer.choice.action == Action::Quantize && layer.source->layout.quantized;
     });
     if (!lossy.empty() && !selection.requantize) {
-        fail(ErrorCode::Refused,
-             "{} is already quantized ({}), and quantizing again adds to the error; start from the original, or allow "
-             "it with --requantize",
-             source.name(), list_some(lossy, 2));
+        fail_with({{RemedyKind::Requantize}}, ErrorCode::Refused,
+                  "{} is already quantized ({}), and quantizing again adds to the error; start from the original, or "
+                  "allow requantizing",
+                  source.name(), list_some(lossy, 2));
     }
 }
 
@@ -187,25 +192,28 @@ void require_expected(const Plan& plan, const Selection& selection) {
     };
     if (!plan.recipe.format->dense() && std::ranges::none_of(plan.layers, is_work)) refuse_empty_plan(plan);
     if (selection.expect_layers && *selection.expect_layers != plan.count(Action::Quantize)) {
-        fail(ErrorCode::Refused, "{}: the plan quantizes {}, not the {} expected; --dry-run shows which", source.name(),
-             counted(plan.count(Action::Quantize), "layer"), *selection.expect_layers);
+        fail_with({{RemedyKind::ShowPlan}}, ErrorCode::Refused,
+                  "{}: the plan quantizes {}, not the {} expected; the plan shows which", source.name(),
+                  counted(plan.count(Action::Quantize), "layer"), *selection.expect_layers);
     }
 }
 
 /// A fault in a layer that this plan writes stops it. One that the source already had is a warning.
 void check_own_output(Plan& plan) {
-    std::unordered_set<std::string_view> own;
+    std::unordered_map<std::string_view, std::string> own;
     for (const PlannedLayer& layer : plan.layers) {
-        if (layer.choice.action == Action::Quantize) own.insert(layer.output_name);
+        if (layer.choice.action == Action::Quantize) own[layer.output_name] = layer.source->name;
     }
     for (const Finding& finding : plan.target->review(plan.preview())) {
-        const bool ours =
-            std::ranges::any_of(finding.layers, [&](const std::string& name) { return own.contains(name); });
-        if (finding.severity == Severity::Error && ours && !finding.loader_specific) {
-            fail(ErrorCode::Refused, "{}: the result would not work in ComfyUI: {}", plan.source->name(),
-                 finding.message);
+        std::vector<std::string> ours;
+        for (const std::string& name : finding.layers) {
+            if (own.contains(name)) ours.push_back(own.at(name));
         }
-        if (finding.severity == Severity::Error || (finding.severity == Severity::Warning && ours))
+        if (finding.severity == Severity::Error && !ours.empty() && !finding.loader_specific) {
+            fail_with({{RemedyKind::KeepLayers, ours}}, ErrorCode::Refused,
+                      "{}: the result would not work in ComfyUI: {}", plan.source->name(), finding.message);
+        }
+        if (finding.severity == Severity::Error || (finding.severity == Severity::Warning && !ours.empty()))
             plan.warnings.push_back(finding.message);
     }
 }

@@ -35,9 +35,9 @@ void require_same_tensors(const Plan& plan, const Checkpoint& reference) {
         if (planned.find_tensor(theirs.name) == nullptr) differences.push_back(theirs.name + " is only in it");
     }
     if (differences.empty()) return;
-    fail(ErrorCode::Refused,
-         "the keys, shapes or dtypes of {} differ from the plan: {}; use --like to copy its choices", reference.name(),
-         list_some(differences));
+    fail_with({remedy_on(reference.name(), RemedyKind::FollowFile)}, ErrorCode::Refused,
+              "the keys, shapes or dtypes of {} differ from the plan: {}; take the choices from that file",
+              reference.name(), list_some(differences));
 }
 
 }  // namespace ql

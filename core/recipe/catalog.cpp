@@ -49,9 +49,8 @@ Recipe load_recipe(const std::string& name_or_path) {
     if (const Recipe* builtin = find_builtin_recipe(name_or_path)) return *builtin;
     const Path path = to_path(name_or_path);
     if (!os::state_of(path)) {
-        fail(ErrorCode::Usage,
-             "'{}' is neither a built-in recipe nor a file; 'quantlens-cli recipes' lists the built-in ones",
-             name_or_path);
+        fail_with({{RemedyKind::ShowRecipes}}, ErrorCode::Usage,
+                  "'{}' is neither a built-in recipe nor a file; see the list of recipes", name_or_path);
     }
     Recipe recipe = parse_recipe(read_text_file(InputFile(path)), name_or_path);
     if (recipe.fallbacks.empty()) recipe.fallbacks = generic_recipe().fallbacks;

@@ -37,6 +37,18 @@ void add_recipe(Document& document, const Plan& plan) {
     document["warnings"] = plan.warnings;
 }
 
+Document remedies_document(const Remedies& remedies) {
+    Document list = Document::array();
+    for (const Remedy& remedy : remedies) {
+        Document entry{{"kind", remedy_name(remedy.kind)}};
+        if (!remedy.layers.empty()) entry["layers"] = remedy.layers;
+        if (!remedy.format.empty()) entry["format"] = remedy.format;
+        if (!remedy.file.empty()) entry["file"] = remedy.file;
+        list.push_back(std::move(entry));
+    }
+    return list;
+}
+
 Document findings_document(std::span<const Finding> findings) {
     Document list = Document::array();
     for (const Finding& finding : findings) {
@@ -44,7 +56,8 @@ Document findings_document(std::span<const Finding> findings) {
                         {"severity", severity_name(finding.severity)},
                         {"layers", finding.layers},
                         {"message", finding.message},
-                        {"repairable", finding.repairable}});
+                        {"repairable", finding.repairable},
+                        {"remedies", remedies_document(finding.remedies)}});
     }
     return list;
 }
@@ -205,7 +218,9 @@ std::string table_json(const char* key, const Table& table) {
 
 std::string error_json(const Error& error) {
     Document document = report();
-    document["error"] = {{"code", code_name(error.code())}, {"message", error.what()}};
+    document["error"] = {{"code", code_name(error.code())},
+                         {"message", error.what()},
+                         {"remedies", remedies_document(error.remedies())}};
     return dump_document(document);
 }
 

@@ -28,8 +28,9 @@ void choose_device(JobContext& context, std::span<const Device> devices, const s
         context.fall_back = id == "auto";
     } else if (id != "auto") {
         const auto named = std::ranges::find_if(devices, wanted);
-        fail(ErrorCode::Device, "device {} cannot be used: {}; use --device cpu", id,
-             named != devices.end() ? named->problem : "there is no such GPU ('quantlens-cli devices' lists them)");
+        fail_with({{RemedyKind::UseCpu}, {RemedyKind::ShowDevices}}, ErrorCode::Device,
+                  "device {} cannot be used: {}; use the CPU", id,
+                  named != devices.end() ? named->problem : "there is no such GPU ");
     }
 }
 

@@ -50,11 +50,11 @@ void require_finite(const Checkpoint& source, const Layer& layer, std::uint64_t 
     const auto bad = std::ranges::find_if_not(values, [](float value) { return std::isfinite(value); });
     if (bad == values.end()) return;
     const auto index = static_cast<std::size_t>(bad - values.begin());
-    fail(ErrorCode::BadValues,
-         "{}: {} holds {} at row {}, column {}; the source is damaged, so get a new copy, or keep the layer as it is "
-         "with --exclude",
-         source.name(), layer.key(), std::isnan(*bad) ? "NaN" : "infinity", first_row + (index / rows.columns),
-         index % rows.columns);
+    fail_with(
+        {keep_layer(layer.name)}, ErrorCode::BadValues,
+        "{}: {} holds {} at row {}, column {}; the source is damaged, so get a new copy, or keep the layer as it is",
+        source.name(), layer.key(), std::isnan(*bad) ? "NaN" : "infinity", first_row + (index / rows.columns),
+        index % rows.columns);
 }
 
 }  // namespace ql

@@ -104,9 +104,12 @@ Marker assumed_marker(const Checkpoint& source, const Layer& layer, const Pin& a
             fitting.push_back(marker);
     }
     if (fitting.size() > 1) {
-        fail(ErrorCode::Refused,
-             "{}: the markers of {} disagree about the rotation group; give it too, as in --assume {}:256",
-             source.name(), layer.name, assume.format->name);
+        fail_with({{.kind = RemedyKind::RepairAssuming,
+                    .format = fmt::format("{}:256", assume.format->name),
+                    .file = source.name()}},
+                  ErrorCode::Refused,
+                  "{}: the markers of {} disagree about the rotation group; give it too, as in {}:256", source.name(),
+                  layer.name, assume.format->name);
     }
     if (!fitting.empty()) return *fitting.front();
     const std::string standard = comfy_marker(

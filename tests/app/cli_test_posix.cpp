@@ -109,6 +109,24 @@ TEST_CASE_FIXTURE(Workshop, "a job that cannot be done gives status 2, a stable 
     CHECK(folder.names() == files_before);
 }
 
+TEST_CASE_FIXTURE(Workshop, "a remedy comes as data and as a flag, and that flag mends the job") {
+    const std::string layer = "blocks.0.it's (bad)";
+    Model{{weight(kLayer, {256, 256}), weight(layer, {256, 256})}}
+        .poke(layer + ".weight", 0, "\xC0\x7F")
+        .write(folder / "nan.safetensors");
+    const std::string pattern = R"(^blocks\.0\.it's \(bad\)$)";
+
+    const Json error = report({"convert", "nan.safetensors"}, 2)["error"];
+    CHECK(error["remedies"] == Json::array({{{"kind", "keep-layers"}, {"layers", {layer}}}}));
+    CHECK_HOLDS(error["message"].get<std::string>(), "(--exclude " + shell_quoted(pattern) + ")");
+    report({"convert", "nan.safetensors", "--exclude", pattern});
+
+    quantized(folder, "w4a4").remove(part("comfy_quant")).write(folder / "bare.safetensors");
+    const Json finding = report({"check", "bare.safetensors"}, 1)["findings"][0];
+    CHECK(finding["remedies"][0]["kind"] == "repair-assuming");
+    CHECK_HOLDS(finding["message"].get<std::string>(), "quantlens-cli repair bare.safetensors DST --assume FORMAT");
+}
+
 TEST_CASE_FIXTURE(Workshop, "the flags of the scripts that it replaces keep working") {
     Model{{weight("layers.0.proj.q", {8, 256})}}.write(folder / "pipeline/transformer/model.safetensors");
     report({"convert", "--component", "dit", "--mode", "int4", "--src", "pipeline", "--out", "dit.safetensors",

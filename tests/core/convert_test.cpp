@@ -157,7 +157,7 @@ TEST_CASE("requantizing needs consent, leaves no old scale or marker, and keeps 
     }
     const auto source = legacy.save(folder);
     Selection selection{.include = {"a"}};
-    CHECK_FAILS(converted(folder, source, selection), Refused, "--requantize");
+    CHECK_OFFERS(converted(folder, source, selection), Refused, Requantize);
     selection.requantize = true;
     CHECK_HOLDS(join(make_plan(source, selection)->warnings, "\n"), "already lossy");
     for (const MarkerPlace place : {MarkerPlace::Tensors, MarkerPlace::Header, MarkerPlace::Both}) {

@@ -98,16 +98,17 @@ TEST_CASE("what cannot be known is listed and never decoded") {
     const auto decode = [&](const Model& model) { converted(folder, model.save(folder), everything("bf16")); };
     CHECK_FAILS(decode(quantized(folder, "int8-convrot").set_marker(kLayer, R"({"format": "int9_future"})")),
                 Unsupported, "int9_future");
-    CHECK_FAILS(decode(quantized(folder, "w4a4").remove(part("comfy_quant"))), Unsupported, "--assume");
-    CHECK_FAILS(decode(quantized(folder, "w4a8").remove(part("comfy_quant"))), Unsupported, "--assume");
-    CHECK_FAILS(decode(quantized(folder, "nvfp4", {128, 64}).remove(part("comfy_quant"))), Unsupported, "--assume");
+    CHECK_OFFERS(decode(quantized(folder, "w4a4").remove(part("comfy_quant"))), Unsupported, RepairAssuming);
+    CHECK_OFFERS(decode(quantized(folder, "w4a8").remove(part("comfy_quant"))), Unsupported, RepairAssuming);
+    CHECK_OFFERS(decode(quantized(folder, "nvfp4", {128, 64}).remove(part("comfy_quant"))), Unsupported,
+                 RepairAssuming);
     CHECK_FAILS(decode(quantized(folder, "int8-convrot").set_marker(kLayer, std::string(72, '\0'))), Unsupported,
                 "zero bytes");
     // Beside marked layers, an unmarked one has lost its marker and may well be rotated.
     Model mixed = quantized(folder, "int8-convrot").remove(part("comfy_quant"));
     Model marked = quantized(folder, "int8-convrot");
     for (const Tensor& tensor : marked.prefix("other.").tensors) mixed.add(tensor);
-    CHECK_FAILS(decode(mixed), Unsupported, "--assume");
+    CHECK_OFFERS(decode(mixed), Unsupported, RepairAssuming);
 
     const auto early = quantized(folder, "int8-rowwise").remove(part("comfy_quant")).save(folder);
     CHECK_HOLDS(join(make_plan(early, everything("bf16"))->warnings, "\n"), "read as unrotated");

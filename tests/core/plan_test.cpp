@@ -231,7 +231,7 @@ TEST_CASE("kept floats are cast on request, unless they are excluded or quantize
     CHECK(join(formats, " ") == "fp8 int8-convrot fp16 i64 bf16 fp16");
     const auto unknown =
         Model::of(*source).add(filled("gate", DType::F8E4M3, {4})).add(filled("gate_scale", DType::F32, {}));
-    CHECK_FAILS(make_plan(unknown.save(folder), selection)->require_runnable(), Refused, "leave out --cast-kept");
+    CHECK_OFFERS(make_plan(unknown.save(folder), selection)->require_runnable(), Refused, DropCast);
     CHECK(parse_recipe(recipe_text(make_plan(source, selection)->recipe), "saved").cast_kept == selection.cast_kept);
     CHECK_FAILS(make_plan(source, {.cast_kept = selection.cast_kept, .exclude = {"blocks"}})->require_runnable(),
                 Refused, "selects no layer");
@@ -258,7 +258,7 @@ TEST_CASE("--like says what it cannot copy") {
     const Model tuned = quantized(folder, "fp8", {128, 256}).add(filled(part("input_scale"), DType::F32, {}));
     CHECK_HOLDS(join(make_plan(source, {.like = tuned.save(folder)})->warnings, "\n"), "also tunes the activations");
     const Model unmarked = quantized(folder, "nvfp4", {128, 256}).remove(part("comfy_quant"));
-    CHECK_FAILS(make_plan(source, {.like = unmarked.save(folder)}), Unsupported, "--assume");
+    CHECK_OFFERS(make_plan(source, {.like = unmarked.save(folder)}), Unsupported, RepairAssuming);
 }
 
 TEST_CASE("a faulty recipe is refused with its place") {

@@ -13,7 +13,7 @@ TEST_CASE("repair never guesses, and follows an assumption that the tensors allo
     for (const char* format : {"int8-convrot", "w4a4", "w4a8", "w6a8", "nvfp4", "mxfp8"}) {
         const Model sound = quantized(folder, format, {128, 256});
         const auto undeclared = Model(sound).remove(part("comfy_quant")).save(folder);
-        CHECK_FAILS(plan_repair(undeclared), Refused, "--assume");
+        CHECK_OFFERS(plan_repair(undeclared), Refused, RepairAssuming);
         CHECK_FAILS(plan_repair(undeclared, Pin::parse("fp8-e5m2")), Refused, "cannot be fp8-e5m2");
         CHECK(read_bytes(repaired(folder, undeclared, Pin::parse(format))->path()) ==
               read_bytes(sound.save(folder)->path()));
@@ -108,7 +108,7 @@ TEST_CASE("no new file loses the evidence of how a layer was rotated") {
 
     const auto unreadable =
         Model{Model::of(*sound).remove(part("comfy_quant")).tensors, {{kMarkerHeaderKey, "{"}}}.save(folder);
-    CHECK_FAILS(plan_repair(unreadable), Refused, "--assume");
+    CHECK_OFFERS(plan_repair(unreadable), Refused, RepairAssuming);
 }
 
 TEST_CASE("an assumption covers only the layers whose scales have its shape") {

@@ -1,0 +1,75 @@
+#include "app/cli/remedies.h"
+
+#include <string>
+
+#include "core/base/escaping.h"
+
+namespace ql::cli {
+namespace {
+
+/// Beyond this a list of names is too long to read, let alone to retype.
+constexpr std::size_t kLongestArgument = 200;
+
+std::string exclude_flag(const std::vector<std::string>& layers) {
+    std::vector<std::string> patterns;
+    for (const std::string& layer : layers) patterns.push_back(literal_pattern(layer));
+    const std::string any = join(patterns, "|");
+    if (any.size() > kLongestArgument) return "--exclude RE";
+    return "--exclude " + shell_quoted(patterns.size() == 1 ? "^" + any + "$" : "^(" + any + ")$");
+}
+
+std::string pin_flags(const Remedy& remedy) {
+    std::vector<std::string> flags;
+    for (const std::string& layer : remedy.layers)
+        flags.push_back("--pin " + shell_quoted(layer + "=" + remedy.format));
+    return shortened(join(flags, " "), kLongestArgument);
+}
+
+/// What to type. `convert` goes before the flags of that command.
+std::string typed(const Remedy& remedy, const std::string& convert) {
+    const std::string file = shell_quoted(remedy.file);
+    switch (remedy.kind) {
+        case RemedyKind::Replace: return "--force";
+        case RemedyKind::KeepLayers: return convert + exclude_flag(remedy.layers);
+        case RemedyKind::PinLayers: return convert + pin_flags(remedy);
+        case RemedyKind::IncludeLayers: return convert + "--include RE";
+        case RemedyKind::UseFormat: return convert + "--format " + remedy.format;
+        case RemedyKind::Requantize: return convert + "--requantize";
+        case RemedyKind::DropCast: return "leave out --cast-kept";
+        case RemedyKind::SkipScan: return "--quick";
+        case RemedyKind::FollowFile: return convert + "--like " + file;
+        case RemedyKind::StopFollowing: return "leave out --like";
+        case RemedyKind::UseCpu: return "--device cpu";
+        case RemedyKind::Inspect: return "quantlens-cli inspect " + file;
+        case RemedyKind::Check: return "quantlens-cli check " + file;
+        case RemedyKind::Repair: return fmt::format("quantlens-cli repair {} DST", file);
+        case RemedyKind::RepairAssuming:
+            return fmt::format("quantlens-cli repair {} DST --assume {}", file,
+                               remedy.format.empty() ? "FORMAT" : remedy.format);
+        case RemedyKind::CompareWithSource: return "quantlens-cli compare SOURCE " + file;
+        case RemedyKind::ShowPlan: return "--dry-run, without --expect-layers";
+        case RemedyKind::ShowRecipes: return "quantlens-cli recipes";
+        case RemedyKind::ShowDevices: return "quantlens-cli devices";
+    }
+    return "";
+}
+
+std::string followed_by_remedies(const std::string& message, const Remedies& remedies, const std::string& convert) {
+    std::vector<std::string> ways;
+    for (const Remedy& remedy : remedies) ways.push_back(typed(remedy, convert));
+    return ways.empty() ? message : fmt::format("{} ({})", message, join(ways, "; "));
+}
+
+}  // namespace
+
+Error with_flags(const Error& error) {
+    return {error.code(), followed_by_remedies(error.what(), error.remedies(), ""), error.remedies()};
+}
+
+void add_flags(std::vector<Finding>& findings) {
+    for (Finding& finding : findings) {
+        finding.message = followed_by_remedies(finding.message, finding.remedies, "quantlens-cli convert ");
+    }
+}
+
+}  // namespace ql::cli

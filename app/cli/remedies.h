@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "core/check/check.h"
+
+namespace ql::cli {
+
+/// The error with its remedies added to its message, as flags and commands.
+Error with_flags(const Error& error);
+void add_flags(std::vector<Finding>& findings);
+
+}  // namespace ql::cli

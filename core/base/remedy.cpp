@@ -1,0 +1,30 @@
+#include "core/base/remedy.h"
+
+namespace ql {
+
+std::string_view remedy_name(RemedyKind kind) {
+    switch (kind) {
+        case RemedyKind::Replace: return "replace";
+        case RemedyKind::KeepLayers: return "keep-layers";
+        case RemedyKind::PinLayers: return "pin-layers";
+        case RemedyKind::IncludeLayers: return "include-layers";
+        case RemedyKind::UseFormat: return "use-format";
+        case RemedyKind::Requantize: return "requantize";
+        case RemedyKind::DropCast: return "drop-cast";
+        case RemedyKind::SkipScan: return "skip-scan";
+        case RemedyKind::FollowFile: return "follow-file";
+        case RemedyKind::StopFollowing: return "stop-following";
+        case RemedyKind::UseCpu: return "use-cpu";
+        case RemedyKind::Inspect: return "inspect";
+        case RemedyKind::Check: return "check";
+        case RemedyKind::Repair: return "repair";
+        case RemedyKind::RepairAssuming: return "repair-assuming";
+        case RemedyKind::CompareWithSource: return "compare-with-source";
+        case RemedyKind::ShowPlan: return "show-plan";
+        case RemedyKind::ShowRecipes: return "show-recipes";
+        case RemedyKind::ShowDevices: return "show-devices";
+    }
+    return "unknown";
+}
+
+}  // namespace ql
