@@ -75,10 +75,6 @@ void Console::warn(std::string_view text) {
     to_stderr("warning: " + printable(text) + "\n");
 }
 
-void Console::warn_of_extension(const Path& destination) {
-    if (const auto warning = comfyui_target().warning_about_name(destination)) warn(*warning);
-}
-
 void Console::note_fallback(const DeviceUse& device) {
     if (!device.fallback_reason.empty())
         warn(fmt::format("the job ran on the CPU instead: {}", device.fallback_reason));

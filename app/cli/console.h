@@ -21,7 +21,7 @@ public:
     void line(std::string_view text);
     void table(const Table& table);
     void warn(std::string_view text);
-    void warn_of_extension(const Path& destination);
+
     void note_fallback(const DeviceUse& device);
     void error(const Error& error);
 

@@ -5,6 +5,7 @@
 #include "core/formats/test_cases.h"
 #include "core/jobs/demo.h"
 #include "core/report/documents.h"
+#include "core/request/report_files.h"
 #include "gpu/devices.h"
 
 #include <algorithm>
@@ -13,7 +14,8 @@ namespace ql::cli {
 namespace {
 
 void print_listing(const Options& options, Console& console, const char* key, const Table& table) {
-    ReportFiles(options, {}).write(options.csv, [&] { return to_csv(table); });
+    const Path csv = to_path(options.csv);
+    ReportFiles({}, {csv}).write(csv, [&] { return to_csv(table); });
     console.result([&] { return table_json(key, table); }, [&] { console.table(table); });
 }
 

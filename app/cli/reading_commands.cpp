@@ -2,9 +2,10 @@
 
 #include "app/cli/commands.h"
 #include "app/cli/remedies.h"
+#include "app/cli/requests.h"
 #include "core/base/units.h"
-#include "core/jobs/fit.h"
 #include "core/report/documents.h"
+#include "core/request/prepare.h"
 
 #include <set>
 
@@ -24,11 +25,12 @@ void print_findings(std::span<const Finding> findings, Console& console) {
 
 int run_inspect(const Options& options, Console& console) {
     const auto checkpoint = Checkpoint::open(to_path(options.first));
-    const ReportFiles reports(options, {checkpoint.get()});
+    const Path csv = to_path(options.csv);
+    const ReportFiles reports({checkpoint}, {csv});
     if (checkpoint->missing_bytes() > 0)
         console.warn(fmt::format("{} is truncated: it is missing its last {}; download it again", checkpoint->name(),
                                  size_text(checkpoint->missing_bytes())));
-    reports.write(options.csv, [&] { return to_csv(layer_table(*checkpoint)); });
+    reports.write(csv, [&] { return to_csv(layer_table(*checkpoint)); });
     console.result(
         [&] { return inspect_json(*checkpoint); },
         [&] {
@@ -45,40 +47,32 @@ int run_inspect(const Options& options, Console& console) {
 }
 
 int run_measure(const Options& options, Console& console) {
-    Request request = read_request(options);
-    const ReportFiles reports(options, {request.source.get(), request.selection.like.get()});
-    // Nothing is written, so a quantized source costs only a warning.
-    request.selection.requantize = true;
-    const auto plans = plans_for(request.source, request.selection, request.formats);
-    std::set<std::string> said;
-    for (const PlanPtr& plan : plans) {
-        for (const std::string& warning : plan->warnings) {
-            if (said.insert(warning).second) console.warn(warning);
-        }
-    }
-    const Measurement measurement = measure(request.source, trials_of(plans), true, console.job(options, true));
+    const MeasureRequest request = measure_request(options);
+    const PreparedMeasurement prepared = prepare(request);
+    for (const std::string& warning : prepared.warnings) console.warn(warning);
+
+    const Plan& plan = *prepared.plans.front();
+    const Measurement measurement = measure(plan.source, trials_of(prepared.plans), true, console.job(options, true));
     console.note_fallback(measurement.device);
-    reports.write(options.csv, [&] { return to_csv(measurement_table(measurement)); });
-    console.result(
-        [&] { return measure_json(measurement, *plans.front()); },
-        [&] {
-            console.table(measurement_table(measurement));
-            console.table(measurement_summary(measurement));
-            console.line(fmt::format("Family: {}; recipe: {}; measured on {}", plans.front()->detected.title(),
-                                     plans.front()->recipe.name, measurement.device.name));
-        });
+    prepared.reports.write(request.table, [&] { return to_csv(measurement_table(measurement)); });
+    console.result([&] { return measure_json(measurement, plan); },
+                   [&] {
+                       console.table(measurement_table(measurement));
+                       console.table(measurement_summary(measurement));
+                       console.line(fmt::format("Family: {}; recipe: {}; measured on {}", plan.detected.title(),
+                                                plan.recipe.name, measurement.device.name));
+                   });
     return 0;
 }
 
 int run_compare(const Options& options, Console& console) {
-    const auto reference = Checkpoint::open(to_path(options.first));
-    const auto candidate = Checkpoint::open(to_path(options.second));
-    const ReportFiles reports(options, {reference.get(), candidate.get()});
-    const Comparison comparison = compare(line_up(reference, candidate), console.job(options, true));
+    const CompareRequest request = compare_request(options);
+    const PreparedComparison prepared = prepare(request);
+    const Comparison comparison = compare(prepared.lined_up, console.job(options, true));
     const bool agrees = comparison.agrees(options.tolerance);
     console.note_fallback(comparison.device);
-    reports.write(options.csv, [&] { return to_csv(comparison_table(comparison)); });
-    reports.write(options.html, [&] { return comparison_html(comparison); });
+    prepared.reports.write(request.table, [&] { return to_csv(comparison_table(comparison)); });
+    prepared.reports.write(request.page, [&] { return comparison_html(comparison); });
     console.result([&] { return compare_json(comparison, agrees); },
                    [&] {
                        console.table(difference_table(comparison));
@@ -102,11 +96,14 @@ int run_check(const Options& options, Console& console) {
         if (error.code() != ErrorCode::InvalidFile) throw;
         report = unreadable_report(error);
     }
-    const ReportFiles reports(options, {checkpoint.get()});
+
+    // A report may not replace the file even if it could not be opened.
+    const Path csv = to_path(options.csv);
+    const ReportFiles reports(Inputs{checkpoint}.add(to_path(options.first)), {csv});
     if (checkpoint)
         report = options.quick ? check_headers(*checkpoint) : check_data(*checkpoint, console.job(options, false));
     add_flags(report.findings);
-    reports.write(options.csv, [&] { return to_csv(findings_table(report)); });
+    reports.write(csv, [&] { return to_csv(findings_table(report)); });
     console.result([&] { return check_json(report); },
                    [&] {
                        print_findings(report.findings, console);
@@ -120,14 +117,14 @@ int run_check(const Options& options, Console& console) {
 }
 
 int run_repair(const Options& options, Console& console) {
-    Repair repair = plan_repair(Checkpoint::open(to_path(options.first)),
-                                options.assume.empty() ? Pin() : parse_assumption(options.assume));
-    const Path destination = to_path(options.second);
+    const RepairRequest request = repair_request(options);
     const JobContext context = console.job(options, false);
-    if (!options.dry_run) require_convertible(*repair.plan, {destination, options.force});
-    console.warn_of_extension(destination);
-    if (!options.quick) scan_remaining(repair, context);
-    if (!options.dry_run) convert(repair.plan, {destination, options.force}, context);
+    PreparedRepair prepared = prepare(request, context);
+    for (const std::string& warning : prepared.writing.warnings) console.warn(warning);
+    ql::run(prepared.writing, context);
+
+    Repair& repair = prepared.repair;
+    const Path& destination = request.destination;
     add_flags(repair.remaining);
     console.result(
         [&] { return repair_json(repair, destination); },

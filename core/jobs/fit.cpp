@@ -16,14 +16,14 @@ std::uint64_t header_bytes(const Target& target, const Trial& trial) {
 
 }  // namespace
 
-std::vector<PlanPtr> plans_for(const CheckpointPtr& source, Selection selection,
+std::vector<PlanPtr> plans_for(const PlanSources& sources, Selection selection,
                                std::span<const Format* const> formats) {
     std::vector<PlanPtr> plans;
     for (const Format* format : formats) {
         if (format != nullptr && format->dense())
             fail(ErrorCode::Usage, "{} is dense, so it has no quantization error to measure", format->name);
         selection.format = format;
-        plans.push_back(make_plan(source, selection));
+        plans.push_back(make_plan(sources, selection));
     }
     // One format that fits no layer leaves the others worth measuring.
     const bool any_selects =
@@ -34,20 +34,20 @@ std::vector<PlanPtr> plans_for(const CheckpointPtr& source, Selection selection,
     return plans;
 }
 
-FitTable::FitTable(CheckpointPtr source, Selection selection, std::span<const Format* const> formats,
+FitTable::FitTable(PlanSources sources, Selection selection, std::span<const Format* const> formats,
                    const JobContext& context)
-    : source_(std::move(source)), selection_(std::move(selection)) {
+    : sources_(std::move(sources)), selection_(std::move(selection)) {
     Selection probing = selection_;
     probing.expect_layers.reset();
-    const auto plans = plans_for(source_, probing, formats);
+    const auto plans = plans_for(sources_, probing, formats);
     selection_.format = plans.front()->recipe.format;
     selection_.cast_kept = plans.front()->recipe.cast_kept;
     std::vector<Trial> trials = trials_of(plans);
     std::erase_if(trials, [&](const Trial& trial) {
-        const auto index = static_cast<std::size_t>(trial.layer - source_->layers().data());
+        const auto index = static_cast<std::size_t>(trial.layer - sources_.model->layers().data());
         return std::ranges::all_of(plans, [&](const PlanPtr& plan) { return plan->layers[index].choice.fixed; });
     });
-    const Measurement measured = measure(source_, trials, false, context);
+    const Measurement measured = measure(sources_.model, trials, false, context);
     device_ = measured.device;
     for (auto first = measured.trials.begin(); first != measured.trials.end();) {
         const auto last =
@@ -84,7 +84,7 @@ Selection FitTable::selection_for(const std::vector<std::size_t>& choice) const 
 }
 
 std::uint64_t FitTable::exact_size(const std::vector<std::size_t>& choice) const {
-    return make_plan(source_, selection_for(choice))->file.size;
+    return make_plan(sources_, selection_for(choice))->file.size;
 }
 
 std::vector<FitTable::Point> FitTable::curve() const {
@@ -100,7 +100,7 @@ Selection FitTable::for_size(std::uint64_t target) const {
             {{RemedyKind::IncludeLayers}}, ErrorCode::Refused,
             "{} cannot fit {}: the smallest possible with these formats is {} ({} bytes); allow a smaller format, or "
             "select more layers",
-            source_->name(), size_text(target), size_text(smallest_size_), smallest_size_);
+            sources_.model->name(), size_text(target), size_text(smallest_size_), smallest_size_);
     }
     // The header's size is only estimated per layer, so start a little high and come down by what the exact plan shows.
     std::uint64_t budget = smallest_items_ + (target - smallest_size_) + (32 * items_.size());

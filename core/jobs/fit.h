@@ -9,7 +9,7 @@ namespace ql {
 /// The total error is the root of the mean squared relative L2, each layer weighted by its weights.
 class FitTable {
 public:
-    FitTable(CheckpointPtr source, Selection selection, std::span<const Format* const> formats,
+    FitTable(PlanSources sources, Selection selection, std::span<const Format* const> formats,
              const JobContext& context);
 
     struct Point {
@@ -43,7 +43,7 @@ private:
     std::uint64_t exact_size(const std::vector<std::size_t>& choice) const;
     double error_of_cost(double cost) const { return weights_ > 0 ? std::sqrt(cost / weights_) : 0; }
 
-    CheckpointPtr source_;
+    PlanSources sources_;
     Selection selection_;
     std::vector<OpenLayer> layers_;
     std::vector<knapsack::Item> items_;
@@ -54,7 +54,6 @@ private:
 };
 
 /// One plan per format, each of which could run.
-std::vector<PlanPtr> plans_for(const CheckpointPtr& source, Selection selection,
-                               std::span<const Format* const> formats);
+std::vector<PlanPtr> plans_for(const PlanSources& sources, Selection selection, std::span<const Format* const> formats);
 
 }  // namespace ql

@@ -66,12 +66,13 @@ void Plan::require_runnable() const {
 
 Checkpoint Plan::preview() const { return {"the planned file", tensors, metadata}; }
 
-PlanPtr make_plan(const CheckpointPtr& source, const Selection& selection) {
+PlanPtr make_plan(const PlanSources& sources, const Selection& selection) {
     auto plan = std::make_shared<Plan>();
-    plan->source = source;
+    plan->source = sources.model;
+    plan->like = sources.like;
     plan->target = selection.target;
-    plan->detected = detect_family(*source);
-    plan->recipe = resolve_recipe(*source, selection, plan->detected, plan->warnings);
+    plan->detected = detect_family(*sources.model);
+    plan->recipe = resolve_recipe(sources, selection, plan->detected, plan->warnings);
     Assembler assembler(*plan);
     assemble(*plan, assembler);
     set_metadata(*plan);

@@ -6,9 +6,18 @@
 
 namespace ql {
 
-/// What the user asked for. Everything but the last four fields folds into one resolved Recipe.
+/// The checkpoints that a plan is made from.
+struct PlanSources {
+    PlanSources(CheckpointPtr source, CheckpointPtr reference = nullptr)
+        : model(std::move(source)), like(std::move(reference)) {}
+
+    CheckpointPtr model;
+    CheckpointPtr like;  ///< A quantized file whose choice of formats is copied; may be null.
+};
+
+/// What the user chose. Everything but the last four fields folds into one resolved Recipe.
 struct Selection {
-    std::string recipe = "auto";
+    std::string recipe = kAutomaticRecipe;
     const Format* format = nullptr;  ///< Null for the recipe's.
     const Format* cast_kept = nullptr;
     std::optional<ScaleMode> scales{};
@@ -16,7 +25,7 @@ struct Selection {
     std::uint32_t group_size = 0;
     std::vector<std::string> include{};
     std::vector<std::string> exclude{};
-    CheckpointPtr like{};
+
     Pins pins{};
     bool int8_attention = true;
     std::string comfyui_commit{};
@@ -57,7 +66,8 @@ struct PlannedLayer {
 /// Every tensor of a file to be written, with its offset. Computed from headers and markers alone.
 struct Plan {
     CheckpointPtr source;
-    Recipe recipe;  ///< With the user's options folded in; saved, it gives this plan again.
+    CheckpointPtr like;  ///< See PlanSources.
+    Recipe recipe;       ///< With the user's options folded in; saved, it gives this plan again.
     Detection detected;
     const Target* target = &comfyui_target();
     std::vector<PlannedLayer> layers;  ///< In the order of the source's.
@@ -82,6 +92,6 @@ using PlanPtr = std::shared_ptr<const Plan>;
 constexpr std::string_view kHashPlaceholder = "the-sha256-of-the-source-is-filled-in-when-the-file-is-complete.";
 static_assert(kHashPlaceholder.size() == 64);
 
-PlanPtr make_plan(const CheckpointPtr& source, const Selection& selection);
+PlanPtr make_plan(const PlanSources& sources, const Selection& selection);
 
 }  // namespace ql

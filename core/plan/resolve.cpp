@@ -91,15 +91,16 @@ const Layer* layer_named(const Checkpoint& source, const std::string& name) {
     return layer != nullptr ? layer : source.find_layer(name);
 }
 
-Recipe resolve_recipe(const Checkpoint& source, const Selection& selection, const Detection& detected,
+Recipe resolve_recipe(const PlanSources& sources, const Selection& selection, const Detection& detected,
                       std::vector<std::string>& warnings) {
-    const bool automatic = selection.recipe == "auto";
+    const Checkpoint& source = *sources.model;
+    const bool automatic = selection.recipe == kAutomaticRecipe;
     Recipe recipe = automatic ? recipe_for(detected.family) : load_recipe(selection.recipe);
     if (selection.format != nullptr) recipe.format = selection.format;
     if (selection.cast_kept != nullptr) recipe.cast_kept = selection.cast_kept;
     for (const auto& pattern : selection.include) recipe.include.emplace_back(pattern);
     for (const auto& pattern : selection.exclude) recipe.exclude.emplace_back(pattern);
-    if (selection.like) copy_choices(recipe, source, *selection.like, warnings);
+    if (sources.like) copy_choices(recipe, source, *sources.like, warnings);
     // Only a recipe asked for by name may replace metadata or rename keys, and an export does neither.
     if (automatic || recipe.format->dense()) {
         recipe.renames.clear();
@@ -123,8 +124,7 @@ Recipe resolve_recipe(const Checkpoint& source, const Selection& selection, cons
     }
     add_pins(recipe, source, selection.pins);
     const auto is_attention = [](const auto& tensor) { return tensor.name.ends_with("comfy_attention.config"); };
-    if (!selection.int8_attention ||
-        (selection.like && std::ranges::none_of(selection.like->tensors(), is_attention))) {
+    if (!selection.int8_attention || (sources.like && std::ranges::none_of(sources.like->tensors(), is_attention))) {
         std::erase_if(recipe.extra_tensors, is_attention);
     }
     return recipe;

@@ -8,7 +8,7 @@ namespace ql {
 const Layer* layer_named(const Checkpoint& source, const std::string& name);
 
 /// The recipe that `selection` names or the family suggests, with the options folded in.
-Recipe resolve_recipe(const Checkpoint& source, const Selection& selection, const Detection& detected,
+Recipe resolve_recipe(const PlanSources& sources, const Selection& selection, const Detection& detected,
                       std::vector<std::string>& warnings);
 
 }  // namespace ql

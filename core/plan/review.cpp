@@ -71,7 +71,7 @@ void add_warnings(Plan& plan) {
 }
 
 /// A mistyped name would otherwise quantize the very layer that it was meant to protect.
-void review_names(Plan& plan, const Selection& selection) {
+void review_names(Plan& plan) {
     const auto& layers = plan.source->layers();
     const auto review_patterns = [&](std::string_view kind, std::span<const Regex> patterns) {
         for (const Regex& pattern : patterns) {
@@ -90,7 +90,7 @@ void review_names(Plan& plan, const Selection& selection) {
     review_patterns("exclude", plan.recipe.exclude);
     review_patterns("include", plan.recipe.include);
     // Only a recipe's own names can be left to check: the user's pins and a reference's choices come from the layers.
-    if (selection.like || plan.recipe.pins.empty()) return;
+    if (plan.like || plan.recipe.pins.empty()) return;
     const Scope scope = scope_of(plan.recipe.family, *plan.source);
     std::vector<std::string> unknown;
     for (const auto& [name, pin] : plan.recipe.pins) {
@@ -223,7 +223,7 @@ void check_own_output(Plan& plan) {
 void review(Plan& plan, const Selection& selection) {
     add_warnings(plan);
     try {
-        review_names(plan, selection);
+        review_names(plan);
         require_sound_source(plan, selection);
         require_expected(plan, selection);
         check_own_output(plan);

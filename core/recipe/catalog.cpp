@@ -45,6 +45,10 @@ const Recipe& recipe_for(const Family* family) {
     return generic_recipe();
 }
 
+bool names_recipe_file(const std::string& name_or_path) {
+    return name_or_path != kAutomaticRecipe && find_builtin_recipe(name_or_path) == nullptr;
+}
+
 Recipe load_recipe(const std::string& name_or_path) {
     if (const Recipe* builtin = find_builtin_recipe(name_or_path)) return *builtin;
     const Path path = to_path(name_or_path);

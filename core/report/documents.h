@@ -29,7 +29,4 @@ std::pair<Agreement, Agreement> total_agreement(const Comparison& comparison);
 /// One page without scripts or outside files.
 std::string comparison_html(const Comparison& comparison);
 
-/// The command that converts as the window would.
-std::string convert_command(const Path& source, const Path& destination, const Selection& selection);
-
 }  // namespace ql

@@ -2,6 +2,7 @@
 
 #include "core/base/escaping.h"
 #include "core/report/documents.h"
+#include "core/request/requests.h"
 #include "tests/app/process.h"
 #include "tests/support/check.h"
 
@@ -149,7 +150,8 @@ TEST_CASE("the command that the window copies survives a shell, and writes the s
                               .pins = {{layer, Pin::parse("nvfp4")}}};
     const std::string command = fmt::format("cd {} && PATH={} {} >log 2>&1", shell_quoted(to_text(folder.path())),
                                             shell_quoted(to_text(program_folder())),
-                                            convert_command(path, folder / "out.safetensors", selection));
+                                            convert_command({.input = {.source = {path}, .selection = selection},
+                                                             .destination = folder / "out.safetensors"}));
     REQUIRE(std::system(command.c_str()) == 0);
     CHECK(folder.names().size() == 3);
     CHECK(read_bytes(folder / "out.safetensors") ==

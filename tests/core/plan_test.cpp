@@ -256,9 +256,9 @@ TEST_CASE("--like says what it cannot copy") {
     Folder folder;
     const auto source = Model{{weight(kLayer, {128, 256})}}.save(folder);
     const Model tuned = quantized(folder, "fp8", {128, 256}).add(filled(part("input_scale"), DType::F32, {}));
-    CHECK_HOLDS(join(make_plan(source, {.like = tuned.save(folder)})->warnings, "\n"), "also tunes the activations");
+    CHECK_HOLDS(join(make_plan({source, tuned.save(folder)}, {})->warnings, "\n"), "also tunes the activations");
     const Model unmarked = quantized(folder, "nvfp4", {128, 256}).remove(part("comfy_quant"));
-    CHECK_OFFERS(make_plan(source, {.like = unmarked.save(folder)}), Unsupported, RepairAssuming);
+    CHECK_OFFERS(make_plan({source, unmarked.save(folder)}, {}), Unsupported, RepairAssuming);
 }
 
 TEST_CASE("a faulty recipe is refused with its place") {
@@ -292,7 +292,7 @@ TEST_CASE("a saved recipe gives the same file, and --like copies choices across 
     CHECK(read_bytes(converted(folder, source, {.recipe = to_text(folder / "saved.json")})->path()) ==
           read_bytes(output->path()));
 
-    const PlanPtr imitation = make_plan(model.prefix("model.diffusion_model.").save(folder), {.like = output});
+    const PlanPtr imitation = make_plan({model.prefix("model.diffusion_model.").save(folder), output}, {});
     std::vector<std::string> pins;
     for (const PlannedLayer& layer : imitation->layers)
         pins.push_back(Pin{layer.choice.format, layer.choice.encoding.rotation}.text());

@@ -10,13 +10,15 @@ ConversionQueue::ConversionQueue() {
         emit changed(current_);
     });
     connect(&job_, &BackgroundJob::failed, this, [this](const Error& error) {
-        entries_[current_].failure = error.what();
+        entries_[current_].failure = error;
         end(current_, error.code() == ErrorCode::Cancelled ? State::Cancelled : State::Failed);
     });
 }
 
 void ConversionQueue::add(Order order) {
-    entries_.push_back({std::move(order)});
+    const ConvertRequest& request = order.request;
+    const Path title = request.destination.empty() ? request.input.source.path : request.destination;
+    entries_.push_back({std::move(order), title});
     emit added(entries_.size() - 1);
     start_next();
 }
@@ -27,6 +29,11 @@ void ConversionQueue::cancel(std::size_t index) {
     else if (entries_[index].state == State::Waiting) end(index, State::Cancelled);
 }
 
+void ConversionQueue::forget(std::size_t index) {
+    entries_[index].order = {};
+    entries_[index].result.reset();
+}
+
 std::size_t ConversionQueue::unfinished() const {
     return static_cast<std::size_t>(
         std::ranges::count_if(entries_, [](const Entry& entry) { return entry.state <= State::Running; }));
@@ -34,7 +41,8 @@ std::size_t ConversionQueue::unfinished() const {
 
 void ConversionQueue::end(std::size_t index, State state) {
     entries_[index].state = state;
-    entries_[index].order.prepare = nullptr;
+    // A failed order stays, to be mended and tried again.
+    if (state != State::Failed) entries_[index].order = {};
     emit changed(index);
     emit ended(index);
     start_next();
@@ -47,10 +55,10 @@ void ConversionQueue::start_next() {
     next->state = State::Running;
     job_.start(
         next->order.context,
-        [prepare = next->order.prepare](const JobContext& context) {
-            const auto [plan, options] = prepare();
-            auto result = std::make_shared<const ConvertResult>(convert(plan, options, context));
-            return std::pair(std::move(result), os::state_of(options.destination));
+        [order = next->order](const JobContext& context) {
+            const ConversionOutcome outcome = run(prepare(order.request, context, order.plan), context);
+            const ConvertResult& result = outcome.result.value();
+            return std::pair(std::make_shared<const ConvertResult>(result), os::state_of(result.destination));
         },
         [this](auto outcome) {
             std::tie(entries_[current_].result, entries_[current_].written) = std::move(outcome);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/jobs/convert.h"
+#include "core/request/prepare.h"
 #include "ui/jobs/background_job.h"
 
 #include <deque>
@@ -13,9 +13,8 @@ class ConversionQueue : public QObject {
 
 public:
     struct Order {
-        std::string title;
-        /// Runs in the background when the order's turn comes.
-        std::function<std::pair<PlanPtr, ConvertOptions>()> prepare;
+        ConvertRequest request;  ///< Prepared in the background when its turn comes.
+        PlanPtr plan;            ///< The plan that the user saw, if any, so that just this is written.
         JobContext context;
     };
 
@@ -23,9 +22,10 @@ public:
 
     struct Entry {
         Order order;
+        Path title;  ///< The destination if it is known, else the source.
         State state = State::Waiting;
         Progress progress{};
-        std::string failure{};
+        std::optional<Error> failure{};
         std::shared_ptr<const ConvertResult> result{};
         std::optional<os::FileState> written{};  ///< To tell later whether the file is still this job's.
     };
@@ -35,7 +35,7 @@ public:
     void add(Order order);
     void cancel(std::size_t index);
     /// Lets go of a finished entry's source, whose disk space stays taken while it is open.
-    void forget(std::size_t index) { entries_[index].result.reset(); }
+    void forget(std::size_t index);
     const std::deque<Entry>& entries() const { return entries_; }
     std::size_t unfinished() const;
 

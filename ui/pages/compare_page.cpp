@@ -1,6 +1,7 @@
 #include "ui/pages/compare_page.h"
 
 #include "core/report/documents.h"
+#include "core/request/prepare.h"
 #include "ui/text.h"
 #include "ui/widgets/banners.h"
 #include "ui/widgets/dialogs.h"
@@ -127,7 +128,7 @@ void ComparePage::set_files(const Path& reference, const Path& candidate) {
     comparing_.start(
         session_.context(),
         [this, reference, candidate](const JobContext& context, const BackgroundJob::Publish& publish) {
-            const Comparison lined_up = line_up(Checkpoint::open(reference), Checkpoint::open(candidate));
+            const Comparison lined_up = prepare(CompareRequest{{reference}, {candidate}}).lined_up;
             auto first = std::make_shared<std::tuple<Comparison, Table, Table>>(lined_up, comparison_table(lined_up),
                                                                                 text_difference_table(lined_up));
             publish(

@@ -2,7 +2,6 @@
 
 #include "core/base/units.h"
 #include "core/container/output_file.h"
-#include "core/plan/output_name.h"
 #include "core/report/documents.h"
 #include "ui/text.h"
 #include "ui/widgets/dialogs.h"
@@ -15,19 +14,19 @@ namespace ql::ui {
 namespace {
 
 struct Readiness {
+    PreparedConversion conversion;
     std::optional<std::uint64_t> free;
-    std::string obstacle;
 };
 
-Readiness readiness_of(const Plan& plan, const Path& destination) {
-    Readiness readiness{free_space(destination), {}};
-    try {
-        require_convertible(plan, {destination, true});
-        if (readiness.free && *readiness.free < plan.file.size)
-            readiness.obstacle = "There is not enough free space on that drive.";
-    } catch (const Error& error) {
-        readiness.obstacle = error.what();
-    }
+Readiness readiness_of(ConvertRequest request, const PlanPtr& plan) {
+    // The window asks before it replaces a file, so an existing one is no obstacle yet.
+    request.replace = true;
+    Readiness readiness{prepare(request, {}, plan), free_space(request.destination)};
+
+    std::optional<Error>& obstacle = readiness.conversion.obstacle;
+    if (!obstacle && request.destination.empty()) obstacle = Error(ErrorCode::Usage, "Give the output a name.");
+    if (!obstacle && readiness.free && *readiness.free < plan->file.size)
+        obstacle = Error(ErrorCode::Io, "There is not enough free space on that drive.");
     return readiness;
 }
 
@@ -55,7 +54,7 @@ ConvertPage::ConvertPage(Session& session)
       options_(new OptionsPanel(session)),
       table_(new TablePane(session, "Plan")),
       layer_(new LayerPanel(session)),
-      fit_(new FitPanel(session, [this] { return own_selection(); })),
+      fit_(new FitPanel(session, [this] { return own_request(); })),
       output_(named(new QLineEdit, "Output")),
       summary_(named(new ElidedLabel, "Plan summary")),
       status_card_(new Card(Tone::Warning)),
@@ -89,7 +88,7 @@ ConvertPage::ConvertPage(Session& session)
     connect(output_, &QLineEdit::textChanged, this, &ConvertPage::show_readiness);
     connect(&planning_, &BackgroundJob::failed, this, [this](const Error& error) {
         plan_.reset();
-        planning_failure_ = error.what();
+        planning_failure_ = error;
         table_->set_table({});
         table_->set_empty_text("There is no plan until the problem below is mended.");
         show_readiness();
@@ -143,16 +142,17 @@ void ConvertPage::override_selected(const std::optional<Pin>& pin) {
             new PinChange(*this, std::move(pins), qt(fmt::format("format of {}", counted(rows.size(), "layer")))));
 }
 
-Selection ConvertPage::own_selection() const {
-    Selection selection = options_->selection();
-    selection.pins = pins_;
-    return selection;
+PlanRequest ConvertPage::own_request() const {
+    PlanRequest request{
+        .source = Source::of(session_.checkpoint()), .like = options_->like(), .selection = options_->selection()};
+    request.selection.pins = pins_;
+    return request;
 }
 
-Selection ConvertPage::selection() const {
-    Selection selection = own_selection();
-    selection.pins.insert(fit_->pins().begin(), fit_->pins().end());
-    return selection;
+ConvertRequest ConvertPage::request() const {
+    ConvertRequest request{.input = own_request(), .statistics = true};
+    request.input.selection.pins.insert(fit_->pins().begin(), fit_->pins().end());
+    return request;
 }
 
 void ConvertPage::start_afresh() {
@@ -172,7 +172,7 @@ void ConvertPage::showEvent(QShowEvent* /*event*/) {
 void ConvertPage::replan() {
     planning_.cancel();
     probing_.cancel();
-    planning_failure_.clear();
+    planning_failure_.reset();
     convert_->setEnabled(false);
     stale_ = !isVisible();
     if (stale_) return;
@@ -183,17 +183,18 @@ void ConvertPage::replan() {
     }
     planning_.start(
         {},
-        [source = session_.checkpoint(), selection = selection()](const JobContext&) {
-            PlanPtr plan = make_plan(source, selection);
-            return std::pair(plan, plan_table(*plan).picked(
-                                       {"name", "action", "format", "bytes", "reason", "shape", "source_format"}));
+        [request = request()](const JobContext& context) {
+            PreparedConversion conversion = prepare(request, context);
+            Table table = plan_table(*conversion.plan)
+                              .picked({"name", "action", "format", "bytes", "reason", "shape", "source_format"});
+            return std::pair(std::move(conversion), std::move(table));
         },
-        [this](std::pair<PlanPtr, Table> planned) { show_plan(std::move(planned.first), std::move(planned.second)); });
+        [this](std::pair<PreparedConversion, Table> planned) { show_plan(planned.first, std::move(planned.second)); });
 }
 
-void ConvertPage::show_plan(PlanPtr plan, Table table) {
+void ConvertPage::show_plan(const PreparedConversion& conversion, Table table) {
     const bool first = table_->model().columnCount() == 0;
-    plan_ = std::move(plan);
+    plan_ = conversion.plan;
     options_->show_plan(*plan_);
     table_->set_empty_text("This file has no tensors.");
     table_->set_table(std::move(table));
@@ -201,8 +202,7 @@ void ConvertPage::show_plan(PlanPtr plan, Table table) {
     table_->view().fit_columns("reason");
     // A name that the user chose stays; ours follows the format.
     if (!output_->isModified() || output_->text().isEmpty()) {
-        output_->setText(qt_path(default_destination(
-            *plan_->source, fit_->pins().empty() ? std::string(plan_->recipe.format->name) : "mixed")));
+        output_->setText(qt_path(conversion.request.destination));
     }
     show_planned_layer();
     show_readiness();
@@ -222,38 +222,49 @@ Path ConvertPage::destination() const {
     return typed.empty() || typed.is_absolute() ? typed : plan_->source->path().parent_path() / typed;
 }
 
+ConvertRequest ConvertPage::request_with_destination() const {
+    ConvertRequest whole = request();
+    whole.destination = destination();
+    return whole;
+}
+
+void ConvertPage::show_status(Tone tone, const std::vector<std::string>& lines) {
+    constexpr int kMostLines = 2;
+    QStringList all;
+    for (const std::string& line : lines) all << shown(line);
+    QStringList first = all.mid(0, kMostLines);
+    if (all.size() > kMostLines) first << QString("And %1 more; point here to read them.").arg(all.size() - kMostLines);
+
+    status_->setText(first.join('\n'));
+    status_->setToolTip(tooltip(all.join("\n\n")));
+    status_card_->set_tone(tone);
+    status_card_->setVisible(!lines.empty());
+}
+
+void ConvertPage::show_obstacle(const Error& obstacle) { show_status(Tone::Error, {obstacle.what()}); }
+
 void ConvertPage::show_readiness() {
-    const auto show_status = [this](Tone tone, const std::vector<std::string>& lines) {
-        QStringList all;
-        for (const std::string& line : lines) all << shown(line);
-        status_->setText(
-            all.mid(0, 2).join('\n') +
-            (all.size() > 2 ? QString("\nAnd %1 more; point here to read them.").arg(all.size() - 2) : QString()));
-        status_->setToolTip(tooltip(all.join("\n\n")));
-        status_card_->set_tone(tone);
-        status_card_->setVisible(!lines.empty());
-    };
     if (planning_.running() || stale_) return;
     convert_->setEnabled(false);
     if (!plan_) {
         summary_->clear();
-        show_status(Tone::Error,
-                    planning_failure_.empty() ? std::vector<std::string>() : std::vector{planning_failure_});
+        if (planning_failure_) show_obstacle(*planning_failure_);
+        else show_status(Tone::Error, {});
         return;
     }
+
     probing_.start(
-        {}, [plan = plan_, path = destination()](const JobContext&) { return readiness_of(*plan, path); },
-        [this, show_status](const Readiness& readiness) {
-            summary_->set_text(
-                shown(fmt::format("{}. Exactly {} bytes{}.", plan_summary(*plan_),
-                                  QLocale(QLocale::English).toString(qulonglong{plan_->file.size}).toStdString(),
-                                  readiness.free ? "; " + size_text(*readiness.free) + " free" : "")));
-            convert_->setEnabled(readiness.obstacle.empty());
-            std::vector<std::string> warnings = plan_->warnings;
-            if (const auto warning = plan_->target->warning_about_name(destination()))
-                warnings.insert(warnings.begin(), *warning);
-            if (readiness.obstacle.empty()) show_status(Tone::Warning, warnings);
-            else show_status(Tone::Error, {readiness.obstacle});
+        {},
+        [request = request_with_destination(), plan = plan_](const JobContext&) { return readiness_of(request, plan); },
+        [this](const Readiness& readiness) {
+            const std::string bytes = QLocale(QLocale::English).toString(qulonglong{plan_->file.size}).toStdString();
+            const std::string free = readiness.free ? fmt::format("; {} free", size_text(*readiness.free)) : "";
+            summary_->set_text(shown(fmt::format("{}. Exactly {} bytes{}.", plan_summary(*plan_), bytes, free)));
+
+            const PreparedConversion& conversion = readiness.conversion;
+            convert_->setEnabled(!conversion.obstacle);
+            if (conversion.obstacle) show_obstacle(*conversion.obstacle);
+            else show_status(Tone::Warning, conversion.warnings);
         });
 }
 
@@ -268,33 +279,21 @@ void ConvertPage::choose_destination() {
 
 void ConvertPage::convert_now() {
     if (!convert_->isEnabled() || !isVisible()) return;
-    const PlanPtr plan = plan_;
-    const Path path = destination();
-    const bool exists = os::state_of(path).has_value();
-    if (exists && !confirm(this, file_name(path) + " already exists. Replace it once the new file is complete?",
-                           "Replace", "Keep it"))
-        return;
-    const ConvertOptions options{
-        .destination = path,
-        .replace = exists,
-        .statistics = true,
-        .protect = selection().like ? selection().like->file_ids() : std::vector<os::FileId>()};
-    session_.queue().add(
-        {to_text(path.filename()), [plan, options] { return std::pair(plan, options); }, session_.context()});
+    ConversionQueue::Order order{request_with_destination(), plan_, session_.context()};
+    const Path& path = order.request.destination;
+    if (os::state_of(path)) {
+        const QString question = file_name(path) + " already exists. Replace it once the new file is complete?";
+        if (!confirm(this, question, "Replace", "Keep it")) return;
+        order.request.replace = true;
+    }
+    session_.queue().add(std::move(order));
 }
 
 /// Pins name the layers of the open file, so the others get only the options.
 void ConvertPage::convert_other_files() {
     for (const Path& path : ask_checkpoints(this, "Convert these with the same options")) {
-        session_.queue().add({to_text(path.filename()),
-                              [path, selection = options_->selection()] {
-                                  const PlanPtr plan = make_plan(Checkpoint::open(path), selection);
-                                  return std::pair(
-                                      plan, ConvertOptions{.destination = default_destination(
-                                                               *plan->source, std::string(plan->recipe.format->name)),
-                                                           .statistics = true});
-                              },
-                              session_.context()});
+        const PlanRequest input{.source = {path}, .like = options_->like(), .selection = options_->selection()};
+        session_.queue().add({{.input = input, .statistics = true}, nullptr, session_.context()});
     }
 }
 
@@ -305,14 +304,14 @@ void ConvertPage::copy_command() {
         emit session_.noticed({Tone::Warning, "There is no command until there is a plan and an output name."});
         return;
     }
-    QApplication::clipboard()->setText(qt(convert_command(plan_->source->path(), destination(), selection())));
+    QApplication::clipboard()->setText(qt(convert_command(request_with_destination())));
     emit session_.noticed({Tone::Good, "The command is on the clipboard."});
 }
 
 void ConvertPage::save_recipe() {
     // Planned afresh, since the plan on show may be a step behind the options.
-    const auto text = [source = session_.checkpoint(), selection = selection()](const JobContext&) {
-        return recipe_text(make_plan(source, selection)->recipe);
+    const auto text = [request = request()](const JobContext& context) {
+        return recipe_text(prepare(request, context).plan->recipe);
     };
     const auto path = session_.checkpoint() ? ask_save_path(this, "Save the recipe", "recipe.json", {"Recipe (*.json)"})
                                             : std::nullopt;

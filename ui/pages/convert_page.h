@@ -28,12 +28,17 @@ private:
     QWidget* make_footer();
     void add_override_menu();
     void override_selected(const std::optional<Pin>& pin);
-    Selection own_selection() const;
-    Selection selection() const;
+    /// The open file with the options and the user's own pins.
+    PlanRequest own_request() const;
+    /// That with the fit's pins, and without a destination.
+    ConvertRequest request() const;
+    ConvertRequest request_with_destination() const;
     void start_afresh();
     void replan();
-    void show_plan(PlanPtr plan, Table table);
+    void show_plan(const PreparedConversion& conversion, Table table);
     void show_readiness();
+    void show_status(Tone tone, const std::vector<std::string>& lines);
+    void show_obstacle(const Error& obstacle);
     void show_planned_layer();
     void choose_destination();
     Path destination() const;
@@ -51,7 +56,7 @@ private:
     Pins pins_;
     QUndoStack undo_;
     PlanPtr plan_;
-    std::string planning_failure_;
+    std::optional<Error> planning_failure_;
     bool stale_ = true;
     bool copy_when_planned_ = false;
     BackgroundJob planning_;

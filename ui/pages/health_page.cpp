@@ -2,6 +2,7 @@
 
 #include "core/base/escaping.h"
 #include "core/report/documents.h"
+#include "core/request/prepare.h"
 #include "core/target/carry.h"
 #include "ui/panels/format_picker.h"
 #include "ui/text.h"
@@ -36,9 +37,10 @@ HealthPage::HealthPage(Session& session)
     add_formats(assume_, false);
     assume_->setToolTip("The format of the layers that nothing declares");
     summary_card_->setLayout(column({summary_, compatibility_}, 12));
-    QWidget* content = panel(column({summary_card_,
-                                     row({scan_, repair_, assume_, {new JobBar(scanning_), 4}, {}}),
-                                     {scrolling(panel(column({cards_, {}}))), 1}}));
+    QWidget* content =
+        panel(column({summary_card_,
+                      row({scan_, repair_, assume_, {new JobBar(scanning_), 4}, {new JobBar(repairing_), 4}, {}}),
+                      {scrolling(panel(column({cards_, {}}))), 1}}));
     content->setMaximumWidth(1000);
     setLayout(row({{}, {content, 100}, {}}, 12));
     for (const BackgroundJob* job : {&checking_, &scanning_, &repairing_}) session.report_failures(*job);
@@ -113,23 +115,26 @@ void HealthPage::repair() {
     const auto path = ask_save_path(this, "Name the repaired copy", suggestion, {"Checkpoint (*.safetensors)"});
     if (!path) return;
     // The dialog has asked about replacing only if the file was there then.
-    const ConvertOptions options{*path, os::state_of(*path).has_value()};
+    const RepairRequest request{.source = Source::of(source),
+                                .assume = {chosen_format(assume_)},
+                                .destination = *path,
+                                .replace = os::state_of(*path).has_value()};
     repairing_.start(
-        {}, [source, assume = Pin{chosen_format(assume_)}](const JobContext&) { return plan_repair(source, assume); },
-        [this, options, source](const Repair& repair) {
+        {}, [request](const JobContext& context) { return prepare(request, context); },
+        [this, source](const PreparedRepair& prepared) {
+            const Repair& repair = prepared.repair;
+            const PreparedConversion& writing = prepared.writing;
             std::vector<std::string> lines;
             for (const Change& change : repair.changes) lines.push_back(change.text());
             if (!repair.remaining.empty())
                 lines.push_back(fmt::format("{} cannot be repaired", counted(repair.remaining.size(), "fault")));
             auto* card = named(new Card(repair.remaining.empty() ? Tone::Good : Tone::Warning), "Repairs");
-            card->setLayout(column({heading("Changes in " + file_name(options.destination), 1),
+            card->setLayout(column({heading("Changes in " + file_name(writing.request.destination), 1),
                                     plain_label(qt(replace_all(printable(join(lines, "; ")), "; ", "\n")), true)},
                                    10));
             cards_->insertWidget(0, card);
             card->setVisible(source == session_.checkpoint());
-            session_.queue().add({to_text(options.destination.filename()),
-                                  [plan = repair.plan, options] { return std::pair(plan, options); },
-                                  {}});
+            session_.queue().add({writing.request, writing.plan, {}});
         });
 }
 

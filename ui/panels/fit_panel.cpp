@@ -11,9 +11,9 @@ constexpr int kSliderSteps = 1000;
 
 }  // namespace
 
-FitPanel::FitPanel(Session& session, std::function<Selection()> selection)
+FitPanel::FitPanel(Session& session, std::function<PlanRequest()> request)
     : session_(session),
-      selection_(std::move(selection)),
+      request_(std::move(request)),
       formats_(new FormatPicker("Formats to mix", {"int8-convrot", "w6a8", "w4a8"})),
       allowed_(hint()),
       plot_(new Plot("Size against error")),
@@ -68,12 +68,13 @@ void FitPanel::outdate() {
 }
 
 void FitPanel::measure_layers() {
-    const auto formats = formats_->formats();
-    if (formats.empty() || !session_.checkpoint()) return;
+    PlanRequest request = request_();
+    request.formats = formats_->formats();
+    if (request.formats.empty() || request.source.empty()) return;
     measuring_.start(
         session_.context(),
-        [source = session_.checkpoint(), selection = selection_(), formats](const JobContext& context) {
-            return std::make_shared<const FitTable>(source, selection, formats, context);
+        [request](const JobContext& context) {
+            return std::make_shared<const FitTable>(prepare_fit(request, context));
         },
         [this](std::shared_ptr<const FitTable> table) {
             table_ = std::move(table);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/jobs/fit.h"
+#include "core/request/prepare.h"
 #include "ui/panels/format_picker.h"
 #include "ui/session.h"
 #include "ui/widgets/plot.h"
@@ -16,8 +16,8 @@ class FitPanel : public QWidget {
     Q_OBJECT
 
 public:
-    /// `selection` gives the options and the user's own pins.
-    FitPanel(Session& session, std::function<Selection()> selection);
+    /// `request` gives the source, the options and the user's own pins.
+    FitPanel(Session& session, std::function<PlanRequest()> request);
 
     const Pins& pins() const { return pins_; }
     /// Drops the measurements, which hold only for the options that they were made with.
@@ -34,7 +34,7 @@ private:
     void draw(std::optional<FitTable::Point> chosen);
 
     Session& session_;
-    std::function<Selection()> selection_;
+    std::function<PlanRequest()> request_;
     FormatPicker* formats_;
     QLabel* allowed_;
     Plot* plot_;

@@ -32,7 +32,7 @@ OptionsPanel::OptionsPanel(Session& session)
       attention_(named(new QCheckBox("Int8 attention"), "Int8 attention")),
       requantize_(named(new QCheckBox("Requantize lossy layers"), "Requantize")),
       like_button_(button(kLikeText, this, [this] { choose_reference(); })) {
-    recipe_->addItem("Automatic", "auto");
+    recipe_->addItem("Automatic", kAutomaticRecipe);
     for (const Recipe& recipe : builtin_recipes()) recipe_->addItem(qt(recipe.title), qt(recipe.name));
     add_formats(format_, true);
     add_values(scales_, {"standard", "mseclip", "search"});
@@ -87,10 +87,10 @@ Selection OptionsPanel::selection() const {
                         .group_size = group_->currentData().toUInt(),
                         .include = patterns_in(include_),
                         .exclude = patterns_in(exclude_),
-                        .like = like_,
+
                         .int8_attention = attention_->isChecked(),
                         .requantize = requantize_->isChecked()};
-    const bool from_file = selection.recipe != "auto" && find_builtin_recipe(selection.recipe) == nullptr;
+    const bool from_file = names_recipe_file(selection.recipe);
     if (scales_->currentIndex() > 0 || from_file) selection.scales = scale_mode_named(chosen_value(scales_));
     if (markers_->currentIndex() > 0) selection.markers = marker_place_named(chosen_value(markers_));
     return selection;
@@ -130,7 +130,7 @@ void OptionsPanel::choose_recipe_file() {
 void OptionsPanel::recipe_chosen() {
     const std::string name = chosen_value(recipe_);
     emit changed();
-    if (name == "auto" || find_builtin_recipe(name) != nullptr) return;
+    if (!names_recipe_file(name)) return;
     job_.start(
         {}, [name](const JobContext&) { return load_recipe(name); },
         [this](const Recipe& recipe) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/plan/plan.h"
+#include "core/request/requests.h"
 #include "ui/session.h"
 #include "ui/widgets/parts.h"
 
@@ -18,6 +18,8 @@ public:
 
     /// Without pins.
     Selection selection() const;
+    /// The file whose choices are followed, if any.
+    Source like() const { return Source::of(like_); }
     /// Shows what the plan made of the options.
     void show_plan(const Plan& plan);
     void choose_recipe_file();

@@ -17,7 +17,7 @@ QString status_of(const ConversionQueue::Entry& entry) {
         case State::Running:
             return qt(entry.progress.stage.empty() ? "Starting"
                                                    : entry.progress.stage + " " + entry.progress.pace_text());
-        case State::Failed: return "Failed: " + shown(entry.failure);
+        case State::Failed: return "Failed: " + shown(entry.failure->what());
         case State::Cancelled: return "Cancelled; nothing was written";
         case State::Done: break;
     }
@@ -41,7 +41,7 @@ QueuePanel::QueuePanel(Session& session) : session_(session), lines_(column({}))
     connect(&queue, &ConversionQueue::added, this, &QueuePanel::add_line);
     connect(&queue, &ConversionQueue::ended, this, [this, &queue](std::size_t index) {
         const auto& entry = queue.entries()[index];
-        if (entry.state == State::Failed) emit session_.noticed({Tone::Error, shown(entry.failure)});
+        if (entry.state == State::Failed) emit session_.noticed({Tone::Error, shown(entry.failure->what())});
         if (entry.state == State::Done) session_.report_fallback(entry.result->device);
     });
 }
@@ -73,7 +73,7 @@ void QueuePanel::add_line(std::size_t index) {
     const auto refresh = [=, &entry](std::size_t changed) {
         if (changed != index) return;
         line->set_tone(tone_of(entry.state));
-        title->set_text(entry.result ? file_name(entry.result->destination) : shown(entry.order.title));
+        title->set_text(file_name(entry.result ? entry.result->destination : entry.title));
         status->set_text(status_of(entry));
         if (entry.result) status->setToolTip(tooltip(shown(error_summary(*entry.result))));
         show_progress(bar, entry.progress);

@@ -1,21 +1,23 @@
 #include "core/base/escaping.h"
-#include "core/report/documents.h"
+#include "core/request/requests.h"
 
 namespace ql {
 
-std::string convert_command(const Path& source, const Path& destination, const Selection& selection) {
+std::string convert_command(const ConvertRequest& request) {
+    const Selection& selection = request.input.selection;
+
     // An absolute path cannot be taken for a flag, and works from any folder.
     const auto path = [](const Path& file) { return to_text(std::filesystem::absolute(file)); };
-    std::vector<std::string> words{"quantlens-cli", "convert", shell_quoted(path(source)),
-                                   shell_quoted(path(destination))};
+    std::vector<std::string> words{"quantlens-cli", "convert", shell_quoted(path(request.input.source.path)),
+                                   shell_quoted(path(request.destination))};
     const auto option = [&](std::string_view flag, std::string_view value) {
         words.push_back(value.starts_with('-') ? shell_quoted(fmt::format("{}={}", flag, value))
                                                : fmt::format("{} {}", flag, shell_quoted(value)));
     };
     if (selection.format != nullptr) option("--format", selection.format->name);
     if (selection.cast_kept != nullptr) option("--cast-kept", selection.cast_kept->name);
-    if (selection.recipe != "auto") option("--recipe", selection.recipe);
-    if (selection.like) option("--like", path(selection.like->path()));
+    if (selection.recipe != kAutomaticRecipe) option("--recipe", selection.recipe);
+    if (!request.input.like.empty()) option("--like", path(request.input.like.path));
     if (selection.scales) option("--scales", scale_mode_name(*selection.scales));
     if (selection.group_size != 0) option("--groupsize", std::to_string(selection.group_size));
     if (selection.markers) option("--markers", marker_place_name(*selection.markers));

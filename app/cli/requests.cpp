@@ -1,0 +1,112 @@
+#include "app/cli/requests.h"
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/base/units.h"
+#include "core/jobs/repair.h"
+
+namespace ql::cli {
+namespace {
+
+std::vector<const Format*> formats_of(const Options& options) {
+    if (options.mode == "int8") return {&format_named("int8-convrot")};
+    if (options.mode == "int4") return {&format_named("w4a4")};
+    if (!options.mode.empty()) fail(ErrorCode::Usage, "--mode is int8 or int4, not '{}'", options.mode);
+
+    std::vector<const Format*> formats;
+    for (const std::string& name : options.formats) {
+        const Format* format = &format_named(name);
+        if (std::ranges::find(formats, format) == formats.end()) formats.push_back(format);
+    }
+    return formats;
+}
+
+Pins pins_of(const Options& options) {
+    Pins pins;
+    for (const std::string& pin : options.pins) {
+        // A layer's name may hold an equals sign; a format's never does.
+        const auto equals = pin.rfind('=');
+        if (equals == std::string::npos)
+            fail(ErrorCode::Usage, "--pin takes LAYER=FORMAT or LAYER=keep, not '{}'", pin);
+        pins[pin.substr(0, equals)] = Pin::parse(std::string_view(pin).substr(equals + 1));
+    }
+    return pins;
+}
+
+Selection selection_of(const Options& options) {
+    if (options.group_size == 0U)
+        fail(ErrorCode::Usage, "group size 0 is not a power of 4; for no rotation, use --format int8-rowwise");
+
+    Selection selection{.recipe = options.recipe,
+                        .group_size = options.group_size.value_or(0),
+                        .include = options.include,
+                        .exclude = options.exclude,
+                        .pins = pins_of(options),
+                        .int8_attention = !options.no_int8_attention,
+                        .comfyui_commit = options.comfyui_commit,
+                        .requantize = options.requantize,
+                        .expect_tensors = options.expect_tensors,
+                        .expect_layers = options.expect_layers};
+    if (!options.cast_kept.empty()) selection.cast_kept = &dense_format_named(options.cast_kept);
+    if (options.mseclip) selection.scales = ScaleMode::MseClip;
+    if (!options.scales.empty()) selection.scales = scale_mode_named(options.scales);
+    if (!options.markers.empty()) selection.markers = marker_place_named(options.markers);
+    return selection;
+}
+
+PlanRequest plan_request(const Options& options) {
+    if (options.first.empty()) fail(ErrorCode::Usage, "SRC is required; see 'quantlens-cli convert --help'");
+
+    PlanRequest request{.source = {.path = to_path(options.first), .component = options.component},
+                        .like = {to_path(options.like)},
+                        .selection = selection_of(options),
+                        .formats = formats_of(options)};
+    if (!request.formats.empty()) request.selection.format = request.formats.front();
+    return request;
+}
+
+}  // namespace
+
+ConvertRequest convert_request(const Options& options) {
+    ConvertRequest request{.input = plan_request(options),
+                           .goal = {.max_error = options.max_error},
+                           .compare_with = {to_path(options.compare)},
+                           .destination = to_path(options.second),
+                           .replace = options.force,
+                           .statistics = options.stats,
+                           .scan = !options.quick,
+                           .dry_run = options.dry_run,
+                           .receipt = to_path(options.receipt),
+                           .saved_recipe = to_path(options.save_recipe),
+                           .table = to_path(options.csv)};
+    if (!options.target_size.empty()) request.goal.size = parse_size(options.target_size);
+    if (request.input.formats.size() > 1 && request.goal.empty()) {
+        fail(ErrorCode::Usage, "a list of formats needs --target-size or --max-error to choose among them");
+    }
+    return request;
+}
+
+MeasureRequest measure_request(const Options& options) {
+    return {.input = plan_request(options), .table = to_path(options.csv)};
+}
+
+RepairRequest repair_request(const Options& options) {
+    return {.source = {to_path(options.first)},
+            .assume = options.assume.empty() ? Pin() : parse_assumption(options.assume),
+            .destination = to_path(options.second),
+            .replace = options.force,
+            .scan = !options.quick,
+            .dry_run = options.dry_run};
+}
+
+CompareRequest compare_request(const Options& options) {
+    return {.reference = {to_path(options.first)},
+            .candidate = {to_path(options.second)},
+            .table = to_path(options.csv),
+            .page = to_path(options.html)};
+}
+
+}  // namespace ql::cli

@@ -1,0 +1,14 @@
+// From the options as typed to what the core takes.
+#pragma once
+
+#include "app/cli/options.h"
+#include "core/request/requests.h"
+
+namespace ql::cli {
+
+ConvertRequest convert_request(const Options& options);
+MeasureRequest measure_request(const Options& options);
+RepairRequest repair_request(const Options& options);
+CompareRequest compare_request(const Options& options);
+
+}  // namespace ql::cli

@@ -1,0 +1,183 @@
+#include "core/request/prepare.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "core/container/output_file.h"
+#include "core/plan/output_name.h"
+#include "core/plan/same_tensors.h"
+#include "core/report/documents.h"
+
+namespace ql {
+namespace {
+
+PlanSources open_sources(const PlanRequest& request) {
+    const CheckpointPtr model = request.source.open();
+    return {model, request.like.open_if_given()};
+}
+
+/// A component of a pipeline brings its own recipe, unless another was named.
+Selection selection_of(const PlanRequest& request) {
+    Selection selection = request.selection;
+    const Family* component = request.source.component_family();
+    if (component != nullptr && selection.recipe == kAutomaticRecipe) selection.recipe = recipe_for(component).name;
+    return selection;
+}
+
+/// A null entry stands for the recipe's format.
+std::vector<const Format*> formats_of(const PlanRequest& request) {
+    if (request.formats.empty()) return {request.selection.format};
+    return request.formats;
+}
+
+Inputs inputs_of(const Plan& plan, const PlanRequest& request, const CheckpointPtr& compare_with = nullptr) {
+    Inputs inputs{plan.source, plan.like, compare_with};
+    if (names_recipe_file(request.selection.recipe)) inputs.add(to_path(request.selection.recipe));
+    return inputs;
+}
+
+Path destination_for(const ConvertRequest& request, const Plan& plan) {
+    if (!request.destination.empty()) return request.destination;
+
+    const auto is_fitted = [](const auto& entry) { return entry.second.origin == PinOrigin::Fit; };
+    const bool mixed = !request.goal.empty() || std::ranges::any_of(plan.recipe.pins, is_fitted);
+    return default_destination(*plan.source, mixed ? "mixed" : std::string(plan.recipe.format->name), *plan.target);
+}
+
+FitTable measure_for_fit(const PlanSources& sources, const PlanRequest& request, const JobContext& context) {
+    // Dense is always a candidate, so naming it in the list adds nothing.
+    std::vector<const Format*> formats = formats_of(request);
+    std::erase_if(formats, [](const Format* format) { return format != nullptr && format->dense(); });
+    if (formats.empty()) fail(ErrorCode::Usage, "a fit to a size or an error needs a quantized format to choose");
+    return {sources, selection_of(request), formats, context};
+}
+
+/// Replaces the plan by the one that meets the goal.
+void fit_to_goal(PreparedConversion& conversion, const JobContext& context) {
+    const ConvertRequest& request = conversion.request;
+    // Measuring takes as long as converting, so a destination that will be refused is refused first.
+    if (!request.dry_run) require_writable({request.destination, request.replace, conversion.options.protect});
+
+    const PlanSources sources(conversion.plan->source, conversion.plan->like);
+    const FitTable table = measure_for_fit(sources, request.input, context);
+    const FitGoal& goal = request.goal;
+    conversion.plan =
+        make_plan(sources, goal.max_error ? table.for_error(*goal.max_error) : table.for_size(*goal.size));
+    conversion.fitted_on = table.device();
+}
+
+std::optional<Error> obstacle_to(const PreparedConversion& conversion) {
+    try {
+        conversion.plan->require_runnable();
+        if (conversion.compare_with) {
+            conversion.compare_with->require_intact();
+            require_same_tensors(*conversion.plan, *conversion.compare_with);
+        }
+        if (!conversion.request.dry_run) require_convertible(*conversion.plan, conversion.options);
+    } catch (const Error& error) {
+        return error;
+    }
+    return std::nullopt;
+}
+
+}  // namespace
+
+void PreparedConversion::require_runnable() const {
+    if (obstacle) throw Error(*obstacle);
+}
+
+PreparedConversion prepare(const ConvertRequest& request, const JobContext& context, PlanPtr known_plan) {
+    const bool needs_fit = !known_plan && !request.goal.empty();
+    const PlanPtr plan =
+        known_plan ? std::move(known_plan) : make_plan(open_sources(request.input), selection_of(request.input));
+    const CheckpointPtr compare_with = request.compare_with.open_if_given();
+    const Inputs inputs = inputs_of(*plan, request.input, compare_with);
+    const Path destination = destination_for(request, *plan);
+
+    PreparedConversion conversion{
+        .request = request,
+        .plan = plan,
+        .options = {.destination = destination,
+                    .replace = request.replace,
+                    .statistics = request.statistics,
+                    .verify = !request.receipt.empty(),
+                    .protect = inputs.ids(),
+                    .scan = request.scan},
+        .compare_with = compare_with,
+        .reports = ReportFiles(inputs, {request.table, request.receipt, request.saved_recipe}, destination)};
+    conversion.request.destination = destination;
+    if (needs_fit) fit_to_goal(conversion, context);
+
+    conversion.obstacle = obstacle_to(conversion);
+    if (const auto warning = plan->target->warning_about_name(destination)) conversion.warnings.push_back(*warning);
+    std::ranges::copy(conversion.plan->warnings, std::back_inserter(conversion.warnings));
+    return conversion;
+}
+
+ConversionOutcome run(const PreparedConversion& conversion, const JobContext& context) {
+    conversion.require_runnable();
+    const ConvertRequest& request = conversion.request;
+    const Plan& plan = *conversion.plan;
+
+    ConversionOutcome outcome;
+    const ConvertResult* result = nullptr;
+    if (!request.dry_run) {
+        result = &outcome.result.emplace(convert(conversion.plan, conversion.options, context));
+        conversion.reports.write(request.receipt, [&] { return receipt_json(*result, *result->verification); });
+        if (conversion.compare_with) {
+            outcome.agreement =
+                compare(line_up(conversion.compare_with, Checkpoint::open(request.destination)), context);
+        }
+    }
+
+    conversion.reports.write(request.saved_recipe, [&] { return recipe_text(plan.recipe); });
+    conversion.reports.write(request.table, [&] { return to_csv(plan_table(plan, result)); });
+    return outcome;
+}
+
+FitTable prepare_fit(const PlanRequest& request, const JobContext& context) {
+    return measure_for_fit(open_sources(request), request, context);
+}
+
+PreparedRepair prepare(const RepairRequest& request, const JobContext& context) {
+    if (request.destination.empty() && !request.dry_run) fail(ErrorCode::Usage, "the repaired copy needs a name");
+    Repair repair = plan_repair(request.source.open(), request.assume);
+
+    // Writing the copy is a conversion whose plan keeps every layer.
+    const ConvertRequest copying{.input = {.source = Source::of(repair.plan->source)},
+                                 .destination = request.destination,
+                                 .replace = request.replace,
+                                 .dry_run = request.dry_run};
+    PreparedConversion writing = prepare(copying, context, repair.plan);
+    writing.require_runnable();
+
+    if (request.scan) scan_remaining(repair, context);
+    return {std::move(repair), std::move(writing)};
+}
+
+PreparedMeasurement prepare(const MeasureRequest& request) {
+    Selection selection = selection_of(request.input);
+    // Nothing is written, so a quantized source costs only a warning.
+    selection.requantize = true;
+
+    PreparedMeasurement measurement{
+        .plans = plans_for(open_sources(request.input), selection, formats_of(request.input)), .reports = {}};
+    measurement.reports = ReportFiles(inputs_of(*measurement.plans.front(), request.input), {request.table});
+
+    std::vector<std::string>& warnings = measurement.warnings;
+    for (const PlanPtr& plan : measurement.plans) {
+        for (const std::string& warning : plan->warnings) {
+            if (std::ranges::find(warnings, warning) == warnings.end()) warnings.push_back(warning);
+        }
+    }
+    return measurement;
+}
+
+PreparedComparison prepare(const CompareRequest& request) {
+    const CheckpointPtr reference = request.reference.open();
+    const CheckpointPtr candidate = request.candidate.open();
+    return {.lined_up = line_up(reference, candidate),
+            .reports = ReportFiles({reference, candidate}, {request.table, request.page})};
+}
+
+}  // namespace ql

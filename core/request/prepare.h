@@ -1,0 +1,70 @@
+// From a request to a job that is ready to run. Preparing writes nothing.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/compare/compare.h"
+#include "core/jobs/convert.h"
+#include "core/jobs/fit.h"
+#include "core/jobs/repair.h"
+#include "core/request/report_files.h"
+#include "core/request/requests.h"
+
+namespace ql {
+
+struct PreparedConversion {
+    ConvertRequest request;  ///< With its destination filled in.
+    PlanPtr plan;
+    ConvertOptions options;
+    CheckpointPtr compare_with{};
+    ReportFiles reports{};
+    DeviceUse fitted_on{};
+
+    std::vector<std::string> warnings{};
+    /// Why it must not run. It is kept rather than thrown, so that the window can show the plan beside it.
+    std::optional<Error> obstacle{};
+
+    void require_runnable() const;
+};
+
+/// Opens the sources, plans, fits if there is a goal, and checks the destination.
+/// A caller that has the plan for this very request already passes it, and then nothing is planned again.
+PreparedConversion prepare(const ConvertRequest& request, const JobContext& context, PlanPtr known_plan = nullptr);
+
+/// Both are empty after a dry run.
+struct ConversionOutcome {
+    std::optional<ConvertResult> result;
+    std::optional<Comparison> agreement;  ///< With `compare_with`.
+};
+
+/// Writes the checkpoint and the reports that were asked for.
+ConversionOutcome run(const PreparedConversion& conversion, const JobContext& context);
+
+/// Measures what a fit chooses from.
+FitTable prepare_fit(const PlanRequest& request, const JobContext& context);
+
+struct PreparedRepair {
+    Repair repair;
+    PreparedConversion writing;  ///< Runnable: a repair that is not has been refused.
+};
+
+PreparedRepair prepare(const RepairRequest& request, const JobContext& context);
+
+struct PreparedMeasurement {
+    std::vector<PlanPtr> plans;  ///< One per format.
+    ReportFiles reports;
+    std::vector<std::string> warnings{};
+};
+
+PreparedMeasurement prepare(const MeasureRequest& request);
+
+struct PreparedComparison {
+    Comparison lined_up;
+    ReportFiles reports;
+};
+
+PreparedComparison prepare(const CompareRequest& request);
+
+}  // namespace ql

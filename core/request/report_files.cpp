@@ -1,0 +1,46 @@
+#include "core/request/report_files.h"
+
+#include <algorithm>
+#include <iterator>
+
+#include "core/base/error.h"
+#include "core/container/report_file.h"
+
+namespace ql {
+namespace {
+
+Path canonical_name(const Path& path) { return std::filesystem::weakly_canonical(std::filesystem::absolute(path)); }
+
+}  // namespace
+
+Inputs::Inputs(std::initializer_list<CheckpointPtr> checkpoints) {
+    for (const CheckpointPtr& checkpoint : checkpoints) {
+        if (checkpoint) std::ranges::copy(checkpoint->file_ids(), std::back_inserter(ids_));
+    }
+}
+
+Inputs& Inputs::add(const Path& file) {
+    if (const auto state = os::state_of(file)) ids_.push_back(state->id);
+    return *this;
+}
+
+ReportFiles::ReportFiles(Inputs inputs, std::initializer_list<Path> reports, const Path& output)
+    : inputs_(std::move(inputs)) {
+    std::vector<Path> taken;
+    if (!output.empty()) taken.push_back(output);
+
+    for (const Path& report : reports) {
+        if (report.empty()) continue;
+        require_report_path(report, inputs_.ids());
+        if (std::ranges::find(taken, canonical_name(report), canonical_name) != taken.end()) {
+            fail(ErrorCode::Usage, "{} is named for two outputs; give each its own file", to_text(report));
+        }
+        taken.push_back(report);
+    }
+}
+
+void ReportFiles::write(const Path& report, const std::function<std::string()>& text) const {
+    if (!report.empty()) write_report_file(report, text(), inputs_.ids());
+}
+
+}  // namespace ql

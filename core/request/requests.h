@@ -1,0 +1,75 @@
+// What a user asks for, as plain values. Both programs fill these in and hand them to `prepare`.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/plan/plan.h"
+#include "core/request/source.h"
+
+namespace ql {
+
+/// What to plan for, which converting, fitting and measuring have in common.
+struct PlanRequest {
+    Source source{};
+    Source like{};  ///< A quantized file whose choice of formats is copied, if any.
+    Selection selection{};
+    /// The formats to measure, or for a fit to choose from. If empty, the selection's own.
+    std::vector<const Format*> formats{};
+};
+
+/// What a fit aims at. With neither, there is no fit.
+struct FitGoal {
+    std::optional<std::uint64_t> size{};
+    std::optional<double> max_error{};
+
+    bool empty() const { return !size && !max_error; }
+};
+
+/// Paths of reports that are not wanted stay empty, here and below.
+struct ConvertRequest {
+    PlanRequest input{};
+    FitGoal goal{};
+    Source compare_with{};  ///< A file whose keys, shapes and dtypes the output must have, if any.
+
+    Path destination{};  ///< If empty, a name beside the source.
+    bool replace = false;
+    bool statistics = false;  ///< See ConvertOptions.
+    bool scan = true;
+    bool dry_run = false;
+
+    Path receipt{};
+    Path saved_recipe{};
+    Path table{};
+};
+
+struct RepairRequest {
+    Source source{};
+    Pin assume{};
+    Path destination{};
+    bool replace = false;
+    bool scan = true;  ///< Also read the values, for faults that will remain.
+    bool dry_run = false;
+};
+
+struct MeasureRequest {
+    PlanRequest input{};
+    Path table{};
+};
+
+struct CompareRequest {
+    Source reference{};
+    Source candidate{};
+    Path table{};
+    Path page{};
+};
+
+/// The request with the remedy applied, or nothing if that is no change that a request can take by itself.
+std::optional<ConvertRequest> mended(ConvertRequest request, const Remedy& remedy);
+
+/// The command that makes this request on the command line. It covers what the window can ask for.
+std::string convert_command(const ConvertRequest& request);
+
+}  // namespace ql

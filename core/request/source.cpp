@@ -1,0 +1,35 @@
+#include "core/request/source.h"
+
+#include <vector>
+
+#include "core/base/error.h"
+#include "core/family/known_families.h"
+
+namespace ql {
+
+Source Source::of(CheckpointPtr checkpoint) {
+    if (!checkpoint) return {};
+    return {.path = checkpoint->path(), .opened = std::move(checkpoint)};
+}
+
+const Family* Source::component_family() const {
+    if (component.empty()) return nullptr;
+
+    std::vector<std::string> names;
+    for (const Family& family : known_families()) {
+        if (family.component == component) return &family;
+        if (!family.component.empty()) names.push_back(family.component);
+    }
+    fail(ErrorCode::Usage, "'{}' is not a component of a pipeline; choose from {}", component, join(names, ", "));
+}
+
+CheckpointPtr Source::open() const {
+    if (opened) return opened;
+
+    // People name either the pipeline or the component's own folder.
+    const Family* family = component_family();
+    const bool is_pipeline = family != nullptr && os::state_of(path / to_path(family->component_folder));
+    return Checkpoint::open(is_pipeline ? path / to_path(family->component_folder) : path);
+}
+
+}  // namespace ql
