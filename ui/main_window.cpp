@@ -83,18 +83,47 @@ void MainWindow::connect_pages() {
     connect(&session_, &Session::layers_requested, this, [this] { show_page(inspect_); });
     connect(&session_, &Session::compare_requested, this,
             [this](const Path& reference, const Path& candidate) { open_paths({reference, candidate}); });
-    connect(devices_, &QComboBox::activated, this, [this] {
-        session_.set_device(devices_->currentData().toString().toStdString());
-        QSettings().setValue("device", devices_->currentData());
-    });
+    connect(&session_, &Session::remedy_chosen, this, &MainWindow::apply_remedy);
+    connect(devices_, &QComboBox::activated, this, &MainWindow::use_chosen_device);
     connect(health_, &HealthPage::checked, this, [this](std::size_t errors, bool just_opened) {
         tabs_->setTabText(tabs_->indexOf(health_),
                           errors == 0 ? "Health" : qt(fmt::format("Health ({})", counted(errors, "error"))));
         if (errors == 0 || !just_opened) return;
         banners_->show_notice({Tone::Warning,
                                file_name(session_.checkpoint()->path()) + " will not work in ComfyUI as it is.",
-                               "See why", [this] { show_page(health_); }});
+                               {{"See why", [this] { show_page(health_); }}}});
     });
+}
+
+void MainWindow::use_chosen_device() {
+    session_.set_device(chosen_value(devices_));
+    QSettings().setValue("device", devices_->currentData());
+}
+
+void MainWindow::show_file(const std::string& name, const std::function<void()>& show) {
+    if (session_.checkpoint() && session_.checkpoint()->name() == name) show();
+    else session_.open(to_path(name), show);
+}
+
+void MainWindow::apply_remedy(const Remedy& remedy) {
+    const RemedyKind kind = remedy.kind;
+    if (button_for(remedy).place == RemedyPlace::ConvertPage) {
+        show_page(convert_);
+        convert_->apply_remedy(remedy);
+    } else if (kind == RemedyKind::UseCpu) {
+        choose_value(devices_, "cpu");
+        use_chosen_device();
+    } else if (kind == RemedyKind::CompareWithSource) {
+        if (const auto source = ask_checkpoint(this, "Choose the file that it was made from"))
+            open_paths({*source, to_path(remedy.file)});
+    } else if (kind == RemedyKind::Inspect) {
+        show_file(remedy.file, [this] { show_page(inspect_); });
+    } else {
+        show_file(remedy.file, [this, kind] {
+            show_page(health_);
+            if (kind == RemedyKind::RepairAssuming) health_->point_to_assumption();
+        });
+    }
 }
 
 void MainWindow::open_paths(const std::vector<Path>& paths) {

@@ -39,6 +39,10 @@ private:
     void add_view_menu();
     void add_run_menu();
     void show_page(QWidget* page);
+    void apply_remedy(const Remedy& remedy);
+    /// Opens the file first unless it is the open one.
+    void show_file(const std::string& name, const std::function<void()>& show);
+    void use_chosen_device();
     void show_checkpoint();
     void show_devices();
     void choose_checkpoint();

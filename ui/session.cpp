@@ -16,8 +16,8 @@ Session::Session() {
     poll_timer_.start(700);
 }
 
-void Session::open(const Path& path) {
-    open_with([path](const JobContext&) { return path; });
+void Session::open(const Path& path, std::function<void()> then) {
+    open_with([path](const JobContext&) { return path; }, std::move(then));
 }
 
 void Session::open_demo() {
@@ -25,17 +25,18 @@ void Session::open_demo() {
     open_with([folder](const JobContext& context) { return write_demo(folder, context); });
 }
 
-void Session::open_with(std::function<Path(const JobContext&)> locate) {
+void Session::open_with(std::function<Path(const JobContext&)> locate, std::function<void()> then) {
     opening_.start(
         {},
         [locate = std::move(locate)](const JobContext& context) {
             return Checkpoint::open(std::filesystem::absolute(locate(context)));
         },
-        [this](CheckpointPtr opened) {
+        [this, then = std::move(then)](CheckpointPtr opened) {
             checkpoint_ = std::move(opened);
             if (layer() == nullptr) current_layer_.clear();
             watch(this, {checkpoint_}, [this, path = checkpoint_->path()] { open(path); });
             emit checkpoint_changed();
+            if (then) then();
         });
 }
 
@@ -74,12 +75,30 @@ JobContext Session::context() const {
     return context;
 }
 
+Offers Session::offers_for(const Remedies& remedies) {
+    Offers offers;
+    for (const Remedy& remedy : remedies) {
+        const RemedyButton button = button_for(remedy);
+        if (button.place != RemedyPlace::ConvertPage && button.place != RemedyPlace::MainWindow) continue;
+
+        // A banner can outlast the file that it is about, and must not change the options of the next.
+        const auto choose = [this, remedy, place = button.place, meant = std::weak_ptr(checkpoint_)] {
+            if (place == RemedyPlace::MainWindow || (checkpoint_ && meant.lock() == checkpoint_))
+                emit remedy_chosen(remedy);
+            else emit noticed({Tone::Warning, "That was about a file which is no longer open."});
+        };
+        offers.push_back({button.text, choose});
+    }
+    return offers;
+}
+
 void Session::report_failures(const BackgroundJob& job) {
     connect(&job, &BackgroundJob::failed, this, &Session::report);
 }
 
 void Session::report(const Error& error) {
-    if (error.code() != ErrorCode::Cancelled) emit noticed({Tone::Error, shown(error.what())});
+    if (error.code() != ErrorCode::Cancelled)
+        emit noticed({Tone::Error, shown(error.what()), offers_for(error.remedies())});
 }
 
 void Session::report_fallback(const DeviceUse& device) {
@@ -129,7 +148,7 @@ void Session::poll_files() {
         },
         [this](const std::map<const QObject*, std::string>& changed) {
             for (const auto& [owner, message] : changed)
-                emit noticed({Tone::Error, shown(message), "Reopen", watched_.extract(owner).mapped().reopen});
+                emit noticed({Tone::Error, shown(message), {{"Reopen", watched_.extract(owner).mapped().reopen}}});
         });
 }
 

@@ -3,6 +3,7 @@
 #include "core/checkpoint/checkpoint.h"
 #include "core/runtime/device.h"
 #include "ui/jobs/conversion_queue.h"
+#include "ui/offers.h"
 #include "ui/theme.h"
 
 #include <QTimer>
@@ -13,8 +14,7 @@ namespace ql::ui {
 struct Notice {
     Tone tone = Tone::Info;
     QString text;
-    QString action_text{};
-    std::function<void()> action{};
+    Offers offers{};
 };
 
 /// What the pages share: the open checkpoint, the current layer, the device and the queue.
@@ -25,7 +25,8 @@ public:
     Session();
 
     const CheckpointPtr& checkpoint() const { return checkpoint_; }
-    void open(const Path& path);
+    /// `then` runs once the file is open and the pages have heard of it.
+    void open(const Path& path, std::function<void()> then = {});
     void open_demo();
     void close();
     bool opening() const { return opening_.running(); }
@@ -41,6 +42,8 @@ public:
     JobContext context() const;
 
     ConversionQueue& queue() { return queue_; }
+    /// Buttons for those of the remedies that the window can carry out on the open file.
+    Offers offers_for(const Remedies& remedies);
     /// Shows the job's failures as banners.
     void report_failures(const BackgroundJob& job);
     void report(const Error& error);
@@ -58,6 +61,7 @@ signals:
     void layer_selected();
     void devices_changed();
     void noticed(const ql::ui::Notice& notice);
+    void remedy_chosen(const ql::Remedy& remedy);
     void compare_requested(const ql::Path& reference, const ql::Path& candidate);
     void layers_requested(const std::vector<std::string>& names);
 
@@ -67,7 +71,7 @@ private:
         std::function<void()> reopen;
     };
 
-    void open_with(std::function<Path(const JobContext&)> locate);
+    void open_with(std::function<Path(const JobContext&)> locate, std::function<void()> then = {});
     void poll_files();
 
     CheckpointPtr checkpoint_;

@@ -1,8 +1,10 @@
 #include "tests/ui/window_test.h"
 
 #include <QAbstractItemModelTester>
+#include <QAbstractItemView>
 #include <QApplication>
 #include <QClipboard>
+#include <QComboBox>
 #include <QSlider>
 #include <QTest>
 
@@ -148,6 +150,57 @@ void WindowTest::fits_a_size_by_slider() {
     QVERIFY(user_->wait_for_text("Output", "mixed").endsWith("model_mixed.safetensors"));
     user_->click("Clear");
     user_->wait_for_text("Plan summary", "6 layers in int8-convrot");
+}
+
+void WindowTest::an_obstacle_offers_its_remedy() {
+    user_->open(converted(*folder_, Checkpoint::open(source_), {})->path());
+    user_->press("Ctrl+2");
+    user_->choose("Format", "fp8");
+    QVERIFY(!user_->wait_for_text("Plan status", "already quantized").contains("--"));
+    QVERIFY(!user_->widget("Convert").isEnabled());
+
+    user_->click("Allow requantizing");
+    user_->wait_for_text("Plan status", "already lossy");
+    QVERIFY(user_->widget("Convert").isEnabled());
+    QVERIFY(!user_->shows("Allow requantizing"));
+}
+
+void WindowTest::a_failed_job_is_mended_and_retried() {
+    const Path damaged = *folder_ / "a_bf16.safetensors";
+    const Path result = *folder_ / "a_int8_convrot.safetensors";
+    Model(model_).poke("blocks.2.mlp.weight", 0, "\xC0\x7F").write(damaged);
+    write_bytes(result, "an earlier file");
+    user_->open(source_);
+    user_->press("Ctrl+2");
+    user_->answer_file_dialog({damaged});
+    user_->click("Convert other files");
+
+    user_->click("Replace it and retry");
+    user_->wait_for_banner("holds NaN");
+    QCOMPARE(read_bytes(result), "an earlier file");
+    user_->click("Keep the layer and retry");
+    user_->wait_for_queue();
+    const auto expected = converted(*folder_, Checkpoint::open(damaged), {.exclude = {"blocks.2.mlp"}});
+    QVERIFY(read_bytes(result) == read_bytes(expected->path()));
+    // The remedy was for the other file, whose layer has the same name.
+    wait_for_cell("Plan", "blocks.2.mlp", "action", "quantize");
+}
+
+void WindowTest::findings_lead_to_their_remedies() {
+    const Path bare = *folder_ / "bare.safetensors";
+    Model::of(*converted(*folder_, Checkpoint::open(source_), {})).remove("blocks.0.attn.comfy_quant").write(bare);
+    user_->open(bare);
+    user_->press("Ctrl+2");
+    user_->choose("Format", "bf16");
+    user_->wait_for_text("Plan status", "cannot be decoded");
+    user_->click("Assume a format");
+    auto& assume = user_->find<QComboBox>("Format to assume");
+    QVERIFY(assume.view()->isVisible());
+    assume.hidePopup();
+
+    user_->answer_file_dialog({source_});
+    user_->click("Compare with its source");
+    user_->wait_for_text("Verdict", "1 of them not decodable");
 }
 
 }  // namespace ql::test

@@ -52,6 +52,9 @@ private slots:
     void queue_carries_on_past_a_failure();
     void quitting_mid_job_asks_and_leaves_nothing();
     void fits_a_size_by_slider();
+    void an_obstacle_offers_its_remedy();
+    void a_failed_job_is_mended_and_retried();
+    void findings_lead_to_their_remedies();
 
     void compares_two_dropped_files();
     void heat_maps_lead_to_the_worst_weight();

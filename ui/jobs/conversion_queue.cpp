@@ -23,15 +23,24 @@ void ConversionQueue::add(Order order) {
     start_next();
 }
 
+std::optional<ConversionQueue::Order> ConversionQueue::mended_order(Order order, const Remedy& remedy) {
+    if (remedy.kind == RemedyKind::UseCpu) {
+        order.context = {};
+        return order;
+    }
+    const auto request = mended(order.request, remedy);
+    if (!request) return std::nullopt;
+
+    order.request = *request;
+    const bool same_plan = remedy.kind == RemedyKind::Replace || remedy.kind == RemedyKind::SkipScan;
+    if (!same_plan) order.plan.reset();
+    return order;
+}
+
 void ConversionQueue::cancel(std::size_t index) {
     // A running job may be past the point of no return, so only its own ending says what became of it.
     if (entries_[index].state == State::Running) job_.interrupt();
     else if (entries_[index].state == State::Waiting) end(index, State::Cancelled);
-}
-
-void ConversionQueue::forget(std::size_t index) {
-    entries_[index].order = {};
-    entries_[index].result.reset();
 }
 
 std::size_t ConversionQueue::unfinished() const {
@@ -41,10 +50,10 @@ std::size_t ConversionQueue::unfinished() const {
 
 void ConversionQueue::end(std::size_t index, State state) {
     entries_[index].state = state;
-    // A failed order stays, to be mended and tried again.
-    if (state != State::Failed) entries_[index].order = {};
     emit changed(index);
     emit ended(index);
+    // The order holds its source open, and with it the disk space of a file that may have been deleted.
+    entries_[index].order = {};
     start_next();
 }
 

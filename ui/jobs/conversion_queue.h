@@ -33,9 +33,11 @@ public:
     ConversionQueue();
 
     void add(Order order);
+    /// The order again with the remedy applied, or nothing if it cannot take that.
+    static std::optional<Order> mended_order(Order order, const Remedy& remedy);
     void cancel(std::size_t index);
     /// Lets go of a finished entry's source, whose disk space stays taken while it is open.
-    void forget(std::size_t index);
+    void forget(std::size_t index) { entries_[index].result.reset(); }
     const std::deque<Entry>& entries() const { return entries_; }
     std::size_t unfinished() const;
 

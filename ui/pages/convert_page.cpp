@@ -58,7 +58,8 @@ ConvertPage::ConvertPage(Session& session)
       output_(named(new QLineEdit, "Output")),
       summary_(named(new ElidedLabel, "Plan summary")),
       status_card_(new Card(Tone::Warning)),
-      status_(named(plain_label({}, true), "Plan status")) {
+      status_(named(plain_label({}, true), "Plan status")),
+      status_offers_(row({})) {
     table_->view().setRootIsDecorated(false);
     connect(&table_->model(), &TableModel::modelReset, this,
             [this] { table_->view().setRootIsDecorated(table_->model().grouped()); });
@@ -102,7 +103,7 @@ QWidget* ConvertPage::make_footer() {
     convert_->setMinimumWidth(120);
     QLabel* label = plain_label("O&utput");
     label->setBuddy(output_);
-    status_card_->setLayout(row({status_}, 5));
+    status_card_->setLayout(row({{status_, 1}, status_offers_}, 5));
     status_card_->layout()->setContentsMargins(12, 5, 5, 5);
     status_card_->hide();
     return panel(
@@ -131,15 +132,25 @@ void ConvertPage::add_override_menu() {
 }
 
 void ConvertPage::override_selected(const std::optional<Pin>& pin) {
+    std::vector<std::string> layers;
+    for (const std::size_t row : table_->selected_rows()) layers.push_back(table_->model().name_at(row));
+    override_layers(layers, pin);
+}
+
+void ConvertPage::override_layers(const std::vector<std::string>& layers, const std::optional<Pin>& pin) {
     Pins pins = pins_;
-    const auto rows = table_->selected_rows();
-    for (const std::size_t row : rows) {
-        if (pin) pins[table_->model().name_at(row)] = *pin;
-        else pins.erase(table_->model().name_at(row));
+    for (const std::string& layer : layers) {
+        if (pin) pins[layer] = *pin;
+        else pins.erase(layer);
     }
-    if (pins != pins_)
-        undo_.push(
-            new PinChange(*this, std::move(pins), qt(fmt::format("format of {}", counted(rows.size(), "layer")))));
+    if (pins == pins_) return;
+    undo_.push(new PinChange(*this, std::move(pins), qt("format of " + counted(layers.size(), "layer"))));
+}
+
+void ConvertPage::apply_remedy(const Remedy& remedy) {
+    if (remedy.kind == RemedyKind::KeepLayers) override_layers(remedy.layers, Pin{});
+    else if (remedy.kind == RemedyKind::PinLayers) override_layers(remedy.layers, Pin::parse(remedy.format));
+    else options_->apply_remedy(remedy);
 }
 
 PlanRequest ConvertPage::own_request() const {
@@ -228,7 +239,7 @@ ConvertRequest ConvertPage::request_with_destination() const {
     return whole;
 }
 
-void ConvertPage::show_status(Tone tone, const std::vector<std::string>& lines) {
+void ConvertPage::show_status(Tone tone, const std::vector<std::string>& lines, const Offers& offers) {
     constexpr int kMostLines = 2;
     QStringList all;
     for (const std::string& line : lines) all << shown(line);
@@ -237,11 +248,15 @@ void ConvertPage::show_status(Tone tone, const std::vector<std::string>& lines) 
 
     status_->setText(first.join('\n'));
     status_->setToolTip(tooltip(all.join("\n\n")));
+    clear_layout(status_offers_);
+    for (const Offer& offer : offers) status_offers_->addWidget(button(offer.text, this, offer.action));
     status_card_->set_tone(tone);
     status_card_->setVisible(!lines.empty());
 }
 
-void ConvertPage::show_obstacle(const Error& obstacle) { show_status(Tone::Error, {obstacle.what()}); }
+void ConvertPage::show_obstacle(const Error& obstacle) {
+    show_status(Tone::Error, {obstacle.what()}, session_.offers_for(obstacle.remedies()));
+}
 
 void ConvertPage::show_readiness() {
     if (planning_.running() || stale_) return;

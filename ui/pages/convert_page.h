@@ -15,6 +15,7 @@ public:
     QUndoStack& undo_stack() { return undo_; }
     void convert_now();
     void convert_other_files();
+    void apply_remedy(const Remedy& remedy);
     void copy_command();
     void save_recipe();
     void load_recipe() { options_->choose_recipe_file(); }
@@ -28,6 +29,8 @@ private:
     QWidget* make_footer();
     void add_override_menu();
     void override_selected(const std::optional<Pin>& pin);
+    /// Without a pin, the recipe decides again.
+    void override_layers(const std::vector<std::string>& layers, const std::optional<Pin>& pin);
     /// The open file with the options and the user's own pins.
     PlanRequest own_request() const;
     /// That with the fit's pins, and without a destination.
@@ -37,7 +40,7 @@ private:
     void replan();
     void show_plan(const PreparedConversion& conversion, Table table);
     void show_readiness();
-    void show_status(Tone tone, const std::vector<std::string>& lines);
+    void show_status(Tone tone, const std::vector<std::string>& lines, const Offers& offers = {});
     void show_obstacle(const Error& obstacle);
     void show_planned_layer();
     void choose_destination();
@@ -52,6 +55,7 @@ private:
     ElidedLabel* summary_;
     Card* status_card_;
     QLabel* status_;
+    QBoxLayout* status_offers_;
     QPushButton* convert_ = nullptr;
     Pins pins_;
     QUndoStack undo_;

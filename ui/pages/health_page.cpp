@@ -100,6 +100,11 @@ QWidget* HealthPage::make_card(const Finding& finding) {
     QBoxLayout* top = row(
         {{heading(QString("%1: %2%3").arg(severity, qt(finding.rule), finding.repairable ? " (repairable)" : ""), 1),
           1}});
+
+    // Keeping a layer dense takes a new conversion of the original, which this page does not know.
+    Remedies remedies = finding.remedies;
+    std::erase_if(remedies, [](const Remedy& remedy) { return remedy.kind == RemedyKind::KeepLayers; });
+    for (const Offer& offer : session_.offers_for(remedies)) top->addWidget(button(offer.text, card, offer.action));
     if (!finding.layers.empty()) {
         top->addWidget(button(qt("Show " + counted(finding.layers.size(), "layer")), card,
                               [this, layers = finding.layers] { emit session_.layers_requested(layers); }));
@@ -136,6 +141,12 @@ void HealthPage::repair() {
             card->setVisible(source == session_.checkpoint());
             session_.queue().add({writing.request, writing.plan, {}});
         });
+}
+
+void HealthPage::point_to_assumption() {
+    if (!assume_->isVisible()) return;
+    assume_->setFocus();
+    assume_->showPopup();
 }
 
 void HealthPage::export_findings() {

@@ -13,6 +13,7 @@ class HealthPage : public QWidget {
 public:
     explicit HealthPage(Session& session);
     void export_findings();
+    void point_to_assumption();
 
 signals:
     void checked(std::size_t errors, bool just_opened);

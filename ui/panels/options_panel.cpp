@@ -101,6 +101,14 @@ void OptionsPanel::show_plan(const Plan& plan) {
     attention_->setEnabled(!plan.recipe.extra_tensors.empty() || !attention_->isChecked());
 }
 
+void OptionsPanel::apply_remedy(const Remedy& remedy) {
+    if (remedy.kind == RemedyKind::Requantize) requantize_->setChecked(true);
+    if (remedy.kind == RemedyKind::UseFormat) choose_value(format_, remedy.format);
+    if (remedy.kind == RemedyKind::DropCast) cast_kept_->setCurrentIndex(0);
+    if (remedy.kind == RemedyKind::StopFollowing) use_reference(nullptr);
+    if (remedy.kind == RemedyKind::IncludeLayers) include_->setFocus();
+}
+
 void OptionsPanel::describe_format() {
     const Format& format = *chosen_format(format_);
     QSettings().setValue("format", format_->currentData());

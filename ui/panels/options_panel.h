@@ -23,6 +23,8 @@ public:
     /// Shows what the plan made of the options.
     void show_plan(const Plan& plan);
     void choose_recipe_file();
+    /// Sets the option that the remedy is about, or leads to it.
+    void apply_remedy(const Remedy& remedy);
 
 signals:
     void changed();

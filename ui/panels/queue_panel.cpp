@@ -41,9 +41,23 @@ QueuePanel::QueuePanel(Session& session) : session_(session), lines_(column({}))
     connect(&queue, &ConversionQueue::added, this, &QueuePanel::add_line);
     connect(&queue, &ConversionQueue::ended, this, [this, &queue](std::size_t index) {
         const auto& entry = queue.entries()[index];
-        if (entry.state == State::Failed) emit session_.noticed({Tone::Error, shown(entry.failure->what())});
+        if (entry.state == State::Failed) report_failure(entry);
         if (entry.state == State::Done) session_.report_fallback(entry.result->device);
     });
+}
+
+/// The job may be about another file than the open one, so its remedies change the job and not the Convert page.
+void QueuePanel::report_failure(const ConversionQueue::Entry& entry) {
+    Notice notice{Tone::Error, shown(entry.failure->what())};
+    for (const Remedy& remedy : entry.failure->remedies()) {
+        const RemedyButton button = button_for(remedy);
+        if (const auto order = ConversionQueue::mended_order(entry.order, remedy)) {
+            notice.offers.push_back({button.text + " and retry", [this, order] { session_.queue().add(*order); }});
+        } else if (button.place == RemedyPlace::MainWindow) {
+            notice.offers.push_back(session_.offers_for({remedy}).front());
+        }
+    }
+    emit session_.noticed(notice);
 }
 
 void QueuePanel::add_line(std::size_t index) {

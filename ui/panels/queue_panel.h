@@ -12,6 +12,7 @@ public:
 
 private:
     void add_line(std::size_t index);
+    void report_failure(const ConversionQueue::Entry& entry);
     void save_receipt(const ConversionQueue::Entry& entry);
     void fit_height();
 

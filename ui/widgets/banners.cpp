@@ -27,8 +27,8 @@ void BannerArea::show_notice(const Notice& notice) {
     banner->setAccessibleName(notice.text);
     QBoxLayout* line = row({{plain_label(notice.text, true), 1}});
     line->setContentsMargins(12, 4, 4, 4);
-    if (notice.action) {
-        line->addWidget(button(notice.action_text, banner, [this, banner, action = notice.action] {
+    for (const Offer& offer : notice.offers) {
+        line->addWidget(button(offer.text, banner, [this, banner, action = offer.action] {
             dismiss(banner);
             action();
         }));

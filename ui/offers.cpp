@@ -1,0 +1,38 @@
+#include "ui/offers.h"
+
+#include "ui/text.h"
+
+namespace ql::ui {
+
+RemedyButton button_for(const Remedy& remedy) {
+    using Place = RemedyPlace;
+    const QString layers = remedy.layers.size() == 1 ? "the layer" : "these layers";
+    switch (remedy.kind) {
+        case RemedyKind::Replace: return {Place::Queue, "Replace it"};
+        case RemedyKind::SkipScan: return {Place::Queue, "Skip the scan"};
+
+        case RemedyKind::KeepLayers: return {Place::ConvertPage, "Keep " + layers};
+        case RemedyKind::PinLayers:
+            return {Place::ConvertPage, QString("Use %1 for %2").arg(qt(remedy.format), layers)};
+        case RemedyKind::IncludeLayers: return {Place::ConvertPage, "Include layers"};
+        case RemedyKind::UseFormat: return {Place::ConvertPage, "Choose " + qt(remedy.format)};
+        case RemedyKind::Requantize: return {Place::ConvertPage, "Allow requantizing"};
+        case RemedyKind::DropCast: return {Place::ConvertPage, "Do not cast"};
+        case RemedyKind::StopFollowing: return {Place::ConvertPage, "Stop following"};
+
+        case RemedyKind::UseCpu: return {Place::MainWindow, "Use the CPU"};
+        case RemedyKind::Inspect: return {Place::MainWindow, "Show the layers"};
+        case RemedyKind::Check: return {Place::MainWindow, "Check the file"};
+        case RemedyKind::Repair: return {Place::MainWindow, "Go to Repair"};
+        case RemedyKind::RepairAssuming: return {Place::MainWindow, "Assume a format"};
+        case RemedyKind::CompareWithSource: return {Place::MainWindow, "Compare with its source…"};
+
+        case RemedyKind::FollowFile:
+        case RemedyKind::ShowPlan:
+        case RemedyKind::ShowRecipes:
+        case RemedyKind::ShowDevices: break;
+    }
+    return {Place::Nowhere};
+}
+
+}  // namespace ql::ui
