@@ -1,8 +1,8 @@
 #include "app/cli/remedies.h"
 
-#include <string>
-
 #include "core/base/escaping.h"
+
+#include <string>
 
 namespace ql::cli {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <vector>
-
 #include "core/check/check.h"
+
+#include <vector>
 
 namespace ql::cli {
 

@@ -1,12 +1,12 @@
 #include "app/cli/requests.h"
 
+#include "core/base/units.h"
+#include "core/jobs/repair.h"
+
 #include <algorithm>
 #include <string>
 #include <string_view>
 #include <vector>
-
-#include "core/base/units.h"
-#include "core/jobs/repair.h"
 
 namespace ql::cli {
 namespace {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "core/base/remedy.h"
+
 #include <fmt/core.h>
 
 #include <cstdint>
@@ -8,8 +10,6 @@
 #include <string>
 #include <string_view>
 #include <utility>
-
-#include "core/base/remedy.h"
 
 namespace ql {
 

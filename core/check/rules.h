@@ -1,8 +1,8 @@
 #pragma once
 
-#include <array>
-
 #include "core/check/check.h"
+
+#include <array>
 
 namespace ql {
 

@@ -1,12 +1,12 @@
 #include "core/container/containers.h"
 
+#include "core/base/error.h"
+#include "core/container/safetensors.h"
+
 #include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
-
-#include "core/base/error.h"
-#include "core/container/safetensors.h"
 
 namespace ql {
 namespace {

@@ -1,11 +1,11 @@
 #pragma once
 
+#include "core/container/header.h"
+
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
-
-#include "core/container/header.h"
 
 namespace ql {
 

@@ -1,10 +1,10 @@
 // A safetensors file is an 8-byte length, a JSON header of that length, and the tensors' bytes end to end.
 #pragma once
 
+#include "core/container/header.h"
+
 #include <span>
 #include <string_view>
-
-#include "core/container/header.h"
 
 namespace ql {
 

@@ -1,9 +1,9 @@
 #include "core/family/detection.h"
 
+#include "core/checkpoint/names.h"
+
 #include <algorithm>
 #include <optional>
-
-#include "core/checkpoint/names.h"
 
 namespace ql {
 namespace {

@@ -1,11 +1,11 @@
 #pragma once
 
+#include "core/checkpoint/checkpoint.h"
+#include "core/family/known_families.h"
+
 #include <span>
 #include <string>
 #include <string_view>
-
-#include "core/checkpoint/checkpoint.h"
-#include "core/family/known_families.h"
 
 namespace ql {
 

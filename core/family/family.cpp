@@ -1,11 +1,11 @@
 #include "core/family/family.h"
 
-#include <algorithm>
-#include <iterator>
-
 #include "core/base/error.h"
 
 #include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <iterator>
 
 namespace ql {
 namespace {

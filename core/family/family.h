@@ -1,13 +1,13 @@
 #pragma once
 
+#include "core/base/json_fields.h"
+#include "core/base/regex.h"
+
 #include <cstdint>
 #include <map>
 #include <string>
 #include <string_view>
 #include <vector>
-
-#include "core/base/json_fields.h"
-#include "core/base/regex.h"
 
 namespace ql {
 

@@ -1,10 +1,10 @@
 #pragma once
 
+#include "core/family/family.h"
+
 #include <span>
 #include <string_view>
 #include <vector>
-
-#include "core/family/family.h"
 
 namespace ql {
 

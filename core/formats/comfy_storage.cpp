@@ -1,11 +1,12 @@
 #include "core/formats/comfy_storage.h"
 
-#include <cstdint>
-#include <nlohmann/json.hpp>
-#include <string_view>
-
 #include "core/base/json.h"
 #include "core/formats/swizzle.h"
+
+#include <nlohmann/json.hpp>
+
+#include <cstdint>
+#include <string_view>
 
 namespace ql {
 namespace {

@@ -1,11 +1,11 @@
 // What a format's ComfyStorage means for one layer. The readers and the ComfyUI target both go by this.
 #pragma once
 
+#include "core/formats/format.h"
+
 #include <optional>
 #include <string>
 #include <vector>
-
-#include "core/formats/format.h"
 
 namespace ql {
 

@@ -1,8 +1,8 @@
 #include "core/formats/role.h"
 
-#include <vector>
-
 #include "core/base/error.h"
+
+#include <vector>
 
 namespace ql {
 

@@ -1,11 +1,11 @@
 #include "core/jobs/byte_tasks.h"
 
+#include "core/os/system.h"
+
 #include <algorithm>
 #include <functional>
 #include <span>
 #include <vector>
-
-#include "core/os/system.h"
 
 namespace ql {
 namespace {

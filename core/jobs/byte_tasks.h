@@ -1,11 +1,11 @@
 // Work on bytes, whatever they mean. Every argument must outlive the task list.
 #pragma once
 
-#include <cstdint>
-#include <string>
-
 #include "core/os/file.h"
 #include "core/runtime/task_list.h"
+
+#include <cstdint>
+#include <string>
 
 namespace ql {
 

@@ -1,9 +1,9 @@
 #include "core/plan/output_name.h"
 
-#include <string>
-
 #include "core/base/error.h"
 #include "core/base/regex.h"
+
+#include <string>
 
 namespace ql {
 namespace {

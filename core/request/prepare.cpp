@@ -1,12 +1,12 @@
 #include "core/request/prepare.h"
 
-#include <algorithm>
-#include <iterator>
-
 #include "core/container/output_file.h"
 #include "core/plan/output_name.h"
 #include "core/plan/same_tensors.h"
 #include "core/report/documents.h"
+
+#include <algorithm>
+#include <iterator>
 
 namespace ql {
 namespace {

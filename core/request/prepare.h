@@ -1,16 +1,16 @@
 // From a request to a job that is ready to run. Preparing writes nothing.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "core/compare/compare.h"
 #include "core/jobs/convert.h"
 #include "core/jobs/fit.h"
 #include "core/jobs/repair.h"
 #include "core/request/report_files.h"
 #include "core/request/requests.h"
+
+#include <optional>
+#include <string>
+#include <vector>
 
 namespace ql {
 

@@ -1,10 +1,10 @@
 #include "core/request/report_files.h"
 
-#include <algorithm>
-#include <iterator>
-
 #include "core/base/error.h"
 #include "core/container/report_file.h"
+
+#include <algorithm>
+#include <iterator>
 
 namespace ql {
 namespace {

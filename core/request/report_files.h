@@ -1,10 +1,10 @@
 #pragma once
 
+#include "core/checkpoint/checkpoint.h"
+
 #include <functional>
 #include <string>
 #include <vector>
-
-#include "core/checkpoint/checkpoint.h"
 
 namespace ql {
 

@@ -1,13 +1,13 @@
 // What a user asks for, as plain values. Both programs fill these in and hand them to `prepare`.
 #pragma once
 
+#include "core/plan/plan.h"
+#include "core/request/source.h"
+
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
-
-#include "core/plan/plan.h"
-#include "core/request/source.h"
 
 namespace ql {
 

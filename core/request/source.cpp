@@ -1,9 +1,9 @@
 #include "core/request/source.h"
 
-#include <vector>
-
 #include "core/base/error.h"
 #include "core/family/known_families.h"
+
+#include <vector>
 
 namespace ql {
 

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <string>
-
 #include "core/checkpoint/checkpoint.h"
 #include "core/family/family.h"
+
+#include <string>
 
 namespace ql {
 

@@ -1,13 +1,13 @@
+#include "core/container/safetensors.h"
+#include "core/formats/comfy_storage.h"
+#include "core/target/carry.h"
+#include "core/target/target.h"
+
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
-
-#include "core/container/safetensors.h"
-#include "core/formats/comfy_storage.h"
-#include "core/target/carry.h"
-#include "core/target/target.h"
 
 namespace ql {
 namespace {

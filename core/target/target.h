@@ -1,12 +1,12 @@
 #pragma once
 
+#include "core/check/check.h"
+
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
-
-#include "core/check/check.h"
 
 namespace ql {
 

@@ -1,15 +1,15 @@
 // Each seam takes something that the product does not have, with no change to the code above it.
 
+#include "core/check/check.h"
+#include "core/container/safetensors.h"
+#include "tests/support/check.h"
+
 #include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
-
-#include "core/check/check.h"
-#include "core/container/safetensors.h"
-#include "tests/support/check.h"
 
 namespace ql::test {
 namespace {
