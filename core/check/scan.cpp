@@ -222,10 +222,10 @@ std::size_t count_lost_blocks(const Rows& rows) {
     return lost;
 }
 
-void scan_rows(const Layer& layer, RowRange band, Workspace& space, FaultLog& log) {
+void scan_rows(const Layer& layer, Slice band, Workspace& space, FaultLog& log) {
     const Encoding& encoding = layer.layout.encoding;
     std::size_t lost = 0;
-    for (const RowRange run : space.runs_of(band, layer.layout.columns)) {
+    for (const Slice run : space.runs_of(band, layer.layout.columns)) {
         space.check_stop();
         const Rows rows = layer.layout.read(run.first, run.count, space.source);
         for (std::size_t i = 0; i < rows.row_scale_count(); ++i)
@@ -263,23 +263,21 @@ Scan::Scan() : log_(std::make_unique<FaultLog>()) {}
 Scan::~Scan() = default;
 
 void Scan::schedule_tensor(TaskList& tasks, const Layer& layer, const Tensor& tensor) {
-    for (std::uint64_t offset = 0; offset < tensor.bytes(); offset += kPiece) {
-        const std::size_t size = std::min(kPiece, tensor.bytes() - offset);
-        tasks.add(layer.name, size, [this, &layer, &tensor, offset, size](Workspace& space) {
-            space.bytes.resize(size);
-            tensor.read(offset, space.bytes);
-            scan_values(layer, tensor, offset, space, *log_);
-            scan_zeros(layer, tensor, offset, space.bytes, *log_);
-        });
-    }
+    Stage stage{.item = layer.name, .slices = slices_of({0, tensor.bytes()}, kPiece), .bytes = tensor.bytes()};
+    tasks.add(std::move(stage), [this, &layer, &tensor](Workspace& space, Slice piece) {
+        space.bytes.resize(piece.count);
+        tensor.read(piece.first, space.bytes);
+        scan_values(layer, tensor, piece.first, space, *log_);
+        scan_zeros(layer, tensor, piece.first, space.bytes, *log_);
+    });
 }
 
 void Scan::schedule_rows(TaskList& tasks, const Layer& layer) {
     if (!has_own_scales(layer)) return;
-    tasks.expect_columns(layer.layout.columns);
-    // Other tasks read the same bytes at about the same time, so these add nothing to the progress.
-    for (const RowRange band : bands_of(layer.layout.rows, layer.layout.columns))
-        tasks.add(layer.name, 0, [this, &layer, band](Workspace& space) { scan_rows(layer, band, space, *log_); });
+    Stage stage = stage_over(layer);
+    // Other stages read the same bytes at about the same time, so this one adds nothing to the progress.
+    stage.bytes = 0;
+    tasks.add(std::move(stage), [this, &layer](Workspace& space, Slice band) { scan_rows(layer, band, space, *log_); });
 }
 
 bool Scan::has_errors() const { return log_->has_errors(); }

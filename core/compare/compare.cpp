@@ -1,5 +1,6 @@
 #include "core/compare/compare.h"
 
+#include "core/compare/paired_rows.h"
 #include "core/math/packing.h"
 #include "core/runtime/task_list.h"
 
@@ -26,25 +27,61 @@ Agreement equal_elements(const std::uint8_t* a, const std::uint8_t* b, std::size
     return {count_equal<std::uint8_t>(a, b, bytes), bytes};
 }
 
-void tally_scale(PairResult& result, std::int64_t a, std::int64_t b) {
-    result.scales.merge({a == b ? 1U : 0U, 1});
-    result.scale_ulps = std::max(result.scale_ulps, static_cast<std::uint64_t>(std::abs(a - b)));
+/// What some rows or tensors of a pair have shown.
+struct PairTally {
+    ErrorSums sums;
+    Agreement codes;
+    Agreement scales;
+    std::uint64_t scale_ulps = 0;  ///< The greatest distance between two scales, in steps of their last bit.
+    bool extras_differ = false;    ///< A rotation, a codebook or an activation scale.
+
+    void merge(const PairTally& other) {
+        sums.merge(other.sums);
+        codes.merge(other.codes);
+        scales.merge(other.scales);
+        scale_ulps = std::max(scale_ulps, other.scale_ulps);
+        extras_differ = extras_differ || other.extras_differ;
+    }
+};
+
+/// Takes the bits of two scales, which count up with the values.
+void tally_scale(PairTally& tally, std::int64_t a, std::int64_t b) {
+    tally.scales.merge({.equal = a == b ? 1U : 0U, .total = 1});
+    tally.scale_ulps = std::max(tally.scale_ulps, static_cast<std::uint64_t>(std::abs(a - b)));
 }
 
-void tally_rows(PairResult& result, const Rows& a, const Rows& b, std::vector<std::uint8_t>& scratch) {
-    if (a.encoding.bits >= 8) {
-        result.codes.merge(equal_elements(a.codes, b.codes, a.code_bytes(), a.encoding.bits));
-    } else {
-        scratch.resize(2 * a.columns);
-        for (std::size_t row = 0; row < a.rows; ++row) {
-            unpack_row(a.encoding, a.slice(row, 1).codes, a.columns, scratch.data());
-            unpack_row(b.encoding, b.slice(row, 1).codes, a.columns, scratch.data() + a.columns);
-            result.codes.merge(equal_elements(scratch.data(), scratch.data() + a.columns, a.columns, 8));
-        }
+Agreement equal_codes(const Rows& a, const Rows& b, std::vector<std::uint8_t>& scratch) {
+    if (a.encoding.bits >= 8) return equal_elements(a.codes, b.codes, a.code_bytes(), a.encoding.bits);
+
+    scratch.resize(2 * a.columns);
+    std::uint8_t* unpacked_a = scratch.data();
+    std::uint8_t* unpacked_b = scratch.data() + a.columns;
+    Agreement agreement;
+    for (std::size_t row = 0; row < a.rows; ++row) {
+        unpack_row(a.encoding, a.slice(row, 1).codes, a.columns, unpacked_a);
+        unpack_row(b.encoding, b.slice(row, 1).codes, a.columns, unpacked_b);
+        agreement.merge(equal_elements(unpacked_a, unpacked_b, a.columns, 8));
     }
-    for (std::size_t i = 0; i < a.row_scale_count(); ++i)
-        tally_scale(result, scalar::bits_of(a.row_scales[i]), scalar::bits_of(b.row_scales[i]));
-    for (std::size_t i = 0; i < a.block_scale_count(); ++i) tally_scale(result, a.block_scales[i], b.block_scales[i]);
+    return agreement;
+}
+
+/// Holds the stored codes and scales of the same rows against each other.
+void tally_rows(PairTally& tally, const Rows& a, const Rows& b, bool first_rows, std::vector<std::uint8_t>& scratch) {
+    const bool comparable = a.encoding.codec == b.encoding.codec && a.encoding.bits == b.encoding.bits &&
+                            a.encoding.block == b.encoding.block;
+    const bool same_levels =
+        std::ranges::equal(a.encoding.levels, b.encoding.levels, {}, scalar::bits_of, scalar::bits_of);
+    if (!comparable || !same_levels || a.encoding.rotation != b.encoding.rotation) tally.extras_differ = true;
+    if (!comparable) return;
+
+    tally.codes.merge(equal_codes(a, b, scratch));
+    for (std::size_t i = 0; i < a.row_scale_count(); ++i) {
+        tally_scale(tally, scalar::bits_of(a.row_scales[i]), scalar::bits_of(b.row_scales[i]));
+    }
+    for (std::size_t i = 0; i < a.block_scale_count(); ++i) tally_scale(tally, a.block_scales[i], b.block_scales[i]);
+    if (first_rows && has_tensor_scale(a.encoding.codec)) {
+        tally_scale(tally, scalar::bits_of(a.encoding.tensor_scale), scalar::bits_of(b.encoding.tensor_scale));
+    }
 }
 
 /// A layer that cannot be understood has only its stored shape, which says nothing against a logical one.
@@ -77,52 +114,29 @@ public:
     const Tensor* weight() const { return a_.stored.weight; }
 
     void schedule(TaskList& tasks) {
-        const auto bands =
-            decodable_ ? bands_of(pair_.reference.rows(), pair_.reference.columns()) : std::vector<RowRange>();
-        parts_.resize(bands.size() + 1);
-        pending_ = parts_.size();
-        tasks.add_bands(a_, bands, [this](Workspace& space, std::size_t index, RowRange band) {
-            compare_band(space, band, parts_[index]);
-            finish_part();
-        });
-        tasks.add(a_.name, 0, [this](Workspace& space) {
-            if (same_format_ && whole()) compare_stored(space, parts_.back());
-            finish_part();
-        });
+        const LayerView& view = pair_.reference;
+        Stage stage = decodable_ ? stage_over(a_, bands_of(view.rows(), view.columns())) : Stage{.item = a_.name};
+        stage.finish = std::bind_front(&PairMeter::finish, this);
+        tasks.add(std::move(stage), std::bind_front(&PairMeter::compare_band, this),
+                  [this](const PairTally& band) { total_.merge(band); });
     }
 
 private:
     bool whole() const { return pair_.reference.whole() && pair_.candidate.whole(); }
 
-    void compare_band(Workspace& space, RowRange band, PairResult& part) {
-        part.sums.emplace();
-        for (const RowRange run : space.runs_of(band, pair_.reference.columns())) {
-            for (std::uint64_t first = run.first; first < run.end();) {
-                space.check_stop();
-                const auto count = std::min(
-                    {run.end() - first, pair_.reference.rows_together(first), pair_.candidate.rows_together(first)});
-                const Rows a = pair_.reference.read(first, count, space.source);
-                const Rows b = pair_.candidate.read(first, count, space.other);
-                part.sums->merge(space.exact_if_needed(space.worker().compare(a, b, nullptr), a, b));
-                const bool alike = a.encoding.codec == b.encoding.codec && a.encoding.bits == b.encoding.bits &&
-                                   a.encoding.block == b.encoding.block;
-                if (by_rows_ && alike) tally_rows(part, a, b, space.bytes);
-                const bool same_levels =
-                    std::ranges::equal(a.encoding.levels, b.encoding.levels, {}, scalar::bits_of, scalar::bits_of);
-                if (by_rows_ && (!alike || !same_levels || a.encoding.rotation != b.encoding.rotation))
-                    extras_differ_ = true;
-                if (by_rows_ && alike && first == 0 && has_tensor_scale(a.encoding.codec)) {
-                    tally_scale(part, scalar::bits_of(a.encoding.tensor_scale),
-                                scalar::bits_of(b.encoding.tensor_scale));
-                }
-                first += count;
-            }
-        }
+    PairTally compare_band(Workspace& space, Slice band) const {
+        PairTally tally;
+        for_each_run(pair_, band, space, [&](std::uint64_t first_row, const Rows& a, const Rows& b) {
+            const ErrorSums quick_sums = space.worker().compare(a, b, nullptr);
+            tally.sums.merge(space.exact_if_needed(quick_sums, a, b));
+            if (by_rows_) tally_rows(tally, a, b, first_row == 0, space.bytes);
+        });
+        return tally;
     }
 
     Agreement compare_tensors(Workspace& space, const Tensor* a, const Tensor* b) {
         if (a == nullptr || b == nullptr || a->dtype != b->dtype || a->shape != b->shape) {
-            if (a != b) extras_differ_ = true;
+            if (a != b) total_.extras_differ = true;
             return {};
         }
         constexpr std::uint64_t kPiece = std::uint64_t{1} << 19U;
@@ -139,34 +153,35 @@ private:
     }
 
     /// What the rows did not bring: everything for a foreign layout, else extras such as input_scale.
-    void compare_stored(Workspace& space, PairResult& part) {
-        if (!by_rows_) part.codes = compare_tensors(space, a_.stored.weight, b_.stored.weight);
+    void compare_stored(Workspace& space) {
+        if (!by_rows_) total_.codes = compare_tensors(space, a_.stored.weight, b_.stored.weight);
         for (const Role role : all_roles()) {
             const bool activation_scale = traits_of(role).scales_activations;
             if (role == Role::Marker || (by_rows_ && !activation_scale)) continue;
             const Agreement agreement = compare_tensors(space, a_.stored.companion(role), b_.stored.companion(role));
-            if (!activation_scale) part.scales.merge(agreement);
-            else if (!agreement.whole()) extras_differ_ = true;
+            if (!activation_scale) total_.scales.merge(agreement);
+            else if (!agreement.whole()) total_.extras_differ = true;
         }
     }
 
-    void finish_part() {
-        if (--pending_ > 0) return;
-        PairResult total;
-        if (decodable_) total.sums.emplace();
-        for (const PairResult& part : parts_) {
-            if (total.sums && part.sums) total.sums->merge(*part.sums);
-            total.codes.merge(part.codes);
-            total.scales.merge(part.scales);
-            total.scale_ulps = std::max(total.scale_ulps, part.scale_ulps);
+    void finish(Workspace& space) {
+        if (same_format_ && whole()) compare_stored(space);
+
+        PairResult result{.state = PairState::Differs,
+                          .codes = total_.codes,
+                          .scales = total_.scales,
+                          .scale_ulps = total_.scale_ulps,
+                          .markers_equal = same_marker(a_, b_)};
+        const bool same_data = same_format_ && total_.codes.whole() && total_.scales.whole() && !total_.extras_differ;
+        if (same_data && result.markers_equal) {
+            result.state = PairState::Identical;
+            // Equal bytes have no error, even where they are NaN or cannot be decoded.
+            result.sums = ErrorSums();
+        } else {
+            if (decodable_) result.sums = total_.sums;
+            result.note = note_for(result, same_data);
         }
-        total.markers_equal = same_marker(a_, b_);
-        const bool same_data = same_format_ && total.codes.whole() && total.scales.whole() && !extras_differ_;
-        total.state = same_data && total.markers_equal ? PairState::Identical : PairState::Differs;
-        // Equal bytes are equal even where they are NaN.
-        if (total.state == PairState::Identical) total.sums = ErrorSums();
-        else total.note = note_for(total, same_data);
-        result_ = std::move(total);
+        result_ = std::move(result);
         on_done_();
     }
 
@@ -189,10 +204,8 @@ private:
     std::function<void()> on_done_;
     bool same_format_;
     bool decodable_;
-    bool by_rows_;
-    std::vector<PairResult> parts_;
-    std::atomic<std::size_t> pending_{0};
-    std::atomic<bool> extras_differ_{false};
+    bool by_rows_;  ///< Whether the rows that are read for their values also bring the stored codes and scales.
+    PairTally total_;
 };
 
 std::vector<MetadataDifference> metadata_differences(const Metadata& reference, const Metadata& candidate) {

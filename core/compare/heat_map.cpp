@@ -1,5 +1,6 @@
 #include "core/compare/heat_map.h"
 
+#include "core/compare/paired_rows.h"
 #include "core/compute/kernels.h"
 #include "core/math/packing.h"
 #include "core/runtime/task_list.h"
@@ -14,28 +15,20 @@ std::int32_t size_key(float value) { return scalar::bits_of(value) & INT32_MAX; 
 
 /// Calls `use(row, reference values, candidate values)` for each row of the range.
 template <class Use>
-void for_each_row(const LayerPair& pair, RowRange range, Workspace& space, const Use& use) {
-    const std::size_t columns = pair.reference.columns();
-    for (const RowRange run : space.runs_of(range, columns)) {
-        for (std::uint64_t first = run.first; first < run.end();) {
-            space.check_stop();
-            const auto count =
-                std::min({run.end() - first, pair.reference.rows_together(first), pair.candidate.rows_together(first)});
-            const Rows a = pair.reference.read(first, count, space.source);
-            const Rows b = pair.candidate.read(first, count, space.other);
-            for (std::size_t i = 0; i < count; ++i)
-                use(first + i, space.decode(a.slice(i, 1), space.first_values),
-                    space.decode(b.slice(i, 1), space.second_values));
-            first += count;
+void for_each_row(const LayerPair& pair, Slice range, Workspace& space, const Use& use) {
+    for_each_run(pair, range, space, [&](std::uint64_t first_row, const Rows& reference, const Rows& candidate) {
+        for (std::size_t i = 0; i < reference.rows; ++i) {
+            use(first_row + i, space.decode(reference.slice(i, 1), space.first_values),
+                space.decode(candidate.slice(i, 1), space.second_values));
         }
-    }
+    });
 }
 
 /// Reduces down the columns first, which vectorises, and only then across each cell.
 void fill_cell_row(const LayerPair& pair, HeatMap& map, std::size_t y, Workspace& space) {
     const Region& region = map.region;
     const std::uint64_t top = divide_up(y * region.rows, map.height);
-    const RowRange rows{region.row + top, divide_up((y + 1) * region.rows, map.height) - top};
+    const Slice rows{region.row + top, divide_up((y + 1) * region.rows, map.height) - top};
     std::vector<float> reference(region.columns);
     std::vector<float> candidate(region.columns);
     std::vector<float> difference(region.columns);
@@ -97,9 +90,12 @@ HeatMap heat_map(const LayerPair& pair, Region region, std::size_t width, std::s
     map.cells.resize(map.width * map.height);
     const JobContext cpu = on_cpu(context);
     TaskList tasks(cpu, "Drawing");
-    tasks.expect_columns(pair.reference.columns());
-    for (std::size_t y = 0; y < map.height; ++y)
-        tasks.add(pair.name, 1, [&, y](Workspace& space) { fill_cell_row(pair, map, y, space); });
+    Stage stage{.item = pair.name,
+                .slices = slices_of({0, map.height}, 1),
+                .bytes = map.height,
+                .columns = pair.reference.columns()};
+    tasks.add(std::move(stage),
+              [&](Workspace& space, Slice cell_row) { fill_cell_row(pair, map, cell_row.first, space); });
     tasks.run();
     const auto raise = [](float& peak, float value) {
         peak = std::isfinite(value) ? std::max(peak, std::abs(value)) : peak;
@@ -131,25 +127,29 @@ WeightProbe probe_weight(const LayerView& view, std::uint64_t row, std::uint64_t
 }
 
 PairHistograms pair_histograms(const LayerPair& pair, const JobContext& context) {
+    const auto count_band = [&](Workspace& space, Slice band) {
+        const cpu::Kernels& kernels = cpu::best_kernels();
+        PairHistograms part;
+        for_each_row(pair, band, space,
+                     [&](std::uint64_t, std::span<const float> reference, std::span<const float> candidate) {
+                         kernels.count(reference, nullptr, part.reference.bins().data());
+                         kernels.count(candidate, nullptr, part.candidate.bins().data());
+                         kernels.count(candidate, reference.data(), part.difference.bins().data());
+                     });
+        return part;
+    };
+
     PairHistograms total;
-    std::mutex mutex;
+    const auto merge = [&](const PairHistograms& part) {
+        total.reference.merge(part.reference);
+        total.candidate.merge(part.candidate);
+        total.difference.merge(part.difference);
+    };
+
     const JobContext cpu = on_cpu(context);
     TaskList tasks(cpu, "Counting");
-    tasks.add_bands(pair.reference.first_layer(), bands_of(pair.reference.rows(), pair.reference.columns()),
-                    [&](Workspace& space, std::size_t, RowRange band) {
-                        PairHistograms part;
-                        for_each_row(pair, band, space,
-                                     [&, count = cpu::best_kernels().count](std::uint64_t, std::span<const float> a,
-                                                                            std::span<const float> b) {
-                                         count(a, nullptr, part.reference.bins().data());
-                                         count(b, nullptr, part.candidate.bins().data());
-                                         count(b, a.data(), part.difference.bins().data());
-                                     });
-                        const std::scoped_lock lock(mutex);
-                        total.reference.merge(part.reference);
-                        total.candidate.merge(part.candidate);
-                        total.difference.merge(part.difference);
-                    });
+    const LayerView& view = pair.reference;
+    tasks.add(stage_over(view.first_layer(), bands_of(view.rows(), view.columns())), count_band, merge);
     tasks.run();
     return total;
 }

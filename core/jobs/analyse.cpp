@@ -94,7 +94,7 @@ std::uint8_t largest_code_byte(Codec codec) {
 class Analyser {
 public:
     Analyser(const AnalysisRequest& request, LayerAnalysis& result)
-        : layer_(*request.layer), result_(result), kernels_(cpu::best_kernels()) {
+        : layer_(*request.layer), result_(result), kernels_(cpu::best_kernels()), range_(layer_) {
         result.rows = layer_.layout.rows;
         result.columns = layer_.layout.columns;
         result.sampled = request.sample;
@@ -118,20 +118,20 @@ public:
 
     void run(const JobContext& context) {
         TaskList tasks(context, "Analysing");
-        const auto bands = result_.sampled ? sample_bands() : bands_of(result_.rows, result_.columns);
-        range_.schedule(tasks, layer_, bands, encodings_);
-        tasks.add_bands(layer_, bands,
-                        [this](Workspace& space, std::size_t, RowRange band) { analyse_band(space, band); });
+        Stage stage = result_.sampled ? stage_over(layer_, sample_bands()) : stage_over(layer_);
+        stage.after = range_.schedule(tasks, stage.slices, encodings_);
+        tasks.add(std::move(stage), std::bind_front(&Analyser::analyse_band, this),
+                  std::bind_front(&Analyser::merge, this));
         tasks.run();
         summarise();
     }
 
 private:
-    std::vector<RowRange> sample_bands() const {
+    std::vector<Slice> sample_bands() const {
         const std::uint64_t wanted =
             std::clamp<std::uint64_t>(kSampleWeights / std::max<std::uint64_t>(result_.columns, 1), 1, result_.rows);
         const std::uint64_t places = std::min<std::uint64_t>(16, wanted);
-        std::vector<RowRange> bands;
+        std::vector<Slice> bands;
         for (std::uint64_t i = 0; i < places; ++i) bands.push_back({i * (result_.rows / places), wanted / places});
         return bands;
     }
@@ -183,13 +183,13 @@ private:
             ++partial.scales.bins()[bin_of(outer * inner(code))];
     }
 
-    void analyse_band(Workspace& space, RowRange band) {
+    Partial analyse_band(Workspace& space, Slice band) const {
         Partial partial = empty_partial();
         const std::vector<float> zeros(result_.columns);
         std::vector<float> rotated;
         std::vector<Encoding> encodings;
-        for (const Encoding& encoding : encodings_) encodings.push_back(range_.complete(encoding, space));
-        for (const RowRange run : space.runs_of(band, result_.columns)) {
+        for (const Encoding& encoding : encodings_) encodings.push_back(range_.complete(encoding));
+        for (const Slice run : space.runs_of(band, result_.columns)) {
             space.check_stop();
             const Rows stored = layer_.layout.read(run.first, run.count, space.source);
             for (std::size_t i = 0; i < run.count; ++i) {
@@ -212,11 +212,10 @@ private:
                 }
             }
         }
-        merge(partial);
+        return partial;
     }
 
     void merge(const Partial& partial) {
-        const std::scoped_lock lock(mutex_);
         for (std::size_t i = 0; i < total_.tallies.size(); ++i) total_.tallies[i].merge(partial.tallies[i]);
         total_.rotated.merge(partial.rotated);
         total_.scales.merge(partial.scales);
@@ -282,7 +281,7 @@ private:
     const cpu::Kernels& kernels_;
     std::vector<Encoding> encodings_;
     RangePass range_;
-    std::mutex mutex_;
+
     Partial total_;
 };
 

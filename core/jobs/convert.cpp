@@ -34,7 +34,8 @@ void schedule_scan(TaskList& tasks, Scan& scan, const Checkpoint& source, const 
         if (!traits_of(companion.role).scales_activations) scan.schedule_tensor(tasks, layer, *companion.tensor);
     }
     scan.schedule_rows(tasks, layer);
-    tasks.add(layer.name, 0, [&](Workspace&) { require_undamaged(source, scan); });
+    // This stops a doomed job early. What other threads have yet to find is caught at the end.
+    tasks.add({.item = layer.name, .finish = [&](Workspace&) { require_undamaged(source, scan); }});
 }
 
 /// Everything that the file needs, in the order of the source's bytes.

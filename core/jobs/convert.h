@@ -31,6 +31,12 @@ struct LayerOutcome {
     std::optional<float> tensor_scale;
     Interval row_scales;
     Interval block_scales;
+
+    void merge(const LayerOutcome& band) {
+        sums.merge(band.sums);
+        row_scales.merge(band.row_scales);
+        block_scales.merge(band.block_scales);
+    }
 };
 
 struct Verification {

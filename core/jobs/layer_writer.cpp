@@ -25,19 +25,20 @@ LayerWriter::LayerWriter(const Plan& plan, const PlannedLayer& layer, const os::
       layer_(*layer.source),
       output_(output),
       statistics_(statistics),
-      outcome_(outcome) {}
+      outcome_(outcome),
+      range_(layer_) {}
 
 void LayerWriter::schedule(TaskList& tasks) {
-    const auto bands = bands_of(layer_.layout.rows, layer_.layout.columns);
+    Stage stage = stage_over(layer_);
     if (planned_.choice.action == Action::Decode) {
-        tasks.add_bands(layer_, bands,
-                        [this](Workspace& space, std::size_t, RowRange band) { decode_band(space, band); });
+        tasks.add(std::move(stage), std::bind_front(&LayerWriter::decode_band, this));
         return;
     }
-    bands_.resize(bands.size());
-    pending_ = bands.size();
-    range_.schedule(tasks, layer_, bands, {&planned_.choice.encoding, 1});
-    tasks.add_bands(layer_, bands, std::bind_front(&LayerWriter::quantize_band, this));
+
+    stage.after = range_.schedule(tasks, stage.slices, {&planned_.choice.encoding, 1});
+    stage.finish = [this](Workspace&) { finish(); };
+    tasks.add(std::move(stage), std::bind_front(&LayerWriter::quantize_band, this),
+              [this](const LayerOutcome& band) { outcome_.merge(band); });
 }
 
 void LayerWriter::write(Part part, std::uint64_t offset, const void* data, std::size_t size) const {
@@ -47,13 +48,13 @@ void LayerWriter::write(Part part, std::uint64_t offset, const void* data, std::
     output_.write(plan_.file.offsets[index] + offset, {static_cast<const std::uint8_t*>(data), size});
 }
 
-void LayerWriter::write_back(RowRange band) const {
+void LayerWriter::write_back(Slice band) const {
     const std::uint64_t row_bytes = planned_.choice.encoding.code_bytes(layer_.layout.columns);
     output_.start_write_back(plan_.file.offsets[planned_.computed.at(Part::Codes)] + (band.first * row_bytes),
                              band.count * row_bytes);
 }
 
-ErrorSums LayerWriter::encode_run(Workspace& space, RowRange run, const MutableRows& target) {
+ErrorSums LayerWriter::encode_run(Workspace& space, Slice run, const MutableRows& target) {
     const Rows source = space.read_dense(layer_, run);
     ErrorSums sums = space.worker().encode(source, target);
     if (!sums.finite()) require_finite(*plan_.source, layer_, run.first, source, space);
@@ -61,27 +62,38 @@ ErrorSums LayerWriter::encode_run(Workspace& space, RowRange run, const MutableR
     return space.exact_if_needed(sums, source, target.view());
 }
 
-void LayerWriter::quantize_band(Workspace& space, std::size_t index, RowRange band) {
-    const Encoding encoding = range_.complete(planned_.choice.encoding, space);
+LayerOutcome LayerWriter::quantize_band(Workspace& space, Slice band) {
+    const Encoding encoding = range_.complete(planned_.choice.encoding);
     const std::uint64_t columns = layer_.layout.columns;
-    // Scales are small, so they wait for the whole band; codes go out run by run, while still in the cache.
+    const std::size_t blocks_per_row = encoding.blocks(columns);
+
+    // Scales are small, so they wait for the whole band. Codes go out run by run, while still in the cache.
     std::vector<float> row_scales(has_row_scales(encoding.codec) ? band.count : 0);
-    space.other.bytes.resize(band.count * encoding.blocks(columns));
-    const MutableRows scales{encoding, band.count, columns, nullptr, row_scales.data(), space.other.bytes.data()};
-    for (const RowRange run : space.runs_of(band, columns)) {
+    space.other.bytes.resize(band.count * blocks_per_row);
+    const MutableRows scales{.encoding = encoding,
+                             .rows = band.count,
+                             .columns = columns,
+                             .row_scales = row_scales.data(),
+                             .block_scales = space.other.bytes.data()};
+
+    LayerOutcome outcome;
+    for (const Slice run : space.runs_of(band, columns)) {
+        const std::size_t row_in_band = run.first - band.first;
         MutableRows target = space.target.shaped(encoding, run.count, columns);
-        if (!row_scales.empty()) target.row_scales = &row_scales[run.first - band.first];
-        target.block_scales = scales.block_scales + ((run.first - band.first) * encoding.blocks(columns));
-        bands_[index].sums.merge(encode_run(space, run, target));
+        if (!row_scales.empty()) target.row_scales = &row_scales[row_in_band];
+        target.block_scales = scales.block_scales + (row_in_band * blocks_per_row);
+
+        outcome.sums.merge(encode_run(space, run, target));
         write(Part::Codes, run.first * encoding.code_bytes(columns), target.codes, target.code_bytes());
     }
+
     write_band_scales(space, band, scales.view());
-    if (statistics_) note_scales(scales.view(), bands_[index]);
     write_back(band);
-    if (--pending_ == 0) finish(encoding);
+    if (statistics_) note_scales(scales.view(), outcome);
+    return outcome;
 }
 
-void LayerWriter::write_band_scales(Workspace& space, RowRange band, const Rows& scales) {
+void LayerWriter::write_band_scales(Workspace& space, Slice band, const Rows& scales) {
     if (scales.row_scale_count() > 0)
         write(Part::RowScales, band.first * sizeof(float), scales.row_scales, band.count * sizeof(float));
     const std::size_t blocks = scales.encoding.blocks(scales.columns);
@@ -97,16 +109,14 @@ void LayerWriter::write_band_scales(Workspace& space, RowRange band, const Rows&
     write(Part::BlockScales, band.first * tiles[1], space.bytes.data(), space.bytes.size());
 }
 
-void LayerWriter::finish(const Encoding& encoding) {
+void LayerWriter::finish() {
+    const Encoding encoding = range_.complete(planned_.choice.encoding);
     if (has_tensor_scale(encoding.codec)) {
         write(Part::TensorScale, 0, &encoding.tensor_scale, sizeof(float));
         outcome_.tensor_scale = encoding.tensor_scale;
     }
-    for (const LayerOutcome& band : bands_) {
-        outcome_.sums.merge(band.sums);
-        outcome_.row_scales.merge(band.row_scales);
-        outcome_.block_scales.merge(band.block_scales);
-    }
+
+    // However a layer came to be ruined, its cosine with the source shows it.
     const Format& format = *planned_.choice.format;
     if (outcome_.sums.cosine() > format.least_cosine) return;
 
@@ -121,10 +131,10 @@ void LayerWriter::finish(const Encoding& encoding) {
               plan_.source->name(), layer_.name, format.name, outcome_.sums.cosine(), format.least_cosine);
 }
 
-void LayerWriter::decode_band(Workspace& space, RowRange band) {
+void LayerWriter::decode_band(Workspace& space, Slice band) {
     const Encoding& encoding = planned_.choice.encoding;
     const Layout& layout = layer_.layout;
-    for (const RowRange run : space.runs_of(band, layout.columns)) {
+    for (const Slice run : space.runs_of(band, layout.columns)) {
         space.check_stop();
         const auto values = space.decode(layout.read(run.first, run.count, space.source), space.second_values);
         // A dense tensor may hold infinity on purpose, as masks do. Codes and scales never mean it.

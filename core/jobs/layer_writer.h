@@ -15,13 +15,13 @@ public:
     void schedule(TaskList& tasks);
 
 private:
-    void quantize_band(Workspace& space, std::size_t index, RowRange band);
-    ErrorSums encode_run(Workspace& space, RowRange run, const MutableRows& target);
-    void write_band_scales(Workspace& space, RowRange band, const Rows& scales);
-    void finish(const Encoding& encoding);
-    void decode_band(Workspace& space, RowRange band);
+    LayerOutcome quantize_band(Workspace& space, Slice band);
+    ErrorSums encode_run(Workspace& space, Slice run, const MutableRows& target);
+    void write_band_scales(Workspace& space, Slice band, const Rows& scales);
+    void finish();
+    void decode_band(Workspace& space, Slice band);
     void write(Part part, std::uint64_t offset, const void* data, std::size_t size) const;
-    void write_back(RowRange band) const;
+    void write_back(Slice band) const;
 
     const Plan& plan_;
     const PlannedLayer& planned_;
@@ -30,8 +30,6 @@ private:
     bool statistics_;
     LayerOutcome& outcome_;
     RangePass range_;
-    std::vector<LayerOutcome> bands_;
-    std::atomic<std::size_t> pending_{0};
 };
 
 }  // namespace ql

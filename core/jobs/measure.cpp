@@ -4,12 +4,37 @@
 
 #include <algorithm>
 #include <deque>
+#include <utility>
 
 namespace ql {
 namespace {
 
 constexpr std::size_t kReportedBins = 64;
 
+/// The errors of some rows of a layer, with an entry for each of its trials.
+struct TrialErrors {
+    std::vector<ErrorSums> sums;
+    std::vector<Histogram> histograms;  ///< Empty if none are wanted.
+
+    void merge(TrialErrors band) {
+        // Histograms are large, so a layer has none until its first band brings them.
+        if (sums.empty()) {
+            *this = std::move(band);
+            return;
+        }
+        for (std::size_t t = 0; t < sums.size(); ++t) sums[t].merge(band.sums[t]);
+        for (std::size_t t = 0; t < histograms.size(); ++t) histograms[t].merge(band.histograms[t]);
+    }
+};
+
+void summarise_histogram(const Histogram& errors, Trial& trial) {
+    trial.percentiles = ErrorPercentiles::of(errors);
+    for (const double count : errors.resampled(-trial.sums.max_abs, trial.sums.max_abs, kReportedBins)) {
+        trial.histogram.push_back(static_cast<std::uint64_t>(std::llround(count)));
+    }
+}
+
+/// Measures all the trials of one layer in a single reading of it.
 class LayerMeter {
 public:
     LayerMeter(const Checkpoint& source, std::span<Trial> trials, bool histograms,
@@ -18,22 +43,24 @@ public:
           layer_(*trials.front().layer),
           trials_(trials),
           with_histograms_(histograms),
-          on_trial_(on_trial) {}
+          on_trial_(on_trial),
+          range_(layer_) {}
 
     const Tensor* weight() const { return layer_.stored.weight; }
 
     void schedule(TaskList& tasks) {
-        const auto bands = bands_of(layer_.layout.rows, layer_.layout.columns);
         std::vector<Encoding> encodings;
         for (const Trial& trial : trials_) encodings.push_back(trial.encoding);
-        sums_.assign(bands.size(), std::vector<ErrorSums>(trials_.size()));
-        pending_ = bands.size();
-        range_.schedule(tasks, layer_, bands, encodings);
-        tasks.add_bands(layer_, bands, std::bind_front(&LayerMeter::measure_band, this));
+
+        Stage stage = stage_over(layer_);
+        stage.after = range_.schedule(tasks, stage.slices, encodings);
+        stage.finish = [this](Workspace&) { finish(); };
+        tasks.add(std::move(stage), std::bind_front(&LayerMeter::measure_band, this),
+                  [this](TrialErrors band) { total_.merge(std::move(band)); });
     }
 
 private:
-    ErrorSums measure_run(Workspace& space, RowRange run, const Rows& rows, const Encoding& encoding,
+    ErrorSums measure_run(Workspace& space, Slice run, const Rows& rows, const Encoding& encoding,
                           Histogram* errors) const {
         const ErrorSums sums = space.worker().measure(rows, encoding, errors);
         if (sums.trustworthy(rows.count())) return sums;
@@ -43,39 +70,28 @@ private:
         return space.exact_if_needed(sums, rows, encoded.view());
     }
 
-    void measure_band(Workspace& space, std::size_t index, RowRange band) {
-        std::vector<Histogram> errors(with_histograms_ ? trials_.size() : 0);
-        for (const RowRange run : space.runs_of(band, layer_.layout.columns)) {
+    TrialErrors measure_band(Workspace& space, Slice band) const {
+        TrialErrors errors{std::vector<ErrorSums>(trials_.size()),
+                           std::vector<Histogram>(with_histograms_ ? trials_.size() : 0)};
+        for (const Slice run : space.runs_of(band, layer_.layout.columns)) {
             const Rows rows = space.read_dense(layer_, run);
             for (std::size_t t = 0; t < trials_.size(); ++t) {
-                sums_[index][t].merge(measure_run(space, run, rows, range_.complete(trials_[t].encoding, space),
-                                                  with_histograms_ ? &errors[t] : nullptr));
+                const Encoding encoding = range_.complete(trials_[t].encoding);
+                Histogram* histogram = with_histograms_ ? &errors.histograms[t] : nullptr;
+                errors.sums[t].merge(measure_run(space, run, rows, encoding, histogram));
             }
         }
-        const std::scoped_lock lock(mutex_);
-        if (errors_.empty()) {
-            errors_ = std::move(errors);
-        } else {
-            for (std::size_t t = 0; t < errors.size(); ++t) errors_[t].merge(errors[t]);
-        }
-        if (--pending_ == 0) finish();
+        return errors;
     }
 
     void finish() {
-        for (std::size_t t = 0; t < trials_.size(); ++t) {
+        const TrialErrors total = std::exchange(total_, {});
+        for (std::size_t t = 0; t < total.sums.size(); ++t) {
             Trial& trial = trials_[t];
-            trial.sums = {};
-            for (const auto& band : sums_) trial.sums.merge(band[t]);
-            if (with_histograms_) {
-                trial.percentiles = ErrorPercentiles::of(errors_[t]);
-                for (const double count :
-                     errors_[t].resampled(-trial.sums.max_abs, trial.sums.max_abs, kReportedBins)) {
-                    trial.histogram.push_back(static_cast<std::uint64_t>(std::llround(count)));
-                }
-            }
+            trial.sums = total.sums[t];
+            if (with_histograms_) summarise_histogram(total.histograms[t], trial);
             if (on_trial_) on_trial_(trial);
         }
-        errors_ = std::vector<Histogram>();
     }
 
     const Checkpoint& source_;
@@ -84,10 +100,7 @@ private:
     bool with_histograms_;
     const std::function<void(const Trial&)>& on_trial_;
     RangePass range_;
-    std::vector<std::vector<ErrorSums>> sums_;
-    std::mutex mutex_;
-    std::vector<Histogram> errors_;
-    std::size_t pending_ = 0;
+    TrialErrors total_;
 };
 
 }  // namespace

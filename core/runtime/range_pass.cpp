@@ -3,44 +3,37 @@
 #include "core/compute/tensor_scale.h"
 
 #include <algorithm>
-#include <thread>
 
 namespace ql {
 
-void RangePass::schedule(TaskList& tasks, const Layer& layer, std::span<const RowRange> bands,
-                         std::span<const Encoding> encodings) {
-    layer_ = &layer;
-    if (std::ranges::none_of(encodings, has_tensor_scale, &Encoding::codec)) return;
+std::optional<StageId> RangePass::schedule(TaskList& tasks, std::vector<Slice> bands,
+                                           std::span<const Encoding> encodings) {
+    if (std::ranges::none_of(encodings, has_tensor_scale, &Encoding::codec)) return std::nullopt;
     const bool with_blocks = std::ranges::any_of(encodings, [](const Encoding& encoding) {
         return encoding.codec == Codec::Nvfp4 && encoding.scales == ScaleMode::Search;
     });
-    pending_ = bands.size();
-    for (const RowRange band : bands) {
-        // The progress counts each byte once, in the pass that encodes it.
-        tasks.add(layer.name, 0, [this, band, with_blocks](Workspace& space) {
-            Range range;
-            for (const RowRange run : space.runs_of(band, layer_->layout.columns)) {
-                const Rows rows = space.read_dense(*layer_, run);
-                range.merge(space.worker().range(rows, with_blocks));
-            }
-            const std::scoped_lock lock(mutex_);
-            range_.merge(range);
-            --pending_;
-        });
-    }
+
+    Stage stage = stage_over(layer_, std::move(bands));
+    // The progress counts each byte once, in the pass that encodes it.
+    stage.bytes = 0;
+    const auto range_of_band = [this, with_blocks](Workspace& space, Slice band) {
+        Range range;
+        for (const Slice run : space.runs_of(band, layer_.layout.columns)) {
+            const Rows rows = space.read_dense(layer_, run);
+            range.merge(space.worker().range(rows, with_blocks));
+        }
+        return range;
+    };
+    return tasks.add(std::move(stage), range_of_band, [this](const Range& range) { range_.merge(range); });
 }
 
-Encoding RangePass::complete(Encoding encoding, const Workspace& space) {
+Encoding RangePass::complete(Encoding encoding) const {
     if (!has_tensor_scale(encoding.codec)) return encoding;
-    // The wait is for the last few bands only. MinGW's condition variables can hang, so it polls.
-    while (pending_ != 0) {
-        space.check_stop();
-        std::this_thread::sleep_for(std::chrono::microseconds(100));
-    }
-    const std::scoped_lock lock(mutex_);
+
     // A weight that is not finite must be reported where it is, so it may not spoil the scale of the rest.
-    if (!std::isfinite(range_.peak)) range_.peak = 1;
-    encoding.tensor_scale = tensor_scale_for(encoding, range_, layer_->stored.weight->dtype);
+    Range range = range_;
+    if (!std::isfinite(range.peak)) range.peak = 1;
+    encoding.tensor_scale = tensor_scale_for(encoding, range, layer_.stored.weight->dtype);
     return encoding;
 }
 

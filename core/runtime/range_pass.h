@@ -2,23 +2,20 @@
 
 #include "core/runtime/task_list.h"
 
-#include <atomic>
-
 namespace ql {
 
-/// The first pass over a layer, for the formats that have one scale per tensor.
+/// The first pass over a layer, which finds its range for the formats that have one scale per tensor.
 class RangePass {
 public:
-    /// Adds the pass to `tasks` if any of the encodings needs it. Tasks added later may call `complete`.
-    void schedule(TaskList& tasks, const Layer& layer, std::span<const RowRange> bands,
-                  std::span<const Encoding> encodings);
-    /// The encoding with its tensor scale, once the pass is done.
-    Encoding complete(Encoding encoding, const Workspace& space);
+    explicit RangePass(const Layer& layer) : layer_(layer) {}
+
+    /// Adds the pass if any of the encodings needs it. A stage that calls `complete` must come after the one returned.
+    std::optional<StageId> schedule(TaskList& tasks, std::vector<Slice> bands, std::span<const Encoding> encodings);
+    /// The encoding with its tensor scale.
+    Encoding complete(Encoding encoding) const;
 
 private:
-    const Layer* layer_ = nullptr;
-    std::mutex mutex_;
-    std::atomic<std::size_t> pending_ = 0;
+    const Layer& layer_;
     Range range_;
 };
 

@@ -2,81 +2,156 @@
 
 #include "core/os/system.h"
 
-#include <atomic>
+#include <exception>
+#include <stdexcept>
 #include <thread>
 
 namespace ql {
 namespace {
 
 constexpr std::uint64_t kMemoryForThreads = 150'000'000;
+/// Partial results wait in memory for the slices before theirs, so threads may get only so far ahead of a slow one.
+constexpr std::size_t kLookAheadPerThread = 4;
+constexpr double kSecondsBetweenReports = 0.05;
+
+/// A stage's bytes are shared evenly among its turns, and add up exactly.
+std::uint64_t share_of(std::uint64_t bytes, std::size_t index, std::size_t turns) {
+    return (bytes / turns) + (index < bytes % turns ? 1 : 0);
+}
 
 }  // namespace
 
-void TaskList::add(std::string_view item, std::uint64_t bytes, std::function<void(Workspace&)> work) {
-    progress_.total += bytes;
-    tasks_.push_back({item, bytes, std::move(work)});
+Stage stage_over(const Layer& layer, std::vector<Slice> bands) {
+    return {.item = layer.name, .slices = std::move(bands), .bytes = layer.bytes(), .columns = layer.layout.columns};
 }
 
-void TaskList::add_bands(const Layer& layer, std::span<const RowRange> bands,
-                         const std::function<void(Workspace&, std::size_t, RowRange)>& work) {
-    expect_columns(layer.layout.columns);
-    for (std::size_t index = 0; index < bands.size(); ++index) {
-        const RowRange band = bands[index];
-        const auto bytes = static_cast<double>(layer.bytes()) * static_cast<double>(band.count) /
-                           static_cast<double>(bands.back().end());
-        add(layer.name, static_cast<std::uint64_t>(bytes),
-            [work, index, band](Workspace& space) { work(space, index, band); });
-    }
+Stage stage_over(const Layer& layer) { return stage_over(layer, bands_of(layer.layout.rows, layer.layout.columns)); }
+
+TaskList::TaskList(const JobContext& context, std::string activity)
+    : context_(context), progress_{.stage = std::move(activity), .item = {}} {}
+
+StageId TaskList::add_erased(Stage stage, ErasedWork work) {
+    if (stage.after && *stage.after >= stages_.size())
+        throw std::logic_error("a stage can wait only for an earlier one");
+    progress_.total += stage.bytes;
+    columns_ = std::max(columns_, stage.columns);
+    stages_.push_back({std::move(stage), std::move(work)});
+    total_turns_ += stages_.back().turns();
+    return stages_.size() - 1;
 }
 
 unsigned TaskList::thread_count() const {
-    // Per thread: a handful of f32 copies of a run, and the scales of a band.
-    const std::uint64_t per_thread =
-        (20 * std::max<std::uint64_t>(columns_, context_.backend->weights_per_run())) + (32 * columns_);
+    // A thread holds five f32 copies of a run, and the scales of a band.
+    const std::uint64_t run_weights = std::max<std::uint64_t>(columns_, context_.backend->weights_per_run());
+    const std::uint64_t bytes_per_thread = (5 * sizeof(float) * run_weights) + (32 * columns_);
+
     const std::uint64_t wanted = context_.threads != 0 ? context_.threads : os::usable_cores();
     const auto most = std::min<std::uint64_t>(
-        {wanted, tasks_.size(), context_.backend->max_workers(), kMemoryForThreads / per_thread});
+        {wanted, total_turns_, context_.backend->max_workers(), kMemoryForThreads / bytes_per_thread});
     return static_cast<unsigned>(std::max<std::uint64_t>(most, 1));
 }
 
-void TaskList::report(const Task& task) {
+/// Both conditions wait only for turns that other threads have taken already, so the wait always ends.
+bool TaskList::may_start(const Turn& turn) const {
+    const std::optional<StageId> after = turn.state->stage.after;
+    if (after && !stages_[*after].finished) return false;
+    return turn.index < turn.state->reduced + look_ahead_;
+}
+
+std::optional<TaskList::Turn> TaskList::next_turn(const Workspace& space) {
+    const std::scoped_lock lock(monitor_);
+    if (next_stage_ == stages_.size()) return std::nullopt;
+
+    const Turn turn{&stages_[next_stage_], next_index_};
+    if (++next_index_ == turn.state->turns()) {
+        ++next_stage_;
+        next_index_ = 0;
+    }
+    for (space.check_stop(); !may_start(turn); space.check_stop()) monitor_.wait();
+    return turn;
+}
+
+/// Whichever thread finds the next reduction ready runs it, and those after it, without holding the lock.
+void TaskList::hand_in(const Turn& turn, Reduction reduction, Workspace& space) {
+    StageState& state = *turn.state;
+    std::unique_lock lock(monitor_);
+    state.waiting.emplace(turn.index, std::move(reduction));
+    if (state.reducing) return;
+
+    state.reducing = true;
+    while (auto next = state.waiting.extract(state.reduced)) {
+        if (next.mapped()) {
+            lock.unlock();
+            next.mapped()();
+            lock.lock();
+        }
+        ++state.reduced;
+    }
+    state.reducing = false;
+
+    if (state.reduced == state.turns()) {
+        lock.unlock();
+        if (state.stage.finish) state.stage.finish(space);
+        lock.lock();
+        state.finished = true;
+    }
+    monitor_.notify_all();
+}
+
+void TaskList::report(const Turn& turn) {
     if (!context_.on_progress) return;
-    const std::scoped_lock lock(mutex_);
+    const Stage& stage = turn.state->stage;
+    const std::scoped_lock lock(progress_mutex_);
     const bool first = progress_.done == 0;
-    progress_.done += task.bytes;
+    progress_.done += share_of(stage.bytes, turn.index, turn.state->turns());
+
+    const bool last = progress_.done == progress_.total;
     const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - started_).count();
-    if (seconds - progress_.seconds < 0.05 && progress_.done < progress_.total && !first) return;
+    if (!first && !last && seconds - progress_.seconds < kSecondsBetweenReports) return;
+
     progress_.seconds = seconds;
-    progress_.item = task.item;
+    progress_.item = stage.item;
     context_.on_progress(progress_);
+}
+
+void TaskList::take_turns(Workspace& space) {
+    while (const std::optional<Turn> turn = next_turn(space)) {
+        const std::vector<Slice>& slices = turn->state->stage.slices;
+        hand_in(*turn, slices.empty() ? Reduction() : turn->state->work(space, slices[turn->index]), space);
+        report(*turn);
+    }
 }
 
 void TaskList::run() {
     started_ = std::chrono::steady_clock::now();
+    const unsigned threads = thread_count();
+    look_ahead_ = kLookAheadPerThread * threads;
+
+    // The user's cancellation and a thread's failure both stop all threads, those that wait included.
     std::stop_source stop;
+    const std::stop_callback wake_all(stop.get_token(), [this] {
+        const std::scoped_lock lock(monitor_);
+        monitor_.notify_all();
+    });
     const std::stop_callback forward(context_.stop, [&] { stop.request_stop(); });
-    std::atomic<std::size_t> next{0};
-    std::exception_ptr failure;
+
+    std::exception_ptr first_failure;
     const auto work = [&] {
         try {
             Workspace space(*context_.backend, stop.get_token());
-            for (std::size_t index = next++; index < tasks_.size(); index = next++) {
-                space.check_stop();
-                tasks_[index].work(space);
-                report(tasks_[index]);
-            }
+            take_turns(space);
         } catch (...) {
-            const std::scoped_lock lock(mutex_);
-            if (!failure) failure = std::current_exception();
-            stop.request_stop();
+            // Only the first request returns true, so the cancellations that it causes are not kept.
+            if (stop.request_stop()) first_failure = std::current_exception();
         }
     };
     {
         std::vector<std::jthread> helpers;
-        for (unsigned i = 1; i < thread_count(); ++i) helpers.emplace_back(work);
+        for (unsigned i = 1; i < threads; ++i) helpers.emplace_back(work);
         work();
     }
-    if (failure) std::rethrow_exception(failure);
+
+    if (first_failure) std::rethrow_exception(first_failure);
     if (context_.stop.stop_requested()) fail(ErrorCode::Cancelled, "cancelled");
 }
 

@@ -7,18 +7,19 @@ namespace {
 
 constexpr std::uint64_t kWeightsPerBand = std::uint64_t{1} << 21U;
 
-std::vector<RowRange> cut(RowRange whole, std::uint64_t length) {
-    std::vector<RowRange> parts;
-    for (std::uint64_t first = whole.first; first < whole.end(); first += length)
-        parts.push_back({first, std::min(length, whole.end() - first)});
-    return parts;
-}
-
 }  // namespace
 
-std::vector<RowRange> bands_of(std::uint64_t rows, std::uint64_t columns) {
+std::vector<Slice> slices_of(Slice whole, std::uint64_t length) {
+    std::vector<Slice> slices;
+    for (std::uint64_t first = whole.first; first < whole.end(); first += length) {
+        slices.push_back({first, std::min(length, whole.end() - first)});
+    }
+    return slices;
+}
+
+std::vector<Slice> bands_of(std::uint64_t rows, std::uint64_t columns) {
     if (columns == 0) return {};
-    return cut({0, rows}, round_up(divide_up(kWeightsPerBand, columns), kSwizzleRows));
+    return slices_of({0, rows}, round_up(divide_up(kWeightsPerBand, columns), kSwizzleRows));
 }
 
 Worker& Workspace::worker() {
@@ -30,9 +31,10 @@ void Workspace::check_stop() const {
     if (stop_.stop_requested()) fail(ErrorCode::Cancelled, "cancelled");
 }
 
-std::vector<RowRange> Workspace::runs_of(RowRange band, std::uint64_t columns) const {
+std::vector<Slice> Workspace::runs_of(Slice band, std::uint64_t columns) const {
     // A row brings its scale and sums along, so very short rows count as longer ones.
-    return cut(band, std::max<std::uint64_t>(1, backend_.weights_per_run() / std::max<std::uint64_t>(columns, 16)));
+    return slices_of(band,
+                     std::max<std::uint64_t>(1, backend_.weights_per_run() / std::max<std::uint64_t>(columns, 16)));
 }
 
 std::span<float> Workspace::decode(const Rows& rows, RowBuffer& into) {
@@ -41,7 +43,7 @@ std::span<float> Workspace::decode(const Rows& rows, RowBuffer& into) {
     return values;
 }
 
-Rows Workspace::read_dense(const Layer& layer, RowRange run) {
+Rows Workspace::read_dense(const Layer& layer, Slice run) {
     check_stop();
     const Rows rows = layer.layout.read(run.first, run.count, source);
     return is_dense(rows.encoding.codec) ? rows : float_rows(decode(rows, source.decoded), rows.rows);
