@@ -1,6 +1,7 @@
 #include "core/formats/marker.h"
 
 #include "core/base/error.h"
+#include "core/base/text.h"
 
 #include <nlohmann/json.hpp>
 
