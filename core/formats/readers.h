@@ -46,4 +46,9 @@ Layout bitsandbytes(const StoredLayer& layer, Role state_role);
 Layout awq(const StoredLayer& layer, const Marker& marker);
 Layout svdquant(const StoredLayer& layer, const Marker& marker);
 
+/// Even columns are in the low nibble.
+inline int nibble_at(const std::uint8_t* row, std::size_t column) {
+    return (row[column / 2] >> (4 * (column % 2))) & 0xF;
+}
+
 }  // namespace ql::readers

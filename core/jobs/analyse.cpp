@@ -5,6 +5,7 @@
 #include "core/math/packing.h"
 #include "core/plan/chooser.h"
 #include "core/runtime/range_pass.h"
+#include "core/stats/moments.h"
 
 #include <algorithm>
 #include <numeric>
@@ -13,39 +14,6 @@ namespace ql {
 namespace {
 
 constexpr std::uint64_t kSampleWeights = std::uint64_t{1} << 21U;
-
-/// Raw moments. Weights have a mean near zero, so little cancels.
-struct Moments {
-    std::array<double, 5> powers{};
-
-    void add(std::span<const float> values) {
-        constexpr std::size_t kLanes = 8;
-        std::array<std::array<double, kLanes>, 4> sums{};
-        const auto take = [&](std::size_t lane, double x) {
-            sums[0][lane] += x;
-            sums[1][lane] += x * x;
-            sums[2][lane] += x * x * x;
-            sums[3][lane] += (x * x) * (x * x);
-        };
-        std::size_t i = 0;
-        for (; i + kLanes <= values.size(); i += kLanes) {
-            for (std::size_t lane = 0; lane < kLanes; ++lane) take(lane, values[i + lane]);
-        }
-        for (; i < values.size(); ++i) take(0, values[i]);
-        powers[0] += static_cast<double>(values.size());
-        for (std::size_t p = 0; p < 4; ++p) powers[p + 1] += std::reduce(sums[p].begin(), sums[p].end());
-    }
-
-    void merge(const Moments& other) { std::ranges::transform(powers, other.powers, powers.begin(), std::plus()); }
-    double mean(std::size_t power) const { return powers[power] / std::max(powers[0], 1.0); }
-
-    double kurtosis() const {
-        const double m = mean(1);
-        const double variance = mean(2) - (m * m);
-        const double fourth = mean(4) - (4 * m * mean(3)) + (6 * m * m * mean(2)) - (3 * m * m * m * m);
-        return variance > 0 ? (fourth / (variance * variance)) - 3 : 0;
-    }
-};
 
 /// Of the values, or of one format's errors.
 struct Tally {

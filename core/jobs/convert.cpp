@@ -4,20 +4,12 @@
 #include "core/container/output_file.h"
 #include "core/jobs/byte_tasks.h"
 #include "core/jobs/layer_writer.h"
-#include "core/os/system.h"
 
 #include <algorithm>
 #include <deque>
-#include <unordered_set>
 
 namespace ql {
 namespace {
-
-void schedule_source_hashes(TaskList& tasks, const Checkpoint& source, std::vector<std::string>& digests) {
-    digests.resize(source.shards().size());
-    for (std::size_t i = 0; i < digests.size(); ++i)
-        schedule_hash(tasks, source.shards()[i].file->handle(), source.shards()[i].file->size(), digests[i]);
-}
 
 void require_undamaged(const Checkpoint& source, const Scan& scan) {
     if (!scan.has_errors()) return;
@@ -70,24 +62,6 @@ std::string final_header(const Plan& plan, const std::vector<std::string>& sourc
     return plan.target->lay_out(plan.tensors, metadata).header;
 }
 
-/// Hashes the sources too, unless `verification` has them already.
-void verify(const Plan& plan, const os::File& output, const JobContext& context, Verification& verification) {
-    TaskList tasks(context, "Verifying");
-    schedule_hash(tasks, output, plan.file.size, verification.output_hash);
-    if (verification.source_hashes.empty()) schedule_source_hashes(tasks, *plan.source, verification.source_hashes);
-
-    // The untouched tensors are those that come from the source's own data, and not markers that the plan made.
-    std::unordered_set<const ByteSource*> inputs;
-    for (const Tensor& tensor : plan.source->tensors()) inputs.insert(tensor.source.get());
-    for (std::size_t i = 0; i < plan.tensors.size(); ++i) {
-        const Tensor& tensor = plan.tensors[i];
-        if (!inputs.contains(tensor.source.get())) continue;
-        ++verification.identical_tensors;
-        schedule_read_back(tasks, tensor, output, plan.file.offsets[i]);
-    }
-    tasks.run();
-}
-
 Destination destination_of(const Plan& plan, const ConvertOptions& options) {
     Destination destination{options.destination, options.replace, plan.source->file_ids()};
     std::ranges::copy(options.protect, std::back_inserter(destination.sources));
@@ -136,13 +110,6 @@ ConvertResult convert_once(const PlanPtr& plan, const ConvertOptions& options, c
 
 }  // namespace
 
-std::string checkpoint_hash(std::span<const std::string> shard_hashes) {
-    if (shard_hashes.size() == 1) return shard_hashes.front();
-    os::Sha256 hash;
-    hash.add(bytes_of(join(shard_hashes, "")));
-    return hash.finish();
-}
-
 void require_convertible(const Plan& plan, const ConvertOptions& options) {
     plan.require_runnable();
     plan.source->require_intact();
@@ -152,17 +119,6 @@ void require_convertible(const Plan& plan, const ConvertOptions& options) {
 ConvertResult convert(const PlanPtr& plan, const ConvertOptions& options, const JobContext& context) {
     require_convertible(*plan, options);
     return run_on_device(context, [&](const JobContext& on_device) { return convert_once(plan, options, on_device); });
-}
-
-Verification verify_output(const Plan& plan, const Path& output, const JobContext& context) {
-    const InputFile file(output);
-    if (file.size() != plan.file.size)
-        fail(ErrorCode::Io, "{} is no longer the file that was written; convert again", file.name());
-    Verification verification;
-    verify(plan, file.handle(), context, verification);
-    plan.source->require_intact();
-    file.require_unchanged();
-    return verification;
 }
 
 }  // namespace ql

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/jobs/verify.h"
 #include "core/plan/plan.h"
 #include "core/runtime/job.h"
 
@@ -39,15 +40,6 @@ struct LayerOutcome {
     }
 };
 
-struct Verification {
-    std::vector<std::string> source_hashes;  ///< One per shard.
-    std::string output_hash;
-    std::size_t identical_tensors = 0;
-};
-
-/// A single file's own SHA-256, or for shards the SHA-256 of their hexadecimal digests end to end.
-std::string checkpoint_hash(std::span<const std::string> shard_hashes);
-
 struct ConvertResult {
     PlanPtr plan;
     Path destination;
@@ -63,8 +55,5 @@ ConvertResult convert(const PlanPtr& plan, const ConvertOptions& options, const 
 
 /// Throws what `convert` would before it starts to write.
 void require_convertible(const Plan& plan, const ConvertOptions& options);
-
-/// Hashes the sources and a finished output, and compares the untouched tensors.
-Verification verify_output(const Plan& plan, const Path& output, const JobContext& context);
 
 }  // namespace ql

@@ -60,6 +60,14 @@ std::size_t Plan::count(Action action) const {
         std::ranges::count_if(layers, [&](const PlannedLayer& layer) { return layer.choice.action == action; }));
 }
 
+std::vector<std::string> Plan::names_where(const std::function<bool(const PlannedLayer&)>& test) const {
+    std::vector<std::string> names;
+    for (const PlannedLayer& layer : layers) {
+        if (test(layer)) names.push_back(layer.source->name);
+    }
+    return names;
+}
+
 void Plan::require_runnable() const {
     if (obstacle) throw Error(*obstacle);
 }

@@ -4,6 +4,8 @@
 #include "core/recipe/catalog.h"
 #include "core/target/target.h"
 
+#include <functional>
+
 namespace ql {
 
 /// The checkpoints that a plan is made from.
@@ -81,6 +83,8 @@ struct Plan {
     std::optional<Error> obstacle;
 
     std::size_t count(Action action) const;
+    /// The names, in the source, of the layers that pass the test.
+    std::vector<std::string> names_where(const std::function<bool(const PlannedLayer&)>& test) const;
     void require_runnable() const;
     /// The file as it will be, for the checks.
     Checkpoint preview() const;

@@ -3,6 +3,7 @@
 #include "core/base/units.h"
 #include "core/plan/chooser.h"
 #include "core/plan/resolve.h"
+#include "core/plan/warnings.h"
 #include "core/target/dense_evidence.h"
 
 #include <algorithm>
@@ -10,65 +11,6 @@
 
 namespace ql {
 namespace {
-
-template <class Test>
-std::vector<std::string> names_where(const Plan& plan, Test test) {
-    std::vector<std::string> names;
-    for (const PlannedLayer& layer : plan.layers) {
-        if (test(layer)) names.push_back(layer.source->name);
-    }
-    return names;
-}
-
-void add_warnings(Plan& plan) {
-    const auto warn = [&](const std::vector<std::string>& names, std::string_view what) {
-        if (!names.empty())
-            plan.warnings.push_back(
-                fmt::format("{} ({}): {}", counted(names.size(), "layer"), list_some(names, 2), what));
-    };
-    for (const Format& format : all_formats()) {
-        if (std::ranges::none_of(plan.layers,
-                                 [&](const PlannedLayer& layer) { return layer.choice.format == &format; }))
-            continue;
-        if (!format.warning.empty()) plan.warnings.push_back(fmt::format("{}: {}", format.name, format.warning));
-        if (!format.dense() && format.encoding_with(0, plan.recipe.scales).scales != plan.recipe.scales) {
-            plan.warnings.push_back(fmt::format("{} gains nothing from '{}' scales, so it gets the standard ones",
-                                                format.name, scale_mode_name(plan.recipe.scales)));
-        }
-    }
-    std::map<std::string, std::vector<std::string>> notes;
-    for (const PlannedLayer& layer : plan.layers) {
-        const Layout& layout = layer.source->layout;
-        if (layer.choice.unfit) notes["not quantized, because " + layer.choice.reason].push_back(layer.source->name);
-        if (layer.choice.action != Action::Keep && !layout.assumption.empty())
-            notes[layout.assumption].push_back(layer.source->name);
-    }
-    for (const auto& [what, names] : notes) warn(names, what);
-    warn(names_where(plan,
-                     [](const PlannedLayer& layer) {
-                         return layer.choice.action != Action::Keep && layer.source->layout.quantized;
-                     }),
-         "the source was already lossy, and errors here are measured against it, not against the original model");
-    const auto fallen =
-        std::ranges::find_if(plan.layers, [](const PlannedLayer& layer) { return layer.choice.fallback; });
-    if (fallen != plan.layers.end() && std::ranges::none_of(plan.layers, [&](const PlannedLayer& layer) {
-            return layer.choice.format == plan.recipe.format;
-        })) {
-        plan.warnings.push_back(fmt::format("no layer becomes {}; they all become {} instead ({})",
-                                            plan.recipe.format->name, fallen->format_name(), fallen->choice.reason));
-    }
-    const bool has_own_recipe = &recipe_for(plan.detected.family) != &generic_recipe();
-    if (!has_own_recipe && plan.recipe.name == generic_recipe().name && plan.count(Action::Quantize) > 0) {
-        const std::string_view cause = plan.detected.family == nullptr ? "is not recognised" : "has no recipe";
-        plan.warnings.push_back(fmt::format(
-            "the model's family {}, so the generic rule chose the layers; try the result before you delete anything",
-            cause));
-    }
-    if (plan.source->is_lone_shard()) {
-        plan.warnings.emplace_back(
-            "the source looks like one shard of several; open its folder or index to convert the whole model");
-    }
-}
 
 /// A mistyped name would otherwise quantize the very layer that it was meant to protect.
 void review_names(Plan& plan) {
@@ -109,7 +51,7 @@ void review_names(Plan& plan) {
              "ask for a smaller size or allow more error",
              source.name(), size_text(source.file_bytes()));
     }
-    const auto quantized = names_where(plan, [](const PlannedLayer& layer) { return layer.source->layout.quantized; });
+    const auto quantized = plan.names_where([](const PlannedLayer& layer) { return layer.source->layout.quantized; });
     // The reason that tells most: a layer that the format cannot hold, or else the largest matrix.
     const auto rank = [](const PlannedLayer& layer) {
         return std::tuple(layer.choice.unfit, is_quantizable(*layer.source), layer.source->bytes());
@@ -169,7 +111,7 @@ void require_sound_source(const Plan& plan, const Selection& selection) {
                   "kept tensors",
                   source.name(), unknown->name);
     }
-    const auto lossy = names_where(plan, [](const PlannedLayer& layer) {
+    const auto lossy = plan.names_where([](const PlannedLayer& layer) {
         return layer.choice.action == Action::Quantize && layer.source->layout.quantized;
     });
     if (!lossy.empty() && !selection.requantize) {

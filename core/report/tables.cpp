@@ -1,51 +1,12 @@
 #include "core/report/tables.h"
 
 #include "core/base/units.h"
-
-#include <nlohmann/json.hpp>
+#include "core/report/error_columns.h"
 
 #include <algorithm>
 
 namespace ql {
 namespace {
-
-Cell text_or_empty(std::string text) { return text.empty() ? Cell() : Cell(std::move(text)); }
-
-Cell number_or_empty(std::optional<double> number) { return number ? Cell(*number) : Cell(); }
-
-/// A marker without the fields that the other shares, so that the difference fits a cell.
-std::optional<std::string> own_fields(const Marker* marker, const Marker* other) {
-    if (marker == nullptr) return std::nullopt;
-    if (other == nullptr || !marker->damage().empty() || !other->damage().empty()) return marker->text();
-    Json fields = marker->json();
-    for (const auto& item : other->json().items()) {
-        if (fields.contains(item.key()) && fields[item.key()] == item.value()) fields.erase(item.key());
-    }
-    if (fields.size() == marker->json().size()) return marker->text();
-    return fields.empty() ? "(no other field)" : "… " + python_dumps(fields);
-}
-
-void add_error_columns(Table& table) {
-    table.columns.insert(table.columns.end(), {{"rel_l2", "Rel. L2", CellKind::Error},
-                                               {"cosine", "Cosine", CellKind::Cosine},
-                                               {"max_abs", "Max error", CellKind::Number}});
-}
-
-void add_errors(Row& row, const ErrorSums* sums, bool with_max = true) {
-    if (sums == nullptr) row.resize(row.size() + 3);
-    else row.insert(row.end(), {sums->rel_l2(), sums->cosine(), with_max ? Cell(sums->max_abs) : Cell()});
-}
-
-void add_percentile_columns(Table& table) {
-    table.columns.insert(table.columns.end(), {{"p50_abs", "Median", CellKind::Number},
-                                               {"p99_abs", "99%", CellKind::Number},
-                                               {"p999_abs", "99.9%", CellKind::Number}});
-}
-
-void add_percentiles(Row& row, const ErrorPercentiles& percentiles, double max_abs) {
-    for (const double value : {percentiles.median, percentiles.p99, percentiles.p999})
-        row.emplace_back(std::min(value, max_abs));
-}
 
 struct ErrorTotals {
     std::uint64_t layers = 0;
@@ -60,8 +21,6 @@ struct ErrorTotals {
     }
     double mean() const { return sum / static_cast<double>(layers); }
 };
-
-Cell format_of(const LayerView& view) { return view.empty() ? Cell() : Cell(view.first_layer().layout.name); }
 
 }  // namespace
 
@@ -194,86 +153,6 @@ Table analysis_table(const LayerAnalysis& analysis) {
     return table;
 }
 
-Row comparison_row(const LayerPair& pair, const PairResult& result) {
-    Row row{pair.name, std::string(state_name(result.state)), format_of(pair.reference), format_of(pair.candidate)};
-    add_errors(row, result.sums ? &*result.sums : nullptr);
-    const bool renamed = !pair.candidate.empty() && pair.candidate.name() != pair.name;
-    row.insert(row.end(), {number_or_empty(result.codes.share()), number_or_empty(result.scales.share()),
-                           result.scales.total > 0 ? Cell(result.scale_ulps) : Cell(),
-                           renamed ? Cell(pair.candidate.name()) : Cell(), text_or_empty(result.note)});
-    return row;
-}
-
-std::string pair_summary(const LayerPair& pair, const PairResult& result) {
-    const LayerView& present = pair.reference.empty() ? pair.candidate : pair.reference;
-    std::string text = fmt::format("{} {}", shape_text(present.shape()), present.first_layer().layout.name);
-    if (!pair.reference.empty() && !pair.candidate.empty())
-        text += " against " + pair.candidate.first_layer().layout.name;
-    if (result.state != PairState::Differs || !result.sums)
-        text += fmt::format(": {}", replace_all(std::string(state_name(result.state)), "-", " "));
-    else
-        text += fmt::format(": relative L2 {}, cosine {:.6f}, largest error {:.3g}",
-                            percent_text(result.sums->rel_l2()), result.sums->cosine(), result.sums->max_abs);
-    return result.note.empty() ? text : fmt::format("{}; {}", text, result.note);
-}
-
-Table comparison_table(const Comparison& comparison) {
-    Table table{
-        {{"name", "Layer"}, {"state", "State"}, {"reference_format", "Reference"}, {"candidate_format", "Candidate"}}};
-    add_error_columns(table);
-    table.columns.insert(table.columns.end(), {{"codes_equal", "Codes equal", CellKind::Share},
-                                               {"scales_equal", "Scales equal", CellKind::Share},
-                                               {"scale_ulps", "Scale ulps", CellKind::Count},
-                                               {"candidate_name", "Candidate's name"},
-                                               {"note", "Note"}});
-    for (std::size_t i = 0; i < comparison.results.size(); ++i)
-        table.rows.push_back(comparison_row(comparison.alignment->pairs[i], comparison.results[i]));
-    return table;
-}
-
-Table difference_table(const Comparison& comparison) {
-    const auto differs = [&](std::size_t row) { return comparison.results[row].state != PairState::Identical; };
-    return comparison_table(comparison)
-        .rows_where(differs)
-        .picked({"name", "state", "reference_format", "candidate_format", "rel_l2", "cosine", "max_abs", "codes_equal",
-                 "scales_equal", "scale_ulps", "note"});
-}
-
-Table text_difference_table(const Comparison& comparison) {
-    Table table{{{"name", "Where"}, {"reference", "Reference"}, {"candidate", "Candidate"}}};
-    const auto text = [](const std::optional<std::string>& value) {
-        return value ? shortened(*value, 2000) : "(none)";
-    };
-    for (const MetadataDifference& entry : comparison.metadata)
-        table.rows.push_back({"metadata " + entry.key, text(entry.reference), text(entry.candidate)});
-    // Hundreds of layers share each change of marker, so they make one row.
-    std::map<std::pair<std::string, std::string>, std::vector<std::string>> changes;
-    for (const LayerPair& pair : comparison.alignment->pairs) {
-        if (pair.reference.empty() || pair.candidate.empty()) continue;
-        const auto& a = pair.reference.first_layer().marker;
-        const auto& b = pair.candidate.first_layer().marker;
-        if (a && b ? a->same_as(*b) : a == b) continue;
-        changes[{text(own_fields(a.get(), b.get())), text(own_fields(b.get(), a.get()))}].push_back(pair.name);
-    }
-    for (const auto& [texts, layers] : changes)
-        table.rows.push_back({"marker of " + list_some(layers, 1), texts.first, texts.second});
-    return table;
-}
-
-Table findings_table(const CheckReport& report) {
-    Table table{{{"rule", "Rule"},
-                 {"severity", "Severity"},
-                 {"layers", "Layers", CellKind::Count},
-                 {"repairable", "Repairable"},
-                 {"message", "Finding"}}};
-    for (const Finding& finding : report.findings) {
-        table.rows.push_back({finding.rule, std::string(severity_name(finding.severity)),
-                              std::uint64_t{finding.layers.size()}, std::string(finding.repairable ? "yes" : "no"),
-                              finding.message});
-    }
-    return table;
-}
-
 Table recipe_table() {
     Table table{{{"name", "Recipe"}, {"title", "For"}, {"kind", "Kind"}, {"detected_by", "Recognised by"}}};
     for (const Recipe& recipe : builtin_recipes()) {
@@ -306,28 +185,6 @@ std::string error_summary(const ConvertResult& result) {
     if (totals.layers == 0) return "";
     return fmt::format("Relative L2 of the weights: mean {}, worst {} in {}", percent_text(totals.mean()),
                        percent_text(totals.worst), totals.worst_layer);
-}
-
-std::string check_summary(const CheckReport& report) {
-    const std::size_t errors = report.count(Severity::Error);
-    return fmt::format("{}: {}, {}{}",
-                       errors > 0 ? "ComfyUI will fail or render noise" : "No fault found that stops ComfyUI",
-                       counted(errors, "error"), counted(report.count(Severity::Warning), "warning"),
-                       report.scanned ? "." : "; the data was not scanned.");
-}
-
-std::vector<std::string> compatibility_lines(const CheckReport& report) {
-    const Compatibility& compatibility = report.compatibility;
-    std::vector<std::string> lines{"ComfyUI: " + report.version_text()};
-    if (!compatibility.node.empty()) lines.push_back("Its node: " + compatibility.node);
-    for (const Format* format : compatibility.formats)
-        lines.push_back(fmt::format("{} runs natively on {}", format->name, format->native_gpus));
-    for (const LoaderVerdict& verdict : compatibility.loaders)
-        lines.push_back(fmt::format("{}: {}", verdict.loader,
-                                    verdict.accepts ? "takes it" : "does not take it (" + verdict.reason + ")"));
-    if (!compatibility.formats.empty())
-        lines.emplace_back("For a custom node or a GPU that needs float weights, convert it to bf16 or fp16");
-    return lines;
 }
 
 }  // namespace ql

@@ -1,0 +1,28 @@
+// The proof that a receipt gives: hashes of both files, and that what was only copied is unchanged.
+#pragma once
+
+#include "core/plan/plan.h"
+#include "core/runtime/task_list.h"
+
+#include <span>
+#include <string>
+#include <vector>
+
+namespace ql {
+
+struct Verification {
+    std::vector<std::string> source_hashes;  ///< One per shard.
+    std::string output_hash;
+    std::size_t identical_tensors = 0;
+};
+
+/// A single file's own SHA-256, or for shards the SHA-256 of their hexadecimal digests end to end.
+std::string checkpoint_hash(std::span<const std::string> shard_hashes);
+void schedule_source_hashes(TaskList& tasks, const Checkpoint& source, std::vector<std::string>& digests);
+
+/// Hashes the output and reads its untouched tensors back. It hashes the sources too, unless `verification` has them.
+void verify(const Plan& plan, const os::File& output, const JobContext& context, Verification& verification);
+/// The same for an output that was finished earlier.
+Verification verify_output(const Plan& plan, const Path& output, const JobContext& context);
+
+}  // namespace ql
