@@ -10,19 +10,27 @@ namespace ql {
 std::string printable(std::string_view text) {
     std::string result;
     for (std::size_t i = 0; i < text.size(); ++i) {
-        const auto byte = [&](std::size_t ahead) -> unsigned {
-            return i + ahead < text.size() ? static_cast<unsigned char>(text[i + ahead]) : 0U;
+        const auto byte_at = [&](std::size_t index) -> unsigned {
+            return index < text.size() ? static_cast<unsigned char>(text[index]) : 0U;
         };
-        const bool c1_control = byte(0) == 0xC2 && byte(1) >= 0x80 && byte(1) < 0xA0;
-        const bool direction_override = byte(0) == 0xE2 && ((byte(1) == 0x80 && byte(2) >= 0xAA && byte(2) <= 0xAE) ||
-                                                            (byte(1) == 0x81 && byte(2) >= 0xA6 && byte(2) <= 0xA9));
-        if (byte(0) < 0x20 || byte(0) == 0x7F) {
-            result += fmt::format("\\x{:02x}", byte(0));
+        const unsigned first = byte_at(i);
+        const unsigned second = byte_at(i + 1);
+        const unsigned third = byte_at(i + 2);
+
+        const bool ascii_control = first < 0x20 || first == 0x7F;
+        // U+0080 to U+009F, which some terminals obey like escape sequences.
+        const bool c1_control = first == 0xC2 && second >= 0x80 && second < 0xA0;
+        // U+202A to U+202E and U+2066 to U+2069, which reorder the text around them.
+        const bool direction_override = first == 0xE2 && second == 0x80 && third >= 0xAA && third <= 0xAE;
+        const bool direction_isolate = first == 0xE2 && second == 0x81 && third >= 0xA6 && third <= 0xA9;
+
+        if (ascii_control) {
+            result += fmt::format("\\x{:02x}", first);
         } else if (c1_control) {
-            result += fmt::format("\\x{:02x}", byte(1));
+            result += fmt::format("\\x{:02x}", second);
             i += 1;
-        } else if (direction_override) {
-            result += fmt::format("\\u{:04x}", 0x2000U | ((byte(1) & 0x3FU) << 6U) | (byte(2) & 0x3FU));
+        } else if (direction_override || direction_isolate) {
+            result += fmt::format("\\u{:04x}", 0x2000U | ((second & 0x3FU) << 6U) | (third & 0x3FU));
             i += 2;
         } else {
             result += text[i];

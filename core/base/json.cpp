@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::size_t kMaxJsonValues = 2'000'000;
 
+/// The parser recurses and builds a tree, so depth and size are bounded before it sees the text.
 void check_bounds(std::string_view text, std::string_view what) {
     int depth = 0;
     std::size_t values = 0;

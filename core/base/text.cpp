@@ -24,9 +24,11 @@ bool natural_less(std::string_view a, std::string_view b) {
     const auto whole_b = b;
     while (!a.empty() && !b.empty()) {
         if (is_digit(a[0]) && is_digit(b[0])) {
-            const auto x = take_number(a);
-            const auto y = take_number(b);
-            if (x != y) return x.size() != y.size() ? x.size() < y.size() : x < y;
+            const std::string_view number_a = take_number(a);
+            const std::string_view number_b = take_number(b);
+            // Without leading zeros, the longer number is the greater.
+            if (number_a.size() != number_b.size()) return number_a.size() < number_b.size();
+            if (number_a != number_b) return number_a < number_b;
         } else if (a[0] != b[0]) {
             return static_cast<unsigned char>(a[0]) < static_cast<unsigned char>(b[0]);
         } else {
@@ -34,7 +36,10 @@ bool natural_less(std::string_view a, std::string_view b) {
             b.remove_prefix(1);
         }
     }
-    return a.empty() && b.empty() ? whole_a < whole_b : a.empty();
+
+    // "01" and "1" are equal by value, and still need an order.
+    if (a.empty() && b.empty()) return whole_a < whole_b;
+    return a.empty();
 }
 
 std::string lower_case(std::string_view text) {

@@ -28,7 +28,9 @@ std::string duration_text(double seconds) {
 
 std::string percent_text(double share) {
     if (!std::isfinite(share)) return "not finite";
-    if (share == 0 || share == 1) return share == 0 ? "0%" : "100%";
+    if (share == 0) return "0%";
+    if (share == 1) return "100%";
+
     // A share just short of whole must not print as 100%.
     if (share > 0.99 && share < 1) return fmt::format("{:.4f}%", std::floor(share * 1e6) / 1e4);
     if (share < 1e-4) return fmt::format("{:.2g}%", share * 100);

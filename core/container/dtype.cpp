@@ -80,6 +80,8 @@ std::optional<DType> dtype_named(std::string_view name) {
 
 void to_floats(DType dtype, const std::uint8_t* elements, std::span<float> values) {
     const DTypeInfo& type = info(dtype);
+
+    // Beyond 256 one-byte elements, a table of all codes is quicker than decoding each.
     std::array<float, 256> table{};
     if (type.bits == 8 && values.size() > table.size()) {
         for (std::size_t code = 0; code < table.size(); ++code) {

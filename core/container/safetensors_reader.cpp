@@ -17,6 +17,8 @@ constexpr std::uint64_t kMaxElements = std::uint64_t{1} << 54U;
 constexpr std::string_view kMetadataKey = "__metadata__";
 
 /// Builds tensors straight from parser events: a 100 MB header never becomes a tree in memory.
+/// At depth 1 the keys are entries, each a tensor or the metadata; at depth 2 their fields; at depth 3 lists of
+/// numbers.
 class HeaderParser final : public nlohmann::json_sax<Json> {
 public:
     HeaderParser(SourcePtr file, std::uint64_t data_start, Header& header)
@@ -30,7 +32,7 @@ public:
 
     bool number_unsigned(number_unsigned_t value) override {
         if (depth_ != 3 || !in_number_list()) return other_value(std::to_string(value));
-        Shape& list = field_ == "shape" ? shape_.value() : offsets_.value();
+        Shape& list = number_list().value();
         if (list.size() == kMaxRank) reject(fmt::format("has more than {} numbers in its {}", kMaxRank, field_));
         list.push_back(value);
         return true;
@@ -69,7 +71,7 @@ public:
     }
 
     bool start_array(std::size_t /*size*/) override {
-        if (depth_ == 2 && in_number_list()) (field_ == "shape" ? shape_ : offsets_).emplace();
+        if (depth_ == 2 && in_number_list()) number_list().emplace();
         else other_value("[");
         return descend();
     }
@@ -93,6 +95,8 @@ public:
 private:
     bool in_metadata() const { return entry_ == kMetadataKey; }
     bool in_number_list() const { return !in_metadata() && (field_ == "shape" || field_ == "data_offsets"); }
+
+    std::optional<Shape>& number_list() { return field_ == "shape" ? shape_ : offsets_; }
 
     [[noreturn]] void reject(std::string_view cause) const {
         fail(ErrorCode::InvalidFile,
@@ -197,6 +201,7 @@ std::uint64_t header_length(const ByteSource& file) {
     return length;
 }
 
+/// Sorts the tensors by offset, refuses those that overlap, and notes what is merely untidy or missing.
 void check_extents(const ByteSource& file, std::uint64_t data_start, Header& header) {
     std::ranges::stable_sort(header.tensors, {}, &Tensor::offset);
     std::unordered_set<std::string_view> names;

@@ -19,15 +19,21 @@ struct Awq {
         const std::size_t groups = columns / group;
         buffer.bytes.resize(values.size() / 2);
         weight->read(first * columns / 2, buffer.bytes);
+
         buffer.scales.resize(2 * groups * count);
         const auto scale = std::span(buffer.scales).first(groups * count);
         const auto zero = std::span(buffer.scales).last(groups * count);
         read_transposed(*scales, first, count, scale);
         read_transposed(*zeros, first, count, zero);
-        for (std::size_t run = 0; run < count * groups; ++run) {
-            const std::size_t at = (run % groups * count) + (run / groups);
-            for (std::size_t i = run * group; i < (run + 1) * group; ++i) {
-                values[i] = (static_cast<float>(nibble_at(buffer.bytes.data(), i) - 8) * scale[at]) + zero[at];
+
+        for (std::size_t row = 0; row < count; ++row) {
+            for (std::size_t g = 0; g < groups; ++g) {
+                const std::size_t transposed = (g * count) + row;
+                const std::size_t start = (row * columns) + (g * group);
+                for (std::size_t i = start; i < start + group; ++i) {
+                    const auto code = static_cast<float>(nibble_at(buffer.bytes.data(), i) - 8);
+                    values[i] = (code * scale[transposed]) + zero[transposed];
+                }
             }
         }
     }

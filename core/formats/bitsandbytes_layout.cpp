@@ -24,17 +24,22 @@ struct BitsAndBytes {
     std::uint64_t nested_block = 0;
     float nested_offset = 0;
 
+    /// With nesting, the peaks are 8-bit codes themselves, under peaks of their own and one offset.
     void read_peaks(std::uint64_t first, std::span<float> out) const {
         peaks->read_floats(first, out);
         if (nested_peaks == nullptr) return;
+
         std::array<float, 256> table{};
         nested_levels->read_floats(0, table);
-        const std::uint64_t top = first / nested_block;
-        std::vector<float> outer(((first + out.size() - 1) / nested_block) - top + 1);
-        nested_peaks->read_floats(top, outer);
+        const std::uint64_t first_outer = first / nested_block;
+        const std::uint64_t last_outer = (first + out.size() - 1) / nested_block;
+        std::vector<float> outer_peaks(last_outer - first_outer + 1);
+        nested_peaks->read_floats(first_outer, outer_peaks);
+
         for (std::size_t i = 0; i < out.size(); ++i) {
-            out[i] =
-                (table[static_cast<std::size_t>(out[i])] * outer[((first + i) / nested_block) - top]) + nested_offset;
+            const float level = table[static_cast<std::size_t>(out[i])];
+            const float outer_peak = outer_peaks[((first + i) / nested_block) - first_outer];
+            out[i] = (level * outer_peak) + nested_offset;
         }
     }
 
@@ -42,16 +47,21 @@ struct BitsAndBytes {
     void operator()(std::uint64_t first_row, std::size_t /*count*/, std::span<float> values, ReadBuffer& buffer) const {
         const std::uint64_t first = first_row * columns;
         const std::uint64_t end = first + values.size();
-        buffer.bytes.resize(divide_up(end, 2) - (first / 2));
-        weight->read(first / 2, buffer.bytes);
-        buffer.scales.resize(divide_up(end, block) - (first / block));
-        read_peaks(first / block, buffer.scales);
+        const std::uint64_t first_byte = first / 2;
+        const std::uint64_t first_block = first / block;
+        buffer.bytes.resize(divide_up(end, 2) - first_byte);
+        weight->read(first_byte, buffer.bytes);
+        buffer.scales.resize(divide_up(end, block) - first_block);
+        read_peaks(first_block, buffer.scales);
         std::array<float, 16> table{};
         levels->read_floats(0, table);
-        for (std::uint64_t i = first; i < end;) {
-            const float peak = buffer.scales[(i / block) - (first / block)];
-            for (const std::uint64_t stop = std::min(end, ((i / block) + 1) * block); i < stop; ++i) {
-                values[i - first] = table[nibble_at(buffer.bytes.data(), (i - (first / 2 * 2)) ^ 1U)] * peak;
+
+        for (std::size_t b = 0; b < buffer.scales.size(); ++b) {
+            const std::uint64_t block_start = (first_block + b) * block;
+            const std::uint64_t block_end = std::min(end, block_start + block);
+            for (std::uint64_t i = std::max(first, block_start); i < block_end; ++i) {
+                const std::uint64_t nibble = (i - (2 * first_byte)) ^ 1U;
+                values[i - first] = table[nibble_at(buffer.bytes.data(), nibble)] * buffer.scales[b];
             }
         }
     }
@@ -70,6 +80,7 @@ Layout bitsandbytes(const StoredLayer& layer, Role state_role) {
         reader.block > kMaxColumns) {
         reject(Defect::DamagedMarker, "its quant_state gives no matrix shape or no blocksize");
     }
+
     Layout layout = matrix_layout(state_role == Role::BnbNf4State ? "bnb-nf4" : "bnb-fp4", Scheme::BitsAndBytes, 4,
                                   shape[0].get<std::uint64_t>(), shape[1].get<std::uint64_t>());
     const std::uint64_t count = element_count(layout.shape);
@@ -79,6 +90,7 @@ Layout bitsandbytes(const StoredLayer& layer, Role state_role) {
     reader.levels = &required(layer, {Role::BnbLevels});
     reader.peaks = &required(layer, {Role::BnbPeaks});
     require_floats(*reader.levels, {16});
+
     const std::uint64_t blocks = divide_up(count, reader.block);
     if (reader.peaks->dtype == DType::U8) {
         reader.nested_peaks = &required(layer, {Role::BnbNestedPeaks});

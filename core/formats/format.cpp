@@ -32,9 +32,12 @@ std::optional<std::string> Format::misfit(const Shape& shape) const {
 
 Encoding Format::encoding_with(std::uint32_t rotation, ScaleMode scales) const {
     Encoding result = encoding;
-    result.rotation = rotated ? rotation : 0;
-    const bool applies = scales == ScaleMode::MseClip ? is_integer(encoding.codec) : can_search(encoding.codec);
-    result.scales = applies ? scales : ScaleMode::Standard;
+    if (rotated) result.rotation = rotation;
+
+    // A way of choosing scales that the codec does not have leaves the standard one.
+    const bool clips = scales == ScaleMode::MseClip && is_integer(encoding.codec);
+    const bool searches = scales == ScaleMode::Search && can_search(encoding.codec);
+    if (clips || searches) result.scales = scales;
     return result;
 }
 

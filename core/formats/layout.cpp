@@ -32,21 +32,27 @@ const Marker& no_marker() {
 /// Other exporters use the same tensors with plain scales. Only padding proves the swizzled layout.
 Layout undeclared_swizzled(const StoredLayer& layer, const Format& format) {
     readers::require_byte_matrix(*layer.weight);
-    const Shape plain{layer.weight->shape[0],
-                      format.encoding.blocks(layer.weight->shape[1] * 8 / format.encoding.bits)};
-    if (layer.scale() != nullptr && layer.scale()->shape == plain) {
-        const bool could_be_either = plain == swizzled_shape(plain[0], plain[1]);
-        reject(could_be_either ? Defect::Ambiguous : Defect::UnknownFormat, "it is undeclared {} {}", format.name,
-               could_be_either ? "whose shapes fit both ComfyUI's layout and NVIDIA's"
-                               : "with unswizzled scales, as NVIDIA's exporter writes");
+    const std::uint64_t rows = layer.weight->shape[0];
+    const std::uint64_t blocks = format.encoding.blocks(layer.weight->shape[1] * 8 / format.encoding.bits);
+    const Shape unpadded{rows, blocks};
+    if (layer.scale() == nullptr || layer.scale()->shape != unpadded)
+        return readers::native(layer, no_marker(), format);
+
+    if (unpadded == swizzled_shape(rows, blocks)) {
+        reject(Defect::Ambiguous, "it is undeclared {} whose shapes fit both ComfyUI's layout and NVIDIA's",
+               format.name);
     }
-    return readers::native(layer, no_marker(), format);
+    reject(Defect::UnknownFormat, "it is undeclared {} with unswizzled scales, as NVIDIA's exporter writes",
+           format.name);
 }
 
 Layout undeclared_int8(const StoredLayer& layer, const Tensor& scale) {
     Layout layout = readers::scaled(layer, no_marker(), DType::I8);
     // Only rows with scales of their own are ever rotated.
-    if (layout.format == nullptr || (scale.count() == 1 && layout.rows > 1) || layer.legacy) return layout;
+    const bool one_scale_for_all = scale.count() == 1 && layout.rows > 1;
+    if (layout.format == nullptr || one_scale_for_all || layer.legacy) return layout;
+
+    // In a file with markers this layer has lost its own, and flat scales are also those of w4a4.
     if (layer.expect_marker || scale.shape.size() == 1) {
         reject(Defect::Ambiguous,
                "it has integer codes and row scales, but nothing says whether they are int8-rowwise, int8-convrot or "
@@ -58,6 +64,7 @@ Layout undeclared_int8(const StoredLayer& layer, const Tensor& scale) {
     return layout;
 }
 
+/// Without a marker, only the set of tensors and their dtypes tell what a layer is.
 Layout undeclared(const StoredLayer& layer) {
     const Tensor& weight = *layer.weight;
     for (const Role state : {Role::BnbNf4State, Role::BnbFp4State}) {
@@ -66,14 +73,17 @@ Layout undeclared(const StoredLayer& layer) {
     if (layer.has(Role::BnbPeaks)) reject(Defect::MissingScale, "it has bitsandbytes tensors but no quant_state");
     if (layer.has(Role::GroupScales))
         reject(Defect::Ambiguous, "it has the tensors of w3a8 to w6a8, but nothing declares which");
+
     const Tensor* scale = layer.scale();
     if (scale == nullptr) return readers::dense(weight);
+
     if (layer.has(Role::SecondScale)) return undeclared_swizzled(layer, format_named("nvfp4"));
     if (weight.dtype == DType::F8E4M3 && (scale->dtype == DType::U8 || scale->dtype == DType::F8E8M0)) {
         return undeclared_swizzled(layer, format_named("mxfp8"));
     }
     if (is_fp8(weight.dtype) || (is_wide_float(weight.dtype) && layer.legacy))
         return readers::scaled(layer, no_marker(), weight.dtype);
+
     const bool other_parts = layer.has(Role::Zero) || layer.has(Role::Zeros) || layer.has(Role::ProjUp);
     if (weight.dtype == DType::I8 && !other_parts) return undeclared_int8(layer, *scale);
     if (is_wide_float(weight.dtype))
@@ -93,6 +103,7 @@ Layout over_dense_weight(const StoredLayer& layer, const std::string& name) {
     return layout;
 }
 
+/// Under a marker whose format is `name`.
 Layout declared(const StoredLayer& layer, const Marker& marker, const std::string& name) {
     const DType dtype = layer.weight->dtype;
     const auto* const scaled = std::ranges::find(kScaledFormats, name, &decltype(kScaledFormats)::value_type::first);
@@ -103,9 +114,11 @@ Layout declared(const StoredLayer& layer, const Marker& marker, const std::strin
     if (is_wide_float(dtype)) return over_dense_weight(layer, name);
     if (marker.has("num_experts"))
         reject(Defect::Unsupported, "it is a bank of experts, which Quantlens lists and copies but does not decode");
+
     if (name == "awq_w4a16") return readers::awq(layer, marker);
     if (name == "svdquant_w4a4") return readers::svdquant(layer, marker);
     if (scaled == kScaledFormats.end()) return readers::native(layer, marker, *format);
+
     // An fp8 dtype says what its bits mean, whichever fp8 the marker names.
     const DType element = is_fp8(dtype) && is_fp8(scaled->second) ? dtype : scaled->second;
     if (dtype != element && dtype != DType::U8)
@@ -172,7 +185,9 @@ Layout recognise(const StoredLayer& layer, const Marker* marker) {
         layout.defect = Defect::DamagedMarker;
         layout.problem = "its description lies in the missing part of the file";
     }
-    layout.name = marker != nullptr && !marker->format().empty() ? shortened(marker->format(), 80) : "unknown";
+
+    const std::string marked_as = marker != nullptr ? marker->format() : "";
+    layout.name = marked_as.empty() ? "unknown" : shortened(marked_as, 80);
     // A name from the table would promise a layer that can be decoded.
     if (find_format(layout.name) != nullptr) layout.name += " (unreadable)";
     if (layer.weight != nullptr) layout.shape = layer.weight->shape;

@@ -28,11 +28,13 @@ Marker Marker::damaged(std::string cause) {
 std::string Marker::indented() const { return damage_.empty() ? json_->dump(2) : damage_; }
 
 bool Marker::same_as(const Marker& other) const {
-    return damage_.empty() && other.damage_.empty() ? *json_ == *other.json_ : text_ == other.text_;
+    if (!damage_.empty() || !other.damage_.empty()) return text_ == other.text_;
+    return *json_ == *other.json_;
 }
 
 std::string Marker::format() const {
-    return has_at_top("format") && !json_->at("format").is_null() ? word("format") : "";
+    if (!has_at_top("format") || json_->at("format").is_null()) return "";
+    return word("format");
 }
 
 bool Marker::has_at_top(const char* field) const { return json_->contains(field); }
@@ -40,7 +42,8 @@ bool Marker::has_at_top(const char* field) const { return json_->contains(field)
 const Json* Marker::find(const char* field) const {
     if (json_->contains(field)) return &json_->at(field);
     const auto params = json_->find("params");
-    return params != json_->end() && params->contains(field) ? &params->at(field) : nullptr;
+    if (params == json_->end() || !params->contains(field)) return nullptr;
+    return &params->at(field);
 }
 
 bool Marker::is_true(const char* field) const {
@@ -48,7 +51,8 @@ bool Marker::is_true(const char* field) const {
     if (value == nullptr) return false;
     if (value->is_boolean()) return value->get<bool>();
     if (value->is_number()) return value->get<double>() != 0;
-    return value->is_string() ? !value->get_ref<const std::string&>().empty() : !value->empty();
+    if (value->is_string()) return !value->get_ref<const std::string&>().empty();
+    return !value->empty();
 }
 
 std::optional<std::uint64_t> Marker::number(const char* field) const {

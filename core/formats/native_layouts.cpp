@@ -13,6 +13,7 @@
 namespace ql::readers {
 namespace {
 
+/// The tensors of a layer, each in its part. Those that the format lacks stay null.
 struct NativeTensors {
     Encoding encoding;
     std::uint64_t columns = 0;
@@ -24,6 +25,7 @@ struct NativeTensors {
     const Tensor* codebook = nullptr;
 };
 
+/// One row's scales lie all over its band of tiles, so a whole band is read and kept for the next rows.
 void read_swizzled(const Tensor& tensor, std::uint64_t first, const MutableRows& rows, ReadBuffer& buffer) {
     const std::size_t blocks = rows.encoding.blocks(rows.columns);
     for (std::size_t i = 0; i < rows.rows; ++i) {
@@ -60,37 +62,60 @@ Rows read_stored(const NativeTensors& tensors, std::uint64_t first, std::size_t 
     return rows.view();
 }
 
+void require_block_scales(const Tensor& tensor, const PartSpec& spec, const NativeTensors& tensors) {
+    const DType own_dtype = tensors.encoding.codec == Codec::Mxfp8 ? DType::F8E8M0 : DType::F8E4M3;
+    const bool as_bytes = tensor.dtype == DType::U8 || tensor.dtype == own_dtype;
+    // Some writers keep the block scales of the grouped formats in 16 or 32 bits.
+    const bool as_floats = !tensors.swizzled && is_wide_float(tensor.dtype);
+    if (tensor.shape == spec.shape && (as_bytes || as_floats)) return;
+    wrong_shape(tensor, fmt::format("{} {}", info(spec.dtype).name, shape_text(spec.shape)));
+}
+
+/// Writers disagree about [N] and [N,1], and int8 may have one scale for all rows.
+void require_row_scales(const Tensor& tensor, const PartSpec& spec, Codec codec) {
+    const std::uint64_t rows = spec.shape[0];
+    const bool one_for_all = codec == Codec::Int8 && tensor.count() == 1;
+    const bool one_each = tensor.shape == Shape{rows} || tensor.shape == Shape{rows, 1};
+    require_floats(tensor, one_for_all || one_each ? tensor.shape : spec.shape);
+}
+
+/// Finds the tensor for one part of the format, and checks its shape and dtype.
 void bind(NativeTensors& tensors, const StoredLayer& layer, const PartSpec& spec) {
     const bool has_aliases = spec.role == Role::Scale && layer.scale() != nullptr;
     const Tensor& tensor = has_aliases ? *layer.scale() : required(layer, {*spec.role});
-    if (spec.part == Part::BlockScales) {
-        const bool bytes = tensor.dtype == DType::U8 ||
-                           tensor.dtype == (tensors.encoding.codec == Codec::Mxfp8 ? DType::F8E8M0 : DType::F8E4M3);
-        if (tensor.shape != spec.shape || !(bytes || (!tensors.swizzled && is_wide_float(tensor.dtype)))) {
-            wrong_shape(tensor, fmt::format("{} {}", info(spec.dtype).name, shape_text(spec.shape)));
-        }
-        tensors.block_scales = &tensor;
-        return;
+    switch (spec.part) {
+        case Part::RowScales:
+            require_row_scales(tensor, spec, tensors.encoding.codec);
+            tensors.row_scales = &tensor;
+            break;
+        case Part::BlockScales:
+            require_block_scales(tensor, spec, tensors);
+            tensors.block_scales = &tensor;
+            break;
+        case Part::TensorScale:
+            require_floats(tensor, tensor.count() == 1 ? tensor.shape : spec.shape);
+            tensors.tensor_scale = &tensor;
+            break;
+        case Part::Codebook:
+            require_floats(tensor, spec.shape);
+            tensors.codebook = &tensor;
+            break;
+        case Part::Codes: break;
     }
-    const bool per_row = spec.part == Part::RowScales;
-    const bool one = tensor.count() == 1 && (spec.part == Part::TensorScale || tensors.encoding.codec == Codec::Int8);
-    const bool other_spelling =
-        per_row && (tensor.shape == Shape{spec.shape[0]} || tensor.shape == Shape{spec.shape[0], 1});
-    require_floats(tensor, one || other_spelling ? tensor.shape : spec.shape);
-    if (per_row) tensors.row_scales = &tensor;
-    else if (spec.part == Part::TensorScale) tensors.tensor_scale = &tensor;
-    else tensors.codebook = &tensor;
 }
 
+/// Sets the block size and the codec of w3a8 to w6a8 as this layer has them.
 void describe_groups(Encoding& encoding, const StoredLayer& layer, const Marker& marker, std::uint64_t columns) {
     const std::uint64_t size = marker.number("group_size").value_or(16);
-    const bool fine_allowed = encoding.bits == 4 && (size == 4 || size == 8);
-    if (size == 0 || (size % 16 != 0 && !fine_allowed) || columns % size != 0 ||
-        columns % (encoding.bits == 4 ? 16 : 32) != 0) {
+    const bool four_bits = encoding.bits == 4;
+    const bool size_allowed = (size != 0 && size % 16 == 0) || (four_bits && (size == 4 || size == 8));
+    const std::uint64_t packing_width = four_bits ? 16 : 32;
+    if (!size_allowed || columns % size != 0 || columns % packing_width != 0) {
         reject(Defect::WrongShape, "its group_size {} does not suit {} bits and a width of {}", size, encoding.bits,
                columns);
     }
     encoding.block = static_cast<std::uint32_t>(size);
+
     const bool has_codebook = layer.has(Role::Codebook);
     if (encoding.bits == 4 && !has_codebook) encoding.codec = Codec::Uniform;
     if (encoding.bits > 4 && has_codebook)
@@ -155,47 +180,61 @@ void decode_adjusted(const NativeTensors& tensors, const Tensor* input_factors, 
     }
 }
 
-}  // namespace
-
-Layout native(const StoredLayer& layer, const Marker& marker, const Format& format) {
+/// The weight's codes, with the encoding that the marker gives them.
+NativeTensors describe_codes(const StoredLayer& layer, const Marker& marker, const Format& format) {
     const Tensor& weight = *layer.weight;
     require_byte_matrix(weight);
-    const bool bit_container =
-        weight.dtype == DType::U8 || (weight.dtype == DType::I8 && format.comfy.weight_dtype == DType::U8);
-    if (weight.dtype != format.comfy.weight_dtype && !bit_container)
-        wrong_shape(weight, info(format.comfy.weight_dtype).name);
+    // U8 holds any bits, and I8 stands in for U8 with some writers.
+    const DType wanted = format.comfy.weight_dtype;
+    const bool holds_bits = weight.dtype == DType::U8 || (weight.dtype == DType::I8 && wanted == DType::U8);
+    if (weight.dtype != wanted && !holds_bits) wrong_shape(weight, info(wanted).name);
+
     const std::uint64_t columns = weight.shape[1] * 8 / format.encoding.bits;
-    NativeTensors tensors{
-        .encoding = format.encoding, .columns = columns, .swizzled = format.comfy.swizzled, .codes = &weight};
-    Encoding& encoding = tensors.encoding;
+    Encoding encoding = format.encoding;
     if (is_grouped(encoding.codec)) describe_groups(encoding, layer, marker, columns);
+
+    // The grouped formats are read at more widths than we write them.
     const std::uint64_t multiple = is_grouped(encoding.codec) ? 16 : format.column_multiple;
     if (encoding.code_bytes(columns) != weight.shape[1] || columns % multiple != 0) {
         wrong_shape(weight, fmt::format("a width that unpacks to a multiple of {}", multiple));
     }
     if (format.rotated) encoding.rotation = rotation_of(marker, columns);
+    return {.encoding = encoding, .columns = columns, .swizzled = format.comfy.swizzled, .codes = &weight};
+}
 
+/// Whether the layer has groups that the kernels leave out, so that decode_grouped must read it.
+bool has_odd_groups(const NativeTensors& tensors) {
+    const Encoding& encoding = tensors.encoding;
+    if (!is_grouped(encoding.codec)) return false;
+    return encoding.block < 16 || !std::has_single_bit(encoding.block) || is_wide_float(tensors.block_scales->dtype);
+}
+
+}  // namespace
+
+Layout native(const StoredLayer& layer, const Marker& marker, const Format& format) {
+    NativeTensors tensors = describe_codes(layer, marker, format);
+    const Encoding& encoding = tensors.encoding;
     Layout layout =
-        matrix_layout(std::string(format.name), Scheme::Table, format.encoding.bits, weight.shape[0], columns);
+        matrix_layout(std::string(format.name), Scheme::Table, encoding.bits, layer.weight->shape[0], tensors.columns);
+    layout.format = &format;
+    layout.encoding = encoding;
     for (const PartSpec& spec : comfy_parts(format, layout.shape, encoding)) {
         if (spec.part != Part::Codes) bind(tensors, layer, spec);
     }
-    layout.format = &format;
-    layout.encoding = encoding;
 
     const Tensor* input_factors = layer.companion(Role::InputFactors);
     const Tensor* correction = layer.companion(Role::Correction);
     if (format.comfy.swizzled) crop_padding(layout, layer, marker, input_factors);
     if (input_factors != nullptr) require_floats(*input_factors, {layout.columns});
-    const bool odd_groups =
-        is_grouped(encoding.codec) &&
-        (encoding.block < 16 || !std::has_single_bit(encoding.block) || is_wide_float(tensors.block_scales->dtype));
-    if (odd_groups || correction != nullptr) {
-        if (!is_grouped(encoding.codec) || input_factors != nullptr)
+
+    // The usual layer is handed to the kernels as it is stored. Any other is decoded here, more slowly.
+    if (has_odd_groups(tensors) || correction != nullptr) {
+        if (!is_grouped(encoding.codec) || input_factors != nullptr) {
             reject(Defect::Unsupported, "it has extra tensors that no known writer combines with {}", format.name);
-        if (correction != nullptr) require_floats(*correction, {encoding.blocks(columns), layout.rows});
+        }
+        if (correction != nullptr) require_floats(*correction, {encoding.blocks(tensors.columns), layout.rows});
         read_values_with(layout, std::bind_front(decode_grouped, tensors, correction));
-    } else if (input_factors != nullptr || layout.columns != columns) {
+    } else if (input_factors != nullptr || layout.columns != tensors.columns) {
         read_values_with(layout, std::bind_front(decode_adjusted, tensors, input_factors));
     } else {
         layout.reads_as_stored = true;

@@ -3,7 +3,7 @@
 #include "core/base/error.h"
 #include "core/formats/layout.h"
 
-// The families of layouts behind `recognise`. Each throws DefectFound for tensors that are not as it needs them.
+// The readers behind `recognise`. Each throws DefectFound for tensors that are not as it needs them.
 namespace ql::readers {
 
 class DefectFound : public std::runtime_error {

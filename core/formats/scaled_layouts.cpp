@@ -14,25 +14,38 @@ struct Tile {
     std::uint64_t columns;
 };
 
-/// Writers fall back from tiles to rows without renaming the format, so the shape decides.
+/// The widths that a tile may have, the likeliest first, given how many scales there are down and across.
+std::vector<std::uint64_t> tile_widths(const StoredLayer& layer, const Marker& marker, const Shape& grid) {
+    if (const auto declared = marker.number("group_size")) return {*declared};
+
+    // 128 is the size wherever none is recorded. Dividing the shapes would be wrong where the last tile is partial.
+    constexpr std::uint64_t kUsualWidth = 128;
+    const std::uint64_t columns = layer.weight->shape[1];
+    if (columns % grid[1] != 0) return {kUsualWidth};
+
+    const std::uint64_t quotient = columns / grid[1];
+    const bool scales_per_row = grid[0] == layer.weight->shape[0];
+    if (scales_per_row && layer.role_of(*layer.scale()) != Role::InverseScale) return {quotient};
+    if (scales_per_row || std::has_single_bit(quotient)) return {kUsualWidth, quotient};
+    return {kUsualWidth};
+}
+
+/// Writers fall back from tiles to rows without renaming the format, so the shape of the scales decides.
 Tile tile_of(const StoredLayer& layer, const Marker& marker) {
     const Tensor& scale = *layer.scale();
     const std::uint64_t rows = layer.weight->shape[0];
     const std::uint64_t columns = layer.weight->shape[1];
-    Shape grid = scale.shape;
     if (scale.count() == 1) return {rows, columns};
+
+    Shape grid = scale.shape;
     if (grid.size() == 3 && grid[2] == 1) grid.pop_back();
     if (grid == Shape{rows} || grid == Shape{rows, 1}) return {1, columns};
+
     if (grid.size() == 2 && scale.count() > 0) {
-        const std::uint64_t exact = columns % grid[1] == 0 ? columns / grid[1] : 0;
-        // 128 is the size wherever none is recorded; dividing the shapes would be wrong with partial tiles.
-        std::vector<std::uint64_t> sides{128, grid[0] == rows || std::has_single_bit(exact) ? exact : 0};
-        if (grid[0] == rows && exact != 0 && layer.role_of(scale) != Role::InverseScale) sides = {exact};
-        if (const auto declared = marker.number("group_size")) sides = {*declared};
-        for (const std::uint64_t side : sides) {
-            if (side == 0 || side > kMaxColumns || divide_up(columns, side) != grid[1]) continue;
-            if (grid[0] == rows) return {1, side};
-            if (divide_up(rows, side) == grid[0]) return {side, side};
+        for (const std::uint64_t width : tile_widths(layer, marker, grid)) {
+            if (width == 0 || width > kMaxColumns || divide_up(columns, width) != grid[1]) continue;
+            if (grid[0] == rows) return {1, width};
+            if (grid[0] == divide_up(rows, width)) return {width, width};
         }
     }
     wrong_shape(scale,
@@ -47,20 +60,24 @@ void decode_scaled(const Tensor* weight, DType element, const Tensor* scale, Til
     weight->read(first * columns * width, buffer.bytes);
     to_floats(element, buffer.bytes.data(), values);
 
-    const std::uint64_t across = divide_up(columns, tile.columns);
-    const std::uint64_t top = first / tile.rows;
-    buffer.scales.resize((((first + count - 1) / tile.rows) - top + 1) * across);
-    scale->read_floats(top * across, buffer.scales);
+    const std::uint64_t tiles_across = divide_up(columns, tile.columns);
+    const std::uint64_t first_tile_row = first / tile.rows;
+    const std::uint64_t last_tile_row = (first + count - 1) / tile.rows;
+    buffer.scales.resize((last_tile_row - first_tile_row + 1) * tiles_across);
+    scale->read_floats(first_tile_row * tiles_across, buffer.scales);
+
     for (std::size_t r = 0; r < count; ++r) {
         const auto row = values.subspan(r * columns, columns);
-        for (std::uint64_t t = 0; t < across; ++t) {
-            const float factor = buffer.scales[((((first + r) / tile.rows) - top) * across) + t];
-            for (float& value : row.subspan(t * tile.columns, std::min(tile.columns, columns - (t * tile.columns))))
-                value *= factor;
+        const std::uint64_t tile_row = ((first + r) / tile.rows) - first_tile_row;
+        for (std::uint64_t t = 0; t < tiles_across; ++t) {
+            const float factor = buffer.scales[(tile_row * tiles_across) + t];
+            const std::uint64_t left = t * tile.columns;
+            for (float& value : row.subspan(left, std::min(tile.columns, columns - left))) value *= factor;
         }
     }
 }
 
+/// The format of the table that these weights and scales are, if any.
 const Format* native_format(DType element, const Tensor& scale, bool per_row, bool rotated) {
     if (element == DType::I8 && (per_row || scale.count() == 1))
         return find_format(rotated ? "int8-convrot" : "int8-rowwise");
@@ -76,6 +93,7 @@ Layout scaled(const StoredLayer& layer, const Marker& marker, DType element) {
     const Tensor& scale = required(layer, {Role::Scale, Role::LegacyScale, Role::InverseScale});
     if (weight.shape.size() != 2 || weight.count() == 0) wrong_shape(weight, "a matrix");
     require_floats(scale, scale.shape);
+
     const Tile tile = tile_of(layer, marker);
     const bool per_row = tile.rows == 1 && tile.columns >= weight.shape[1];
     const bool rotated = element == DType::I8 && marker.is_true("convrot");
@@ -85,7 +103,8 @@ Layout scaled(const StoredLayer& layer, const Marker& marker, DType element) {
 
     std::string name = element == DType::I8 ? "int8" : replace_all(std::string(info(element).label), "-cast", "");
     if (scale.count() == 1) name += "-scaled";
-    else name += per_row ? "-rowwise" : "-blockwise";
+    else if (per_row) name += "-rowwise";
+    else name += "-blockwise";
     Layout layout = matrix_layout(name, Scheme::ScaleGrid, info(element).bits, weight.shape[0], weight.shape[1]);
     read_values_with(layout, std::bind_front(decode_scaled, &weight, element, &scale, tile));
     return layout;

@@ -56,10 +56,14 @@ struct SvdQuant {
             const auto row = values.subspan((r - skipped) * columns, columns);
             for (std::size_t c = 0; c < columns; ++c) {
                 const std::size_t group = c / kGroup;
-                const std::size_t at = tiled ? (((group * kTileRows) + r) * kGroup) + (c % kGroup) : (r * columns) + c;
-                row[c] = static_cast<float>((nibble_at(buffer.bytes.data(), at) ^ 8) - 8) *
-                         scale[(group * stride) + r] / buffer.cached_floats[c];
+                const std::size_t in_tile = (((group * kTileRows) + r) * kGroup) + (c % kGroup);
+                const int nibble = nibble_at(buffer.bytes.data(), tiled ? in_tile : (r * columns) + c);
+                const auto code = static_cast<float>((nibble ^ 8) - 8);
+                const float smoothing = buffer.cached_floats[c];
+                row[c] = code * scale[(group * stride) + r] / smoothing;
             }
+
+            // The low-rank branch: this row of `up` times `down`.
             for (std::size_t k = 0; k < rank; ++k) {
                 const float factor = factors[tiled ? (k * kTileRows) + r : (r * rank) + k];
                 const float* basis = buffer.cached_floats.data() + ((k + 1) * columns);
@@ -88,29 +92,35 @@ Layout svdquant(const StoredLayer& layer, const Marker& marker) {
         reject(Defect::Unsupported, "its low-rank branch takes '{}' input, which is not documented",
                shortened(basis, 40));
     }
+
     const Shape& stored = layer.weight->shape;
     SvdQuant reader{.weight = layer.weight, .tiled = stored.size() == 4};
     if (!reader.tiled) require_byte_matrix(*layer.weight);
-    if (info(layer.weight->dtype).bits != 8 || layer.weight->count() == 0 ||
-        (reader.tiled ? stored[2] != 32 || stored[3] != 128 : stored[1] % 32 != 0)) {
+    const bool shape_fits = reader.tiled ? stored[2] == 32 && stored[3] == 128 : stored[1] % 32 == 0;
+    if (info(layer.weight->dtype).bits != 8 || layer.weight->count() == 0 || !shape_fits) {
         wrong_shape(*layer.weight, "bytes of shape [N, K/2] or [N/128, K/64, 32, 128]");
     }
-    Layout layout =
-        matrix_layout("svdquant-w4a4", Scheme::SvdQuant, 4, stored[0] * (reader.tiled ? SvdQuant::kTileRows : 1),
-                      stored[1] * (reader.tiled ? SvdQuant::kGroup : 2));
+
+    const std::uint64_t rows = reader.tiled ? stored[0] * SvdQuant::kTileRows : stored[0];
+    const std::uint64_t columns = reader.tiled ? stored[1] * SvdQuant::kGroup : stored[1] * 2;
+    Layout layout = matrix_layout("svdquant-w4a4", Scheme::SvdQuant, 4, rows, columns);
     reader.columns = layout.columns;
     reader.scales = &required(layer, {Role::Scale});
     reader.up = &required(layer, {Role::ProjUp, Role::WeightProjUp});
     reader.down = &required(layer, {Role::ProjDown, Role::WeightProjDown});
     reader.smooth = &required(layer, {Role::Smoothing, Role::WeightSmoothing});
     reader.rank = reader.down->count() / layout.columns;
+
     const std::uint64_t groups = layout.columns / SvdQuant::kGroup;
     require_floats(*reader.down, {layout.columns, reader.rank});
     require_floats(*reader.smooth, {layout.columns});
-    require_floats(*reader.scales,
-                   reader.tiled ? Shape{stored[0], groups, SvdQuant::kTileRows} : Shape{groups, layout.rows});
-    require_floats(*reader.up,
-                   reader.tiled ? Shape{stored[0], reader.rank, SvdQuant::kTileRows} : Shape{layout.rows, reader.rank});
+    if (reader.tiled) {
+        require_floats(*reader.scales, {stored[0], groups, SvdQuant::kTileRows});
+        require_floats(*reader.up, {stored[0], reader.rank, SvdQuant::kTileRows});
+    } else {
+        require_floats(*reader.scales, {groups, rows});
+        require_floats(*reader.up, {rows, reader.rank});
+    }
     if (reader.down->count() > 8 * kMaxColumns)
         reject(Defect::Unsupported, "its low-rank branch is too large to hold in memory");
     read_values_with(layout, reader);

@@ -9,28 +9,36 @@
 namespace ql {
 
 constexpr std::size_t kSwizzleRows = 128;
+constexpr std::size_t kSwizzleBlocks = 4;
+constexpr std::size_t kSwizzleTileBytes = kSwizzleRows * kSwizzleBlocks;
 
 inline Shape swizzled_shape(std::uint64_t rows, std::uint64_t blocks) {
-    return {round_up(rows, kSwizzleRows), round_up(blocks, 4)};
+    return {round_up(rows, kSwizzleRows), round_up(blocks, kSwizzleBlocks)};
 }
 
+/// Within a tile, rows r, r + 32, r + 64 and r + 96 share one line of 16 bytes.
 constexpr std::size_t swizzled_offset(std::size_t row, std::size_t block, std::size_t blocks) {
-    const std::size_t tile = (row / kSwizzleRows * divide_up(blocks, 4)) + (block / 4);
-    return (tile * 512) + (row % 32 * 16) + (row % kSwizzleRows / 32 * 4) + (block % 4);
+    const std::size_t tile = (row / kSwizzleRows * divide_up(blocks, kSwizzleBlocks)) + (block / kSwizzleBlocks);
+    const std::size_t line = row % 32;
+    const std::size_t quarter = row % kSwizzleRows / 32;
+    return (tile * kSwizzleTileBytes) + (line * 16) + (quarter * kSwizzleBlocks) + (block % kSwizzleBlocks);
 }
 
+/// A row has four scales in each tile, and perhaps fewer in the last.
 inline void swizzle_row(std::span<const std::uint8_t> scales, std::size_t row, std::uint8_t* tiles) {
-    std::uint8_t* at = tiles + swizzled_offset(row, 0, scales.size());
-    const std::size_t whole = scales.size() / 4;
-    for (std::size_t i = 0; i < whole; ++i) std::copy_n(scales.data() + (4 * i), 4, at + (512 * i));
-    for (std::size_t i = 4 * whole; i < scales.size(); ++i) at[(512 * whole) + (i % 4)] = scales[i];
+    std::uint8_t* in_tile = tiles + swizzled_offset(row, 0, scales.size());
+    for (; scales.size() > kSwizzleBlocks; scales = scales.subspan(kSwizzleBlocks), in_tile += kSwizzleTileBytes) {
+        std::copy_n(scales.data(), kSwizzleBlocks, in_tile);
+    }
+    std::ranges::copy(scales, in_tile);
 }
 
 inline void unswizzle_row(const std::uint8_t* tiles, std::size_t row, std::span<std::uint8_t> scales) {
-    const std::uint8_t* at = tiles + swizzled_offset(row, 0, scales.size());
-    const std::size_t whole = scales.size() / 4;
-    for (std::size_t i = 0; i < whole; ++i) std::copy_n(at + (512 * i), 4, scales.data() + (4 * i));
-    for (std::size_t i = 4 * whole; i < scales.size(); ++i) scales[i] = at[(512 * whole) + (i % 4)];
+    const std::uint8_t* in_tile = tiles + swizzled_offset(row, 0, scales.size());
+    for (; scales.size() > kSwizzleBlocks; scales = scales.subspan(kSwizzleBlocks), in_tile += kSwizzleTileBytes) {
+        std::copy_n(in_tile, kSwizzleBlocks, scales.data());
+    }
+    std::copy_n(in_tile, scales.size(), scales.data());
 }
 
 }  // namespace ql

@@ -194,7 +194,7 @@ private:
 
     Profile column_profile(const Tally& tally) const {
         Profile profile(std::min<std::size_t>(result_.columns, kProfilePoints));
-        const double rows_read = total_.moments.powers[0] / static_cast<double>(result_.columns);
+        const double rows_read = total_.moments.count() / static_cast<double>(result_.columns);
         for (std::size_t c = 0; c < result_.columns; ++c) {
             float& point = profile[c * profile.size() / result_.columns];
             point = std::max(point, static_cast<float>(std::sqrt(tally.column_squares[c] / rows_read)));
@@ -215,7 +215,7 @@ private:
 
     void summarise() {
         const Tally& values = total_.tallies[0];
-        const double count = total_.moments.powers[0];
+        const double count = total_.moments.count();
         result_.values = values.histogram;
         result_.not_finite = static_cast<std::uint64_t>(count) - values.histogram.total();
         result_.rotated = total_.rotated;

@@ -12,8 +12,11 @@ void ErrorSums::merge(const ErrorSums& other) {
 }
 
 bool ErrorSums::trustworthy(std::size_t count) const {
-    return finite() && reference_squares > static_cast<double>(count) * 1e-22 &&
-           reference_squares + (2 * cross_products) + error_squares > 1e-3 * reference_squares;
+    // Below this mean square, the squares of the errors fall among f32's subnormal numbers.
+    const bool large_enough = reference_squares > static_cast<double>(count) * 1e-22;
+    // A candidate far smaller than its reference is the difference of nearly equal sums.
+    const bool cancels = candidate_squares() <= 1e-3 * reference_squares;
+    return finite() && large_enough && !cancels;
 }
 
 double ErrorSums::rel_l2() const { return error_squares == 0 ? 0 : std::sqrt(error_squares / reference_squares); }
@@ -21,11 +24,10 @@ double ErrorSums::rel_l2() const { return error_squares == 0 ? 0 : std::sqrt(err
 double ErrorSums::cosine() const {
     if (!finite()) return std::nan("");
     if (error_squares == 0) return 1;
-    const double candidate_squares = reference_squares + (2 * cross_products) + error_squares;
-    if (reference_squares == 0 || candidate_squares <= 0) return 0;
-    return std::clamp(
-        (reference_squares + cross_products) / (std::sqrt(reference_squares) * std::sqrt(candidate_squares)), -1.0,
-        1.0);
+    if (reference_squares == 0 || candidate_squares() <= 0) return 0;
+
+    const double dot_product = reference_squares + cross_products;
+    return std::clamp(dot_product / (std::sqrt(reference_squares) * std::sqrt(candidate_squares())), -1.0, 1.0);
 }
 
 ErrorSums exact_sums(std::span<const float> reference, std::span<const float> candidate) {

@@ -8,10 +8,14 @@ namespace ql {
 
 /// How far candidate values are from reference values. Mergeable, so that runs can be summed apart.
 struct ErrorSums {
-    double reference_squares = 0;
-    double cross_products = 0;
-    double error_squares = 0;
-    double max_abs = 0;
+    // With x a reference value and e its error, the candidate less x:
+    double reference_squares = 0;  ///< The sum of x * x.
+    double cross_products = 0;     ///< The sum of x * e.
+    double error_squares = 0;      ///< The sum of e * e.
+    double max_abs = 0;            ///< The largest |e|.
+
+    /// The sum of (x + e) squared. It is derived, because summing e rather than the candidate keeps small errors exact.
+    double candidate_squares() const { return reference_squares + (2 * cross_products) + error_squares; }
 
     void add(const PartialSums& part) {
         merge({part.reference_squares, part.cross_products, part.error_squares, part.peak});

@@ -6,7 +6,9 @@
 namespace ql {
 namespace {
 
+/// The sign is the top bit of a bin's number, so a negative value's bin is this far from its positive twin.
 constexpr std::size_t kNegative = kBinCount / 2;
+/// The bins of one sign before that of infinity.
 constexpr std::size_t kFiniteBins = 0x7F800000U >> kBinShift;
 
 double lower_edge(std::size_t bin) {
@@ -14,6 +16,7 @@ double lower_edge(std::size_t bin) {
     return scalar::from_bits(static_cast<std::int32_t>(bin << kBinShift));
 }
 
+/// Shares a bin's count among the steps that it overlaps. `from` and `to` are its edges, measured in steps.
 void spread(double weight, double from, double to, std::vector<double>& steps) {
     const auto count = static_cast<double>(steps.size());
     if (weight == 0 || to < 0 || from >= count) return;
@@ -45,7 +48,10 @@ double Histogram::percentile(double share) const {
     for (std::size_t bin = 0; bin < kFiniteBins; ++bin) {
         const auto here = static_cast<double>(bins_[bin] + bins_[bin + kNegative]);
         if (here > 0 && remaining <= here) {
-            return bin == 0 ? 0 : lower_edge(bin) + ((lower_edge(bin + 1) - lower_edge(bin)) * remaining / here);
+            // The first bin holds exact zeros, which are common and must not come out as a tiny number.
+            if (bin == 0) return 0;
+            const double width = lower_edge(bin + 1) - lower_edge(bin);
+            return lower_edge(bin) + (width * remaining / here);
         }
         remaining -= here;
     }

@@ -8,11 +8,13 @@
 
 namespace ql {
 
-/// Raw moments. Weights have a mean near zero, so little cancels.
+/// Sums of the powers 0 to 4 of some values, from which their variance and kurtosis follow.
+/// Weights have a mean near zero, so little cancels.
 struct Moments {
     std::array<double, 5> powers{};
 
     void add(std::span<const float> values) {
+        // Separate sums per lane let the compiler use vector instructions.
         constexpr std::size_t kLanes = 8;
         std::array<std::array<double, kLanes>, 4> sums{};
         const auto take = [&](std::size_t lane, double x) {
@@ -31,8 +33,10 @@ struct Moments {
     }
 
     void merge(const Moments& other) { std::ranges::transform(powers, other.powers, powers.begin(), std::plus()); }
+    double count() const { return powers[0]; }
     double mean(std::size_t power) const { return powers[power] / std::max(powers[0], 1.0); }
 
+    /// The excess: 0 for a Gaussian, and large where a few outliers dominate.
     double kurtosis() const {
         const double m = mean(1);
         const double variance = mean(2) - (m * m);
