@@ -3,6 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/regex.h"
 #include "core/base/units.h"
+#include "core/checkpoint/layer_builder.h"
 
 #include <algorithm>
 
@@ -33,8 +34,12 @@ Checkpoint::Checkpoint(Path path, std::vector<Tensor> tensors, Metadata metadata
                  tensor.name, first->second->source->name(), tensor.source->name());
         }
     }
-    layers_.reserve(tensors_.size());
-    build_layers();
+
+    BuiltLayers built = build_layers(tensors_, tensors_by_name_, metadata_, name());
+    layers_ = std::move(built.layers);
+    marker_header_problem_ = std::move(built.marker_header_problem);
+    stray_header_names_ = std::move(built.stray_header_names);
+    for (const Layer& layer : layers_) layers_by_key_.emplace(layer.key(), &layer);
 }
 
 std::uint64_t Checkpoint::file_bytes() const {
@@ -54,12 +59,14 @@ std::vector<os::FileId> Checkpoint::file_ids() const {
     for (const Shard& shard : shards_) ids.push_back(shard.file->id());
     if (index_) ids.push_back(index_->id());
     if (!is_lone_shard()) return ids;
-    // "convert *.safetensors" names the next shard as the destination.
+
+    // With "convert *.safetensors", the shell names the next shard as the destination.
+    namespace fs = std::filesystem;
     std::error_code problem;
-    for (std::filesystem::directory_iterator entry(std::filesystem::absolute(path_).parent_path(), problem), end;
-         !problem && entry != end; entry.increment(problem)) {
-        const auto state = shard_set(entry->path()) == shard_set(path_) ? os::state_of(entry->path()) : std::nullopt;
-        if (state) ids.push_back(state->id);
+    fs::directory_iterator entry(fs::absolute(path_).parent_path(), problem);
+    for (; !problem && entry != fs::directory_iterator(); entry.increment(problem)) {
+        if (shard_set(entry->path()) != shard_set(path_)) continue;
+        if (const auto state = os::state_of(entry->path())) ids.push_back(state->id);
     }
     return ids;
 }

@@ -61,9 +61,6 @@ public:
     void require_readable(const Layer& layer) const;
 
 private:
-    friend class LayerBuilder;
-    void build_layers();
-
     Path path_;
     std::unique_ptr<InputFile> index_;
     std::vector<Shard> shards_;

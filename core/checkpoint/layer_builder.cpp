@@ -1,159 +1,183 @@
+#include "core/checkpoint/layer_builder.h"
+
 #include "core/base/error.h"
 #include "core/base/units.h"
-#include "core/checkpoint/checkpoint.h"
 #include "core/checkpoint/names.h"
 
-#include <nlohmann/json.hpp>
-
 #include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <unordered_map>
 #include <unordered_set>
 
 namespace ql {
+namespace {
 
-/// Folds a checkpoint's tensors into layers, and finds the marker in force for each.
+constexpr std::string_view kWeightSuffix = ".weight";
+constexpr std::uint64_t kMarkerBudget = 100'000'000;
+
+/// Why a marker tensor cannot even be read, if it cannot.
+std::optional<std::string> marker_damage(const Tensor& tensor) {
+    if (tensor.bytes() > kMaxMarkerBytes)
+        return fmt::format("its marker is {}, over the limit of 1 MB", size_text(tensor.bytes()));
+    if (tensor.cut_off()) return "its marker lies in the missing part of the file";
+    if (tensor.dtype != DType::U8 && tensor.dtype != DType::I8)
+        return fmt::format("its marker is {}, not U8 text", info(tensor.dtype).name);
+    return std::nullopt;
+}
+
+/// As in ComfyUI, a header entry replaces a marker tensor, but only under the layer's exact name.
+void apply_header_entry(Layer& layer, const HeaderEntry& entry) {
+    layer.header_name = entry.name;
+    if (layer.marker && entry.name != layer.name) return;
+
+    if (layer.marker && !layer.marker->same_as(*entry.marker)) layer.overridden_marker = layer.marker;
+    layer.marker = entry.marker;
+}
+
+/// The layer has been read by its header entry, and its marker tensor says something else.
+void settle_disagreement(Layer& layer) {
+    Layout by_tensor = recognise(layer.stored, layer.overridden_marker.get());
+    if (by_tensor.defect != Defect::None) return;
+
+    if (layer.layout.defect != Defect::None) {
+        std::swap(layer.marker, layer.overridden_marker);
+        layer.layout = std::move(by_tensor);
+        layer.header_misfits = true;
+    } else if (by_tensor.name != layer.layout.name || by_tensor.encoding.rotation != layer.layout.encoding.rotation) {
+        layer.layout.assumption =
+            "the header and its marker tensor disagree, so it is read as ComfyUI would, by the header";
+    }
+}
+
+/// Sorts pointers and moves each layer once, which is much quicker than sorting the layers themselves.
+std::vector<Layer> in_natural_order(std::vector<Layer> layers) {
+    std::vector<Layer*> order;
+    for (Layer& layer : layers) order.push_back(&layer);
+    std::ranges::stable_sort(order, [](const Layer* a, const Layer* b) { return natural_less(a->name, b->name); });
+
+    std::vector<Layer> sorted;
+    sorted.reserve(layers.size());
+    for (Layer* layer : order) sorted.push_back(std::move(*layer));
+    return sorted;
+}
+
 class LayerBuilder {
 public:
-    explicit LayerBuilder(Checkpoint& checkpoint) : checkpoint_(checkpoint) {}
+    LayerBuilder(const std::vector<Tensor>& tensors, const TensorIndex& index, const Metadata& metadata,
+                 const std::string& checkpoint_name)
+        : tensors_(tensors),
+          index_(index),
+          checkpoint_name_(checkpoint_name),
+          header_(read_header_markers(metadata, index, pool_)),
+          uses_markers_(header_.present) {}
 
-    void build() {
-        read_header_markers();
-        for (const Tensor& tensor : checkpoint_.tensors_) {
-            if (is_legacy_flag(tensor.name))
-                legacy_prefixes_.push_back(tensor.name.substr(0, tensor.name.rfind('.') + 1));
-            if (const auto name = split_companion(tensor.name)) {
-                companions_[name->layer].push_back({name->role, &tensor});
-                uses_markers_ = uses_markers_ || name->role == Role::Marker;
-            }
+    BuiltLayers build() {
+        layers_.reserve(tensors_.size());
+        gather_companions();
+        add_weights();
+        add_markers_without_weight();
+        std::vector<std::string> stray_names = add_header_entries_without_weight();
+        add_other_tensors();
+        return {in_natural_order(std::move(layers_)), header_.problem, std::move(stray_names)};
+    }
+
+private:
+    const Tensor* find(const std::string& name) const {
+        const auto found = index_.find(name);
+        return found != index_.end() ? found->second : nullptr;
+    }
+
+    void gather_companions() {
+        for (const Tensor& tensor : tensors_) {
+            if (is_legacy_flag(tensor.name)) legacy_prefixes_.emplace_back(prefix_of(tensor.name));
+
+            const auto name = split_companion(tensor.name);
+            if (!name) continue;
+            companions_[name->layer].push_back({name->role, &tensor});
+            if (name->role == Role::Marker) uses_markers_ = true;
         }
-        for (const Tensor& tensor : checkpoint_.tensors_) {
-            if (tensor.name.ends_with(kWeight) && !split_companion(tensor.name)) {
-                add_weight(tensor.name.substr(0, tensor.name.size() - kWeight.size()), &tensor);
-            }
+    }
+
+    void add_weights() {
+        for (const Tensor& tensor : tensors_) {
+            if (!tensor.name.ends_with(kWeightSuffix) || split_companion(tensor.name)) continue;
+            add_layer(tensor.name.substr(0, tensor.name.size() - kWeightSuffix.size()), &tensor);
         }
-        for (const Tensor& tensor : checkpoint_.tensors_) {
+    }
+
+    void add_markers_without_weight() {
+        for (const Tensor& tensor : tensors_) {
             const auto name = split_companion(tensor.name);
             if (name && name->role == Role::Marker && !used_.contains(&tensor))
-                add_weight(std::string(name->layer), nullptr);
+                add_layer(std::string(name->layer), nullptr);
         }
-        // A header entry over scales without a weight is a broken layer, not a stray name.
-        std::erase_if(checkpoint_.stray_header_names_, [&](const std::string& name) {
-            const auto parts = companions_.find(name);
-            if (parts == companions_.end()) return false;
-            header_entries_[name] = {name, stray_markers_.at(name)};
-            if (!used_.contains(parts->second.front().tensor)) add_weight(name, nullptr);
-            return true;
-        });
-        for (const Tensor& tensor : checkpoint_.tensors_) {
+    }
+
+    /// A header entry over scales without a weight is a broken layer. Returns the entries that have nothing at all.
+    std::vector<std::string> add_header_entries_without_weight() {
+        std::vector<std::string> stray_names;
+        for (const HeaderEntry& entry : header_.strays) {
+            const auto companions = companions_.find(entry.name);
+            if (companions == companions_.end()) {
+                stray_names.push_back(entry.name);
+                continue;
+            }
+            header_.by_layer[entry.name] = entry;
+            if (!used_.contains(companions->second.front().tensor)) add_layer(entry.name, nullptr);
+        }
+        return stray_names;
+    }
+
+    /// Biases, norms and buffers are each a layer of one tensor.
+    void add_other_tensors() {
+        for (const Tensor& tensor : tensors_) {
             if (used_.contains(&tensor)) continue;
-            Layer& layer = checkpoint_.layers_.emplace_back();
+            Layer& layer = layers_.emplace_back();
             layer.name = tensor.name;
             layer.stored.weight = &tensor;
             layer.layout = recognise(layer.stored, nullptr);
             distrust_if_scaled(layer);
         }
-        sort_layers();
     }
 
-private:
-    static constexpr std::string_view kWeight = ".weight";
-    static constexpr std::uint64_t kMarkerBudget = 100'000'000;
+    StoredLayer stored_layer(const std::string& name, const Tensor* weight) const {
+        StoredLayer stored{
+            .weight = weight, .companions = {}, .bias = find(name + ".bias"), .expect_marker = uses_markers_};
+        if (const auto found = companions_.find(name); found != companions_.end()) stored.companions = found->second;
 
-    struct HeaderEntry {
-        std::string name;
-        std::shared_ptr<const Marker> marker;
-    };
-
-    /// Thousands of layers share a handful of texts.
-    std::shared_ptr<const Marker> shared_marker(const std::string& text) {
-        auto& marker = markers_by_text_[text];
-        if (!marker) marker = std::make_shared<const Marker>(text);
-        return marker;
+        const auto is_above = [&](const std::string& prefix) { return name.starts_with(prefix); };
+        stored.legacy = stored.has(Role::LegacyScale) && std::ranges::any_of(legacy_prefixes_, is_above);
+        return stored;
     }
 
     std::shared_ptr<const Marker> read_marker(const Tensor& tensor) {
-        const auto damaged = [](std::string cause) {
-            return std::make_shared<const Marker>(Marker::damaged(std::move(cause)));
-        };
-        if (tensor.bytes() > kMaxMarkerBytes)
-            return damaged(fmt::format("its marker is {}, over the limit of 1 MB", size_text(tensor.bytes())));
-        if (tensor.cut_off()) return damaged("its marker lies in the missing part of the file");
-        if (tensor.dtype != DType::U8 && tensor.dtype != DType::I8)
-            return damaged(fmt::format("its marker is {}, not U8 text", info(tensor.dtype).name));
+        if (const auto damage = marker_damage(tensor)) return std::make_shared<const Marker>(Marker::damaged(*damage));
+
         marker_bytes_ += tensor.bytes();
-        if (marker_bytes_ > kMarkerBudget)
-            fail(ErrorCode::Unsupported, "{} has more than {} of markers, which is the limit", checkpoint_.name(),
+        if (marker_bytes_ > kMarkerBudget) {
+            fail(ErrorCode::Unsupported, "{} has more than {} of markers, which is the limit", checkpoint_name_,
                  size_text(kMarkerBudget));
-        return shared_marker(tensor.read_text());
+        }
+        return pool_.get(tensor.read_text());
     }
 
-    /// The layer that a header name means, allowing for a model prefix too many or too few.
-    std::optional<std::string> layer_meant_by(const std::string& name) const {
-        std::vector<std::string> tries{name};
-        for (const auto prefix : kModelPrefixes)
-            tries.push_back(name.starts_with(prefix) ? name.substr(prefix.size()) : std::string(prefix) + name);
-        // Any other wrapper's name too, but never a block number.
-        for (std::size_t start = 0, depth = 0; depth < 3; ++depth) {
-            const std::size_t dot = name.find('.', start);
-            if (dot == std::string::npos || is_number(name.substr(start, dot - start))) break;
-            start = dot + 1;
-            if (block_name(std::string_view(name).substr(start))) tries.push_back(name.substr(start));
-        }
-        for (const auto& layer : tries) {
-            if (checkpoint_.find_tensor(layer + ".weight") != nullptr) return layer;
-        }
-        return std::nullopt;
-    }
-
-    void read_header_markers() {
-        const auto text = checkpoint_.metadata_.find(kMarkerHeaderKey);
-        if (text == checkpoint_.metadata_.end()) return;
-        uses_markers_ = true;
-        try {
-            const Json header = parse_json(text->second, kMarkerHeaderKey);
-            if (!header.contains("layers") || !header["layers"].is_object())
-                fail(ErrorCode::InvalidFile, "{} has no 'layers' object", kMarkerHeaderKey);
-            for (const auto& entry : header["layers"].items()) {
-                const auto layer = layer_meant_by(entry.key());
-                const auto marker = shared_marker(python_dumps(entry.value()));
-                if (!layer) {
-                    checkpoint_.stray_header_names_.push_back(entry.key());
-                    stray_markers_[entry.key()] = marker;
-                } else if (*layer == entry.key() || !header_entries_.contains(*layer)) {
-                    header_entries_[*layer] = {entry.key(), marker};
-                }
-            }
-        } catch (const Error& error) {
-            checkpoint_.marker_header_problem_ = error.what();
-        }
-    }
-
-    void add_weight(std::string name, const Tensor* weight) {
-        Layer& layer = checkpoint_.layers_.emplace_back();
+    void add_layer(std::string name, const Tensor* weight) {
+        Layer& layer = layers_.emplace_back();
         layer.name = std::move(name);
-        StoredLayer& stored = layer.stored;
-        stored.weight = weight;
-        stored.bias = checkpoint_.find_tensor(layer.name + ".bias");
-        stored.expect_marker = uses_markers_;
-        if (const auto found = companions_.find(layer.name); found != companions_.end())
-            stored.companions = found->second;
-        stored.legacy = stored.has(Role::LegacyScale) &&
-                        std::ranges::any_of(legacy_prefixes_,
-                                            [&](const std::string& prefix) { return layer.name.starts_with(prefix); });
-        if (const Tensor* tensor = stored.companion(Role::Marker)) layer.marker = read_marker(*tensor);
-        const auto entry = header_entries_.find(layer.name);
-        if (entry != header_entries_.end()) {
-            layer.header_name = entry->second.name;
-            // The header replaces a marker tensor, but only under the layer's exact name.
-            if (!layer.marker || layer.header_name == layer.name)
-                layer.overridden_marker = std::exchange(layer.marker, entry->second.marker);
-            if (layer.overridden_marker && layer.overridden_marker->same_as(*layer.marker))
-                layer.overridden_marker.reset();
-        }
-        layer.layout = recognise(stored, layer.marker.get());
+        layer.stored = stored_layer(layer.name, weight);
+        if (const Tensor* tensor = layer.stored.companion(Role::Marker)) layer.marker = read_marker(*tensor);
+        if (const auto entry = header_.by_layer.find(layer.name); entry != header_.by_layer.end())
+            apply_header_entry(layer, entry->second);
+
+        layer.layout = recognise(layer.stored, layer.marker.get());
         if (layer.overridden_marker) settle_disagreement(layer);
-        if (!layer.marker && stored.scale() == nullptr) distrust_if_scaled(layer);
+        if (!layer.marker && layer.stored.scale() == nullptr) distrust_if_scaled(layer);
+
         // Beside an ordinary weight, a name such as proj_up is a parameter in its own right.
-        if (!layer.marker && !layer.layout.quantized) stored.companions.clear();
+        if (!layer.marker && !layer.layout.quantized) layer.stored.companions.clear();
         for (const Tensor* tensor : layer.tensors()) used_.insert(tensor);
     }
 
@@ -162,7 +186,7 @@ private:
         if (!is_fp8(layer.stored.weight->dtype)) return;
         for (const std::string& stem : {layer.key(), layer.name}) {
             for (const char* ending : {"_scale", "_scales", "_scale_inv", ".scale", ".scales", ".weight_scale"}) {
-                if (checkpoint_.find_tensor(stem + ending) == nullptr) continue;
+                if (find(stem + ending) == nullptr) continue;
                 layer.layout.read = nullptr;
                 layer.layout.defect = Defect::UnknownFormat;
                 layer.layout.problem =
@@ -171,42 +195,26 @@ private:
         }
     }
 
-    static void settle_disagreement(Layer& layer) {
-        Layout other = recognise(layer.stored, layer.overridden_marker.get());
-        if (other.defect != Defect::None) return;
-        if (layer.layout.defect != Defect::None) {
-            std::swap(layer.marker, layer.overridden_marker);
-            layer.layout = std::move(other);
-            layer.header_misfits = true;
-        } else if (other.name != layer.layout.name || other.encoding.rotation != layer.layout.encoding.rotation) {
-            layer.layout.assumption =
-                "the header and its marker tensor disagree, so it is read as ComfyUI would, by the header";
-        }
-    }
+    const std::vector<Tensor>& tensors_;
+    const TensorIndex& index_;
+    const std::string& checkpoint_name_;
 
-    void sort_layers() {
-        auto& layers = checkpoint_.layers_;
-        std::vector<Layer*> order;
-        for (Layer& layer : layers) order.push_back(&layer);
-        std::ranges::stable_sort(order, [](const Layer* a, const Layer* b) { return natural_less(a->name, b->name); });
-        std::vector<Layer> sorted;
-        sorted.reserve(layers.size());
-        for (Layer* layer : order) sorted.push_back(std::move(*layer));
-        layers = std::move(sorted);
-        for (const Layer& layer : layers) checkpoint_.layers_by_key_.emplace(layer.key(), &layer);
-    }
-
-    Checkpoint& checkpoint_;
-    std::unordered_map<std::string_view, std::vector<Companion>> companions_;
-    std::unordered_map<std::string, HeaderEntry> header_entries_;
-    std::unordered_map<std::string, std::shared_ptr<const Marker>> markers_by_text_;
-    std::unordered_map<std::string, std::shared_ptr<const Marker>> stray_markers_;
-    std::unordered_set<const Tensor*> used_;
-    std::vector<std::string> legacy_prefixes_;
+    MarkerPool pool_;
+    HeaderMarkers header_;
+    bool uses_markers_;
     std::uint64_t marker_bytes_ = 0;
-    bool uses_markers_ = false;
+    std::unordered_map<std::string_view, std::vector<Companion>> companions_;  ///< By layer.
+    std::vector<std::string> legacy_prefixes_;
+
+    std::vector<Layer> layers_;
+    std::unordered_set<const Tensor*> used_;
 };
 
-void Checkpoint::build_layers() { LayerBuilder(*this).build(); }
+}  // namespace
+
+BuiltLayers build_layers(const std::vector<Tensor>& tensors, const TensorIndex& index, const Metadata& metadata,
+                         const std::string& checkpoint_name) {
+    return LayerBuilder(tensors, index, metadata, checkpoint_name).build();
+}
 
 }  // namespace ql

@@ -11,6 +11,8 @@ std::string_view last_segment(std::string_view name) { return name.substr(name.r
 
 }  // namespace
 
+std::string_view prefix_of(std::string_view name) { return name.substr(0, name.size() - last_segment(name).size()); }
+
 bool is_legacy_flag(std::string_view name) {
     return last_segment(name) == "scaled_fp8" || last_segment(name) == "scaled_int8";
 }
@@ -26,8 +28,10 @@ std::optional<BlockName> block_name(std::string_view layer) {
     std::size_t start = 0;
     for (const auto segment : split(layer, '.')) {
         const std::size_t end = start + segment.size();
-        if (is_number(segment) && end < layer.size())
-            return BlockName{layer.substr(0, start == 0 ? 0 : start - 1), segment, layer.substr(end + 1)};
+        if (is_number(segment) && end < layer.size()) {
+            const std::string_view stack = start == 0 ? "" : layer.substr(0, start - 1);
+            return BlockName{.stack = stack, .block = segment, .role = layer.substr(end + 1)};
+        }
         start = end + 1;
     }
     return std::nullopt;

@@ -13,6 +13,9 @@ constexpr std::string_view kDiffusionPrefix = "model.diffusion_model.";
 constexpr std::array<std::string_view, 5> kModelPrefixes{kDiffusionPrefix, "diffusion_model.", "model.model.", "model.",
                                                          "net."};
 
+/// Up to and including the last dot; empty for a name without one.
+std::string_view prefix_of(std::string_view name);
+
 /// The empty tensor that switches on the legacy `scale_weight` layers under its prefix.
 bool is_legacy_flag(std::string_view name);
 /// A factor of a LoRA or of one of its kin.

@@ -58,13 +58,15 @@ Path shard_path(const InputFile& index, const std::string& name) {
     return (index.path().parent_path() / relative).lexically_normal();
 }
 
+/// The names of the tensors that each shard should hold.
 using ShardContents = std::map<Path, std::vector<std::string>>;
 
 ShardContents read_index(const InputFile& index) {
     const std::string text = read_text_file(index);
-    if (const auto start = text.find_first_not_of(" \t\r\n"); start == std::string::npos)
-        fail(ErrorCode::InvalidFile, "{} is empty", index.name());
-    else if (text[start] != '{') refuse_foreign_file(text, index.name());
+    const std::size_t start = text.find_first_not_of(" \t\r\n");
+    if (start == std::string::npos) fail(ErrorCode::InvalidFile, "{} is empty", index.name());
+    if (text[start] != '{') refuse_foreign_file(text, index.name());
+
     const Json root = parse_json(text, index.name());
     if (!root.contains("weight_map") || !root["weight_map"].is_object() || root["weight_map"].empty()) {
         fail(ErrorCode::InvalidFile,
@@ -78,6 +80,16 @@ ShardContents read_index(const InputFile& index) {
         contents[shard_path(index, entry.value().get<std::string>())].push_back(entry.key());
     }
     return contents;
+}
+
+void require_listed_tensors(const Checkpoint& checkpoint, const ShardContents& contents) {
+    for (const auto& [shard, names] : contents) {
+        for (const std::string& name : names) {
+            if (checkpoint.find_tensor(name) != nullptr) continue;
+            fail(ErrorCode::InvalidFile, "{} lacks the tensor {} that {} lists; download both again", to_text(shard),
+                 name, checkpoint.name());
+        }
+    }
 }
 
 /// Shards may each list the markers of their own layers. For any other key the first shard wins.
@@ -103,6 +115,7 @@ CheckpointPtr Checkpoint::open(const Path& path, Containers containers) {
         index = std::make_unique<InputFile>(entry);
         contents = read_index(*index);
     }
+
     std::vector<Shard> shards;
     std::vector<Tensor> tensors;
     Metadata metadata;
@@ -119,16 +132,10 @@ CheckpointPtr Checkpoint::open(const Path& path, Containers containers) {
                  kMaxTensors);
         shards.push_back({std::move(file), &container, std::move(header.flaws)});
     }
+
     auto checkpoint = std::make_shared<const Checkpoint>(entry, std::move(tensors), std::move(metadata),
                                                          std::move(shards), std::move(index));
-    for (const auto& [shard, names] : contents) {
-        for (const std::string& name : names) {
-            if (checkpoint->find_tensor(name) == nullptr) {
-                fail(ErrorCode::InvalidFile, "{} lacks the tensor {} that {} lists; download both again",
-                     to_text(shard), name, to_text(entry));
-            }
-        }
-    }
+    require_listed_tensors(*checkpoint, contents);
     return checkpoint;
 }
 

@@ -13,10 +13,16 @@ namespace {
 /// Layers not yet paired, by key.
 using Pool = std::map<std::string, const Layer*, std::less<>>;
 
+/// A prefix of the reference's names, and what the candidate has in its place.
 struct Prefixes {
     std::string reference;
     std::string candidate;
+
+    auto operator<=>(const Prefixes&) const = default;
 };
+
+/// How many layers each pair of prefixes would match.
+using Votes = std::map<Prefixes, std::size_t>;
 
 Pool pool_of(const Checkpoint& checkpoint) {
     Pool pool;
@@ -34,8 +40,7 @@ bool is_model_prefix(std::string_view prefix) {
 }
 
 /// Counts, for each prefix of a key in `longer`, the layers of `shorter` that match without it.
-void vote(const Pool& longer, const Pool& shorter, bool longer_is_reference,
-          std::map<std::pair<std::string, std::string>, std::size_t>& votes) {
+void vote(const Pool& longer, const Pool& shorter, bool longer_is_reference, Votes& votes) {
     constexpr int kMostSegments = 5;
     for (const auto& [key, layer] : longer) {
         std::size_t end = 0;
@@ -45,13 +50,15 @@ void vote(const Pool& longer, const Pool& shorter, bool longer_is_reference,
             if (dot == std::string::npos || is_number(std::string_view(key).substr(end, dot - end))) break;
             end = dot + 1;
             const std::string prefix = key.substr(0, end);
-            const auto count = [&](std::string_view other) {
-                if (!shorter.contains(std::string(other) + key.substr(end))) return;
-                ++votes[longer_is_reference ? std::pair(prefix, std::string(other))
-                                            : std::pair(std::string(other), prefix)];
+            const std::string rest = key.substr(end);
+            const auto vote_for = [&](std::string_view replacement) {
+                const std::string other(replacement);
+                if (!shorter.contains(other + rest)) return;
+                ++votes[longer_is_reference ? Prefixes{prefix, other} : Prefixes{other, prefix}];
             };
-            count("");
-            if (longer_is_reference && is_model_prefix(prefix)) std::ranges::for_each(kModelPrefixes, count);
+            vote_for("");
+            // One of ComfyUI's prefixes may also stand for another. Counting that from one side is enough.
+            if (longer_is_reference && is_model_prefix(prefix)) std::ranges::for_each(kModelPrefixes, vote_for);
         }
     }
 }
@@ -62,9 +69,11 @@ public:
         : references_(pool_of(reference)), candidates_(pool_of(candidate)) {}
 
     Alignment run() {
+        // Equal names first. Then, as an all-in-one file has several parts, a few rounds of the best prefixes.
+        constexpr int kMostRounds = 4;
         std::vector<Prefixes> used{{}};
         pair_up(used.back());
-        for (int round = 0; round < 4; ++round) {
+        for (int round = 0; round < kMostRounds; ++round) {
             const auto prefixes = best_prefixes();
             if (!prefixes) break;
             pair_up(*prefixes);
@@ -72,6 +81,7 @@ public:
             result_.notes.push_back(fmt::format("names are matched across the prefixes '{}' and '{}'",
                                                 prefixes->reference, prefixes->candidate));
         }
+
         // Fused layers cast no votes, so the usual prefixes are tried for them in any case.
         for (const auto prefix : kModelPrefixes)
             used.insert(used.end(), {{std::string(prefix), ""}, {"", std::string(prefix)}});
@@ -79,6 +89,7 @@ public:
             pair_fused(references_, candidates_, prefixes.reference, prefixes.candidate, true);
             pair_fused(candidates_, references_, prefixes.candidate, prefixes.reference, false);
         }
+
         for (const auto& [key, layer] : references_) result_.pairs.push_back({layer->name, LayerView(*layer), {}});
         for (const auto& [key, layer] : candidates_) result_.pairs.push_back({layer->name, {}, LayerView(*layer)});
         std::ranges::stable_sort(result_.pairs, natural_less, &LayerPair::name);
@@ -99,25 +110,26 @@ private:
 
     std::optional<Prefixes> best_prefixes() const {
         if (references_.empty() || candidates_.empty()) return std::nullopt;
-        std::map<std::pair<std::string, std::string>, std::size_t> votes;
+        Votes votes;
         vote(references_, candidates_, true, votes);
         vote(candidates_, references_, false, votes);
         std::optional<Prefixes> best;
         std::size_t most = 0;
-        for (const auto& [pair, count] : votes) {
+        for (const auto& [prefixes, count] : votes) {
             // An unusual prefix must explain more than the names did by themselves, or it is a coincidence.
-            const bool believable =
-                (is_model_prefix(pair.first) && is_model_prefix(pair.second)) || count > result_.pairs.size();
+            const bool usual = is_model_prefix(prefixes.reference) && is_model_prefix(prefixes.candidate);
+            const bool believable = usual || count > result_.pairs.size();
             if (believable && count > most) {
                 most = count;
-                best = {pair.first, pair.second};
+                best = prefixes;
             }
         }
         return best;
     }
 
-    /// The three layers that `fused` stacks, if `pool` has them with fitting shapes.
+    /// The layers that `fused` stacks, if `pool` has them with fitting shapes.
     static std::vector<const Layer*> parts_of(const Layer& fused, const std::string& key, const Pool& pool) {
+        // The name to replace is the last but one: "qkv" in "attn.qkv.weight" or "attn.qkv.bias".
         const std::size_t end = key.rfind('.');
         if (end == std::string::npos || end == 0 || fused.layout.shape.empty() || fused.layout.shape.size() > 2)
             return {};
@@ -140,8 +152,9 @@ private:
         const Shape& shape = part.layout.shape;
         if (!part.layout.readable() || shape.size() != fused.layout.shape.size() || element_count(shape) == 0)
             return false;
-        return shape.size() == 1 ? part.stored.companions.empty()
-                                 : part.layout.columns == shape[1] && shape[1] == fused.layout.shape[1];
+        // A bias is cut by elements, which works only for plain values.
+        if (shape.size() == 1) return part.stored.companions.empty();
+        return part.layout.columns == shape[1] && shape[1] == fused.layout.shape[1];
     }
 
     void pair_fused(Pool& fused_side, Pool& split_side, std::string_view from, std::string_view to,
@@ -149,22 +162,32 @@ private:
         std::erase_if(fused_side, [&](const auto& entry) {
             const Layer& fused = *entry.second;
             const auto key = translated(entry.first, from, to);
-            const auto parts = key ? parts_of(fused, *key, split_side) : std::vector<const Layer*>();
+            if (!key) return false;
+            const std::vector<const Layer*> parts = parts_of(fused, *key, split_side);
             if (parts.empty()) return false;
-            if (fused_is_reference)
-                result_.pairs.push_back(
-                    {fused.name, LayerView::part_of(fused, 0, fused.layout.shape[0]), LayerView::stacked(parts)});
-            std::uint64_t first = 0;
-            for (const Layer* part : parts) {
-                const std::uint64_t length = part->layout.shape[0];
-                if (!fused_is_reference)
-                    result_.pairs.push_back(
-                        {part->name, LayerView::part_of(*part, 0, length), LayerView::part_of(fused, first, length)});
-                first += length;
-                split_side.erase(part->key());
-            }
+
+            if (fused_is_reference) add_stacked_pair(fused, parts);
+            else add_pair_per_part(parts, fused);
+            for (const Layer* part : parts) split_side.erase(part->key());
             return true;
         });
+    }
+
+    // The pairs follow the reference: one if it has the fused layer, else one for each part.
+
+    void add_stacked_pair(const Layer& reference, const std::vector<const Layer*>& parts) {
+        const LayerView whole = LayerView::part_of(reference, 0, reference.layout.shape[0]);
+        result_.pairs.push_back({reference.name, whole, LayerView::stacked(parts)});
+    }
+
+    void add_pair_per_part(const std::vector<const Layer*>& references, const Layer& fused) {
+        std::uint64_t first = 0;
+        for (const Layer* part : references) {
+            const std::uint64_t length = part->layout.shape[0];
+            result_.pairs.push_back(
+                {part->name, LayerView::part_of(*part, 0, length), LayerView::part_of(fused, first, length)});
+            first += length;
+        }
     }
 
     Pool references_;
