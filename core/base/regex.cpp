@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 
+#include <algorithm>
 #include <array>
 #include <new>
 
@@ -71,6 +72,10 @@ std::string literal_pattern(std::string_view text) {
         pattern += c;
     }
     return pattern;
+}
+
+bool any_found(std::span<const Regex> patterns, std::string_view text) {
+    return std::ranges::any_of(patterns, [&](const Regex& pattern) { return pattern.found_in(text); });
 }
 
 }  // namespace ql

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -23,6 +24,8 @@ private:
     std::string pattern_;
     std::shared_ptr<const Compiled> compiled_;
 };
+
+bool any_found(std::span<const Regex> patterns, std::string_view text);
 
 /// The pattern that matches just this text.
 std::string literal_pattern(std::string_view text);

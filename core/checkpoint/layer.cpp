@@ -2,6 +2,13 @@
 
 namespace ql {
 
+bool Layer::rotation_only_in_params() const {
+    const std::uint32_t group = layout.encoding.rotation;
+    if (!marker || group == 0) return false;
+    const bool group_known = group == kDefaultRotation || marker->has_at_top("convrot_groupsize");
+    return !marker->has_at_top("convrot") || !group_known;
+}
+
 std::vector<const Tensor*> Layer::tensors() const {
     std::vector<const Tensor*> list;
     if (stored.weight != nullptr) list.push_back(stored.weight);

@@ -19,6 +19,9 @@ struct Layer {
     bool is_weight() const { return stored.weight == nullptr || stored.weight->name != name; }
     /// Header and marker tensor each give a reading that fits, and not the same one.
     bool disputed() const { return overridden_marker && !layout.assumption.empty(); }
+    /// Whether it is rotated, and a loader that reads only the top level of its marker would not know how.
+    bool rotation_only_in_params() const;
+
     /// The weight first.
     std::vector<const Tensor*> tensors() const;
     std::uint64_t bytes() const;

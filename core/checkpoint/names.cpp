@@ -17,6 +17,8 @@ bool is_legacy_flag(std::string_view name) {
     return last_segment(name) == "scaled_fp8" || last_segment(name) == "scaled_int8";
 }
 
+bool is_attention_config(std::string_view name) { return name.ends_with("comfy_attention.config"); }
+
 bool is_adapter_factor(std::string_view layer) {
     static constexpr auto kEndings = std::to_array<std::string_view>(
         {".lora_A", ".lora_B", ".lora_A.default", ".lora_B.default", ".lora_up", ".lora_down", ".lora_mid", "lora.up",

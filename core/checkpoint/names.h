@@ -18,6 +18,8 @@ std::string_view prefix_of(std::string_view name);
 
 /// The empty tensor that switches on the legacy `scale_weight` layers under its prefix.
 bool is_legacy_flag(std::string_view name);
+/// The JSON tensor that switches a block to int8 attention.
+bool is_attention_config(std::string_view name);
 /// A factor of a LoRA or of one of its kin.
 bool is_adapter_factor(std::string_view layer);
 /// "blocks.7.attn.q" is stack "blocks", block 7, role "attn.q".

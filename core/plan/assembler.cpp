@@ -14,9 +14,9 @@ std::string Assembler::renamed(std::string name) const {
 }
 
 MarkerPlace Assembler::marker_place() const {
-    const auto& formats = plan_.recipe.header_marker_formats;
-    return std::ranges::find(formats, plan_.recipe.format) != formats.end() ? MarkerPlace::Header
-                                                                            : plan_.recipe.markers;
+    const Recipe& recipe = plan_.recipe;
+    const bool header_by_format = std::ranges::count(recipe.header_marker_formats, recipe.format) > 0;
+    return header_by_format ? MarkerPlace::Header : recipe.markers;
 }
 
 PlannedLayer& Assembler::start_layer(const Layer& layer, Choice choice) {
@@ -74,10 +74,8 @@ void Assembler::add_extra(const std::string& name, const std::string& text) {
 void Assembler::finish() {
     for (const std::size_t index : legacy_flags_) {
         PlannedLayer& flag = plan_.layers[index];
-        const std::string& name = flag.source->name;
-        const auto under_flag = [prefix = name.substr(0, name.rfind('.') + 1)](const std::string& layer) {
-            return layer.starts_with(prefix);
-        };
+        const std::string_view prefix = prefix_of(flag.source->name);
+        const auto under_flag = [&](const std::string& layer) { return layer.starts_with(prefix); };
         const bool needed = std::ranges::any_of(legacy_layers_, under_flag);
         if (needed) add_tensor(flag, *flag.source->stored.weight);
         flag.choice.reason = needed ? "kept layers still need this flag" : "dropped: no layer needs this legacy flag";

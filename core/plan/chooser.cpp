@@ -20,10 +20,7 @@ std::string reason_for(const Pin& pin) {
     return "pinned";
 }
 
-bool any_found(std::span<const Regex> patterns, std::string_view name) {
-    return std::ranges::any_of(patterns, [&](const Regex& pattern) { return pattern.found_in(name); });
-}
-
+/// The first of the sizes that divides the width and that the format allows, or 0.
 std::uint32_t fitting_group(const Format& format, std::span<const std::uint32_t> sizes, std::uint64_t columns) {
     for (const std::uint32_t size : sizes) {
         if (columns % size == 0 && (format.only_rotation == 0 || format.only_rotation == size)) return size;
@@ -34,9 +31,10 @@ std::uint32_t fitting_group(const Format& format, std::span<const std::uint32_t>
 Choice to_dense(const Layer& layer, const Format& format) {
     const Layout& layout = layer.layout;
     if (layout.quantized) return {Action::Decode, &format, format.encoding, "decoded from " + layout.name};
+
     const DTypeInfo& type = info(layer.stored.weight->dtype);
-    if (!type.is_float || type.to_float == nullptr)
-        return keep(type.is_float ? "no cast is defined for its dtype" : "not a float tensor");
+    if (!type.is_float) return keep("not a float tensor");
+    if (type.to_float == nullptr) return keep("no cast is defined for its dtype");
     if (layout.format == &format && !layer.marker) return keep("already " + layout.name);
     return {Action::Decode, &format, format.encoding, "cast from " + layout.name};
 }
@@ -101,43 +99,58 @@ Choice Chooser::attempt(const Layer& layer, const Format& format, std::uint32_t 
         return unfit(fmt::format("no rotation group of {} divides its width {}",
                                  shape_text({sizes.begin(), sizes.end()}), layer.layout.shape[1]));
     }
-    const bool smaller = format.rotated && group != kDefaultRotation;
-    return {Action::Quantize, &format, format.encoding_with(group, recipe_.scales),
-            smaller ? fmt::format("{}; rotation group {}", reason, group) : reason};
+
+    Choice choice{Action::Quantize, &format, format.encoding_with(group, recipe_.scales), reason};
+    if (format.rotated && group != kDefaultRotation) choice.reason += fmt::format("; rotation group {}", group);
+    return choice;
+}
+
+/// An embedding is int8 whatever the other layers become, and rotated unless plain int8 was asked for.
+Choice Chooser::as_embedding(const Layer& layer, const Format& asked_for, const Rule& rule) const {
+    const Format& plain = format_named("int8-rowwise");
+    const Format& preferred = &asked_for == &plain ? plain : format_named("int8-convrot");
+    Choice choice = attempt(layer, preferred, rule.group_size, rule.reason);
+    if (!choice.unfit) return choice;
+    return attempt(layer, plain, 0, rule.reason + "; too narrow to rotate");
 }
 
 Choice Chooser::by_rule(const Layer& layer, const Rule& rule) const {
-    const Format* format = rule.format != nullptr ? rule.format : recipe_.format;
-    if (rule.embedding) {
-        const Format& plain = format_named("int8-rowwise");
-        const Choice rotated =
-            attempt(layer, format == &plain ? plain : format_named("int8-convrot"), rule.group_size, rule.reason);
-        return rotated.unfit ? attempt(layer, plain, 0, rule.reason + "; too narrow to rotate") : rotated;
+    const Format& format = rule.format != nullptr ? *rule.format : *recipe_.format;
+    if (rule.embedding) return as_embedding(layer, format, rule);
+
+    Choice choice = attempt(layer, format, rule.group_size, rule.reason);
+    const auto fallback = recipe_.fallbacks.find(&format);
+    if (choice.unfit && fallback != recipe_.fallbacks.end()) {
+        Choice second = attempt(layer, *fallback->second, rule.group_size, "fallback: " + choice.reason);
+        second.fallback = true;
+        if (!second.unfit) choice = std::move(second);
     }
-    Choice choice = attempt(layer, *format, rule.group_size, rule.reason);
     choice.fixed = rule.format != nullptr;
-    const auto fallback = recipe_.fallbacks.find(format);
-    if (!choice.unfit || fallback == recipe_.fallbacks.end()) return choice;
-    Choice second = attempt(layer, *fallback->second, rule.group_size, "fallback: " + choice.reason);
-    second.fixed = choice.fixed;
-    second.fallback = true;
-    return second.unfit ? choice : second;
+    return choice;
+}
+
+Choice Chooser::cast_if_wanted(const Layer& layer, Choice kept) const {
+    if (recipe_.cast_kept == nullptr || layer.layout.quantized) return kept;
+    Choice cast = to_dense(layer, *recipe_.cast_kept);
+    if (cast.action == Action::Keep) return kept;
+
+    cast.reason = fmt::format("{}; {}", kept.reason, cast.reason);
+    cast.unfit = kept.unfit;
+    return cast;
 }
 
 Choice Chooser::choose(const Layer& layer) const {
+    // What the user keeps by name is not even cast.
     if (any_found(recipe_.exclude, layer.name)) return keep("excluded");
     const auto found = recipe_.pins.find(std::string(scope_.relative(layer.name)));
     const Pin* pin = found != recipe_.pins.end() ? &found->second : nullptr;
     if (pin != nullptr && pin->format == nullptr) return keep(reason_for(*pin));
+
     Choice choice = by_recipe(layer, pin);
-    if (choice.action != Action::Keep || recipe_.cast_kept == nullptr || layer.layout.quantized ||
-        (pin != nullptr ? pin->format : recipe_.format)->dense())
-        return choice;
-    Choice cast = to_dense(layer, *recipe_.cast_kept);
-    if (cast.action == Action::Keep) return choice;
-    cast.reason = fmt::format("{}; {}", choice.reason, cast.reason);
-    cast.unfit = choice.unfit;
-    return cast;
+    // A tensor that is kept under a dense format already has the type that was asked for.
+    const Format& asked_for = pin != nullptr ? *pin->format : *recipe_.format;
+    if (choice.action != Action::Keep || asked_for.dense()) return choice;
+    return cast_if_wanted(layer, std::move(choice));
 }
 
 Choice Chooser::by_recipe(const Layer& layer, const Pin* pin) const {
@@ -147,6 +160,7 @@ Choice Chooser::by_recipe(const Layer& layer, const Pin* pin) const {
         choice.fixed = pin != nullptr && pin->origin != PinOrigin::Fit;
         return choice;
     }
+
     if (!is_quantizable(layer)) return keep(why_not_quantizable(layer));
     if (never_quantizes(layer)) return keep("ComfyUI would lose its scales");
     if (pin != nullptr) {
@@ -154,14 +168,18 @@ Choice Chooser::by_recipe(const Layer& layer, const Pin* pin) const {
         choice.fixed = true;
         return choice;
     }
+
     const Rule* rule = rule_for(layer);
     if (rule != nullptr && !rule->keep) return by_rule(layer, *rule);
     if (any_found(recipe_.include, layer.name)) {
-        return never_packs(layer) ? keep("ComfyUI reads the model's size from its shape")
-                                  : attempt(layer, format, 0, "included");
+        // A broad pattern such as "." is not meant for the input layers, in any format.
+        if (never_packs(layer)) return keep("ComfyUI reads the model's size from its shape");
+        return attempt(layer, format, 0, "included");
     }
+
     if (rule != nullptr) return keep(rule->reason);
-    return keep(scope_.contains(layer.name) ? recipe_.otherwise : "another component, outside " + scope_.prefix);
+    if (!scope_.contains(layer.name)) return keep("another component, outside " + scope_.prefix);
+    return keep(recipe_.otherwise);
 }
 
 }  // namespace ql

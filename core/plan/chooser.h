@@ -10,7 +10,8 @@ bool is_quantizable(const Layer& layer);
 /// How `format` would store the layer by default, or nothing if it cannot hold it.
 std::optional<Encoding> default_encoding(const Layer& layer, const Format& format, ScaleMode scales);
 
-/// Applies a resolved recipe to layers.
+/// Applies a resolved recipe to layers. For each, the first of these decides: an exclude pattern, a pin, a rule that
+/// quantizes, an include pattern. What none of them selects is kept.
 class Chooser {
 public:
     Chooser(const Checkpoint& source, const Recipe& recipe, const Detection& detected, const Target& target)
@@ -24,7 +25,10 @@ private:
     bool never_packs(const Layer& layer) const;
     bool never_quantizes(const Layer& layer) const;
     Choice by_recipe(const Layer& layer, const Pin* pin) const;
+    Choice as_embedding(const Layer& layer, const Format& asked_for, const Rule& rule) const;
+    Choice cast_if_wanted(const Layer& layer, Choice kept) const;
     Choice by_rule(const Layer& layer, const Rule& rule) const;
+    /// The layer in that format, or kept as unfit with the reason. A group size of 0 leaves the choice to the recipe.
     Choice attempt(const Layer& layer, const Format& format, std::uint32_t group_size, const std::string& reason) const;
 
     const Recipe& recipe_;

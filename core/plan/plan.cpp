@@ -11,24 +11,30 @@
 namespace ql {
 namespace {
 
-void assemble(Plan& plan, Assembler& assembler) {
+void add_extra_tensors(const Recipe& recipe, const Scope& scope, const Layer& layer, Assembler& assembler) {
+    // The recipe's patterns know nothing of the model's prefix, so it is taken off and put back.
+    const std::string_view relative = scope.relative(layer.name);
+    const std::string prefix = layer.name.substr(0, layer.name.size() - relative.size());
+    for (const ExtraTensor& extra : recipe.extra_tensors) {
+        if (const auto name = extra.pattern.replaced(relative, extra.name))
+            assembler.add_extra(prefix + *name, extra.text);
+    }
+}
+
+void add_layers(Plan& plan, Assembler& assembler) {
     const Checkpoint& source = *plan.source;
     const Chooser chooser(source, plan.recipe, plan.detected, *plan.target);
     plan.layers.reserve(source.layers().size());
     for (const Layer& layer : source.layers()) {
+        // Whether a legacy flag stays depends on the other layers, so the assembler decides that at the end.
         Choice choice = is_legacy_flag(layer.key()) ? Choice{} : chooser.choose(layer);
         if (choice.action == Action::Keep) {
             assembler.add_kept(layer, std::move(choice), plan.target->carry(source, layer));
             continue;
         }
-        plan.lossy_source = plan.lossy_source || layer.layout.quantized;
-        const auto relative = chooser.scope().relative(layer.name);
-        for (const ExtraTensor& extra : plan.recipe.extra_tensors) {
-            const auto name =
-                choice.action == Action::Quantize ? extra.pattern.replaced(relative, extra.name) : std::nullopt;
-            if (name)
-                assembler.add_extra(layer.name.substr(0, layer.name.size() - relative.size()) + *name, extra.text);
-        }
+
+        if (layer.layout.quantized) plan.lossy_source = true;
+        if (choice.action == Action::Quantize) add_extra_tensors(plan.recipe, chooser.scope(), layer, assembler);
         assembler.add_changed(layer, std::move(choice));
     }
 }
@@ -40,9 +46,10 @@ void set_metadata(Plan& plan) {
         for (const char* key : {"quantization", "quantization_recipe", "quantization_source_sha256"})
             plan.metadata.erase(key);
     }
+
     for (const auto& [key, entry] : plan.recipe.metadata) {
         std::string text = replace_all(entry.text, "${source_sha256}", kHashPlaceholder);
-        plan.needs_source_hash = plan.needs_source_hash || text != entry.text;
+        if (text != entry.text) plan.needs_source_hash = true;
         text = replace_all(text, "${format}", plan.recipe.format->comfy.marker_name);
         plan.metadata[key] = replace_all(text, "${layer_count}", std::to_string(plan.count(Action::Quantize)));
     }
@@ -51,8 +58,12 @@ void set_metadata(Plan& plan) {
 }  // namespace
 
 std::string_view action_name(Action action) {
-    if (action == Action::Keep) return "keep";
-    return action == Action::Quantize ? "quantize" : "decode";
+    switch (action) {
+        case Action::Keep: break;
+        case Action::Quantize: return "quantize";
+        case Action::Decode: return "decode";
+    }
+    return "keep";
 }
 
 std::size_t Plan::count(Action action) const {
@@ -81,10 +92,12 @@ PlanPtr make_plan(const PlanSources& sources, const Selection& selection) {
     plan->target = selection.target;
     plan->detected = detect_family(*sources.model);
     plan->recipe = resolve_recipe(sources, selection, plan->detected, plan->warnings);
+
     Assembler assembler(*plan);
-    assemble(*plan, assembler);
+    add_layers(*plan, assembler);
     set_metadata(*plan);
     assembler.finish();
+
     review(*plan, selection);
     return plan;
 }

@@ -1,5 +1,6 @@
 #include "core/plan/resolve.h"
 
+#include "core/checkpoint/names.h"
 #include "core/family/alignment.h"
 
 #include <algorithm>
@@ -15,55 +16,87 @@ bool tunes_activations(const Layer& layer) {
     return layer.marker->is_true("full_precision_matrix_mult") || layer.marker->word("linear_dtype") == "int8";
 }
 
+/// The name of a converted file and its metadata should tell what most of it is.
+const Format* commonest_format(const Pins& pins) {
+    std::map<const Format*, std::size_t> uses;
+    for (const auto& [name, pin] : pins) ++uses[pin.format];
+    return std::ranges::max_element(uses, {}, [](const auto& entry) { return entry.second; })->first;
+}
+
+/// Replaces the recipe's rules by a pin for each layer that `like` has quantized.
 void copy_choices(Recipe& recipe, const Checkpoint& source, const Checkpoint& like,
                   std::vector<std::string>& warnings) {
     const Scope scope = scope_of(recipe.family, source);
     recipe.rules.clear();
     recipe.pins.clear();
     recipe.otherwise = "not quantized in the reference";
+
     std::vector<std::string> unmatched;
     std::vector<std::string> tuned;
     for (const LayerPair& pair : align(source, like).pairs) {
-        if (pair.candidate.empty()) continue;
-        const Layer& model = pair.candidate.first_layer();
-        if (!model.layout.quantized || !model.is_weight() || model.layout.shape.size() != 2) continue;
-        if (std::ranges::any_of(recipe.exclude, [&](const Regex& pattern) { return pattern.found_in(pair.name); }))
+        const LayerView& ours = pair.reference;
+        const LayerView& theirs = pair.candidate;
+        if (theirs.empty()) continue;
+        const Layer& example = theirs.first_layer();
+        if (!example.layout.quantized || !example.is_weight() || example.layout.shape.size() != 2) continue;
+        if (any_found(recipe.exclude, pair.name)) continue;
+
+        if (!ours.empty()) like.require_readable(example);
+        if (ours.empty() || ours.shape() != theirs.shape()) {
+            unmatched.push_back(example.name);
             continue;
-        if (!pair.reference.empty()) like.require_readable(model);
-        if (pair.reference.empty() || pair.reference.shape() != pair.candidate.shape()) {
-            unmatched.push_back(model.name);
-        } else if (model.layout.format == nullptr) {
+        }
+        if (example.layout.format == nullptr) {
             fail_with(
                 {{RemedyKind::StopFollowing}}, ErrorCode::Unsupported,
                 "{}: layer {} is {}, which Quantlens does not write; choose a format instead of following that file",
-                like.name(), model.name, model.layout.name);
-        } else {
-            recipe.pins[std::string(scope.relative(pair.name))] = {model.layout.format, model.layout.encoding.rotation,
-                                                                   PinOrigin::Reference};
-            if (tunes_activations(model)) tuned.push_back(model.name);
+                like.name(), example.name, example.layout.name);
         }
+        recipe.pins[std::string(scope.relative(pair.name))] = {example.layout.format, example.layout.encoding.rotation,
+                                                               PinOrigin::Reference};
+        if (tunes_activations(example)) tuned.push_back(example.name);
     }
-    // The name of a converted file and its metadata should tell what most of it is.
-    std::map<const Format*, std::size_t> uses;
-    for (const auto& [name, pin] : recipe.pins) ++uses[pin.format];
-    if (!uses.empty()) recipe.format = std::ranges::max_element(uses, {}, &decltype(uses)::value_type::second)->first;
+    if (!recipe.pins.empty()) recipe.format = commonest_format(recipe.pins);
+
     if (!tuned.empty()) {
         warnings.push_back(
             fmt::format("{} also tunes the activations of {} (input_scale, pre_quant_scale, linear_dtype or "
                         "full_precision_matrix_mult); only formats and groups are copied",
                         like.name(), list_some(tuned, 2)));
     }
-    if (!unmatched.empty())
+    if (!unmatched.empty()) {
         warnings.push_back(fmt::format("{} quantizes layers that the source lacks or has in another shape: {}",
                                        like.name(), list_some(unmatched)));
+    }
 }
 
 void fill_in_commit(Recipe& recipe, const std::string& commit) {
+    // In a JSON entry the placeholder stands between quotes already, so only the escaping is wanted.
     const std::string quoted = json_quoted(commit.empty() ? "unspecified" : commit);
+    const std::string escaped = quoted.substr(1, quoted.size() - 2);
     for (auto& [key, entry] : recipe.metadata) {
-        entry.text =
-            replace_all(entry.text, "${comfyui_commit}", entry.is_json ? quoted.substr(1, quoted.size() - 2) : commit);
+        entry.text = replace_all(entry.text, "${comfyui_commit}", entry.is_json ? escaped : commit);
     }
+}
+
+void drop_file_edits(Recipe& recipe) {
+    recipe.renames.clear();
+    recipe.metadata.clear();
+    recipe.keep_metadata = true;
+    recipe.header_marker_formats.clear();
+}
+
+void set_group_size(Recipe& recipe, std::uint32_t size) {
+    if (!is_rotation_group(size)) {
+        fail(ErrorCode::Usage, "group size {} is not a power of 4 from 4 to {}; ComfyUI's fast kernels use 256", size,
+             kMaxRotation);
+    }
+    recipe.group_sizes = {size};
+    for (Rule& rule : recipe.rules) rule.group_size = 0;
+}
+
+bool has_attention_configs(const Checkpoint& checkpoint) {
+    return std::ranges::any_of(checkpoint.tensors(), is_attention_config, &Tensor::name);
 }
 
 void add_pins(Recipe& recipe, const Checkpoint& source, const Pins& pins) {
@@ -74,6 +107,7 @@ void add_pins(Recipe& recipe, const Checkpoint& source, const Pins& pins) {
         if (layer == nullptr) layer = layer_named(source, name);
         recipe.pins[layer != nullptr ? std::string(scope.relative(layer->name)) : name] = pin;
     }
+
     for (const auto& [name, pin] : pins) {
         const Layer* layer = layer_named(source, name);
         if (layer == nullptr) {
@@ -96,37 +130,28 @@ Recipe resolve_recipe(const PlanSources& sources, const Selection& selection, co
     const Checkpoint& source = *sources.model;
     const bool automatic = selection.recipe == kAutomaticRecipe;
     Recipe recipe = automatic ? recipe_for(detected.family) : load_recipe(selection.recipe);
+
     if (selection.format != nullptr) recipe.format = selection.format;
     if (selection.cast_kept != nullptr) recipe.cast_kept = selection.cast_kept;
     for (const auto& pattern : selection.include) recipe.include.emplace_back(pattern);
     for (const auto& pattern : selection.exclude) recipe.exclude.emplace_back(pattern);
     if (sources.like) copy_choices(recipe, source, *sources.like, warnings);
+
     // Only a recipe asked for by name may replace metadata or rename keys, and an export does neither.
-    if (automatic || recipe.format->dense()) {
-        recipe.renames.clear();
-        recipe.metadata.clear();
-        recipe.keep_metadata = true;
-        recipe.header_marker_formats.clear();
-    }
+    if (automatic || recipe.format->dense()) drop_file_edits(recipe);
     fill_in_commit(recipe, selection.comfyui_commit);
-    recipe.scales = selection.scales.value_or(recipe.scales);
+
+    if (selection.scales) recipe.scales = *selection.scales;
     if (selection.markers) {
         recipe.markers = *selection.markers;
         recipe.header_marker_formats.clear();
     }
-    if (selection.group_size != 0) {
-        if (!is_rotation_group(selection.group_size)) {
-            fail(ErrorCode::Usage, "group size {} is not a power of 4 from 4 to {}; ComfyUI's fast kernels use 256",
-                 selection.group_size, kMaxRotation);
-        }
-        recipe.group_sizes = {selection.group_size};
-        for (Rule& rule : recipe.rules) rule.group_size = 0;
-    }
+    if (selection.group_size != 0) set_group_size(recipe, selection.group_size);
     add_pins(recipe, source, selection.pins);
-    const auto is_attention = [](const auto& tensor) { return tensor.name.ends_with("comfy_attention.config"); };
-    if (!selection.int8_attention || (sources.like && std::ranges::none_of(sources.like->tensors(), is_attention))) {
-        std::erase_if(recipe.extra_tensors, is_attention);
-    }
+
+    const bool int8_attention = selection.int8_attention && (!sources.like || has_attention_configs(*sources.like));
+    if (!int8_attention)
+        std::erase_if(recipe.extra_tensors, [](const ExtraTensor& extra) { return is_attention_config(extra.name); });
     return recipe;
 }
 

@@ -1,60 +1,115 @@
 #include "core/plan/warnings.h"
 
+#include "core/plan/resolve.h"
+
 #include <algorithm>
 #include <map>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace ql {
+namespace {
 
-void add_warnings(Plan& plan) {
-    const auto warn = [&](const std::vector<std::string>& names, std::string_view what) {
-        if (!names.empty())
-            plan.warnings.push_back(
-                fmt::format("{} ({}): {}", counted(names.size(), "layer"), list_some(names, 2), what));
-    };
+bool any_layer_becomes(const Plan& plan, const Format& format) {
+    return std::ranges::any_of(plan.layers, [&](const PlannedLayer& layer) { return layer.choice.format == &format; });
+}
+
+void warn_about_layers(Plan& plan, const std::vector<std::string>& names, std::string_view what) {
+    if (names.empty()) return;
+    plan.warnings.push_back(fmt::format("{} ({}): {}", counted(names.size(), "layer"), list_some(names, 2), what));
+}
+
+void warn_of_formats(Plan& plan) {
+    const ScaleMode asked_for = plan.recipe.scales;
     for (const Format& format : all_formats()) {
-        if (std::ranges::none_of(plan.layers,
-                                 [&](const PlannedLayer& layer) { return layer.choice.format == &format; }))
-            continue;
+        if (!any_layer_becomes(plan, format)) continue;
         if (!format.warning.empty()) plan.warnings.push_back(fmt::format("{}: {}", format.name, format.warning));
-        if (!format.dense() && format.encoding_with(0, plan.recipe.scales).scales != plan.recipe.scales) {
+        if (!format.dense() && format.encoding_with(0, asked_for).scales != asked_for) {
             plan.warnings.push_back(fmt::format("{} gains nothing from '{}' scales, so it gets the standard ones",
-                                                format.name, scale_mode_name(plan.recipe.scales)));
+                                                format.name, scale_mode_name(asked_for)));
         }
     }
-    std::map<std::string, std::vector<std::string>> notes;
+}
+
+void warn_of_layers(Plan& plan) {
+    // Layers with the same thing to say make one warning.
+    std::map<std::string, std::vector<std::string>> layers_by_note;
+    std::vector<std::string> lossy;
     for (const PlannedLayer& layer : plan.layers) {
-        const Layout& layout = layer.source->layout;
-        if (layer.choice.unfit) notes["not quantized, because " + layer.choice.reason].push_back(layer.source->name);
-        if (layer.choice.action != Action::Keep && !layout.assumption.empty())
-            notes[layout.assumption].push_back(layer.source->name);
+        const Layer& source = *layer.source;
+        if (layer.choice.unfit) layers_by_note["not quantized, because " + layer.choice.reason].push_back(source.name);
+        if (layer.choice.action == Action::Keep) continue;
+        if (!source.layout.assumption.empty()) layers_by_note[source.layout.assumption].push_back(source.name);
+        if (source.layout.quantized) lossy.push_back(source.name);
     }
-    for (const auto& [what, names] : notes) warn(names, what);
-    warn(plan.names_where([](const PlannedLayer& layer) {
-        return layer.choice.action != Action::Keep && layer.source->layout.quantized;
-    }),
-         "the source was already lossy, and errors here are measured against it, not against the original model");
-    const auto fallen =
+
+    for (const auto& [note, names] : layers_by_note) warn_about_layers(plan, names, note);
+    warn_about_layers(
+        plan, lossy,
+        "the source was already lossy, and errors here are measured against it, not against the original model");
+}
+
+/// The file would be named after a format that it does not hold.
+void warn_if_all_fall_back(Plan& plan) {
+    const auto example =
         std::ranges::find_if(plan.layers, [](const PlannedLayer& layer) { return layer.choice.fallback; });
-    if (fallen != plan.layers.end() && std::ranges::none_of(plan.layers, [&](const PlannedLayer& layer) {
-            return layer.choice.format == plan.recipe.format;
-        })) {
-        plan.warnings.push_back(fmt::format("no layer becomes {}; they all become {} instead ({})",
-                                            plan.recipe.format->name, fallen->format_name(), fallen->choice.reason));
-    }
+    if (example == plan.layers.end() || any_layer_becomes(plan, *plan.recipe.format)) return;
+    plan.warnings.push_back(fmt::format("no layer becomes {}; they all become {} instead ({})",
+                                        plan.recipe.format->name, example->format_name(), example->choice.reason));
+}
+
+void warn_if_generic(Plan& plan) {
     const bool has_own_recipe = &recipe_for(plan.detected.family) != &generic_recipe();
-    if (!has_own_recipe && plan.recipe.name == generic_recipe().name && plan.count(Action::Quantize) > 0) {
-        const std::string_view cause = plan.detected.family == nullptr ? "is not recognised" : "has no recipe";
-        plan.warnings.push_back(fmt::format(
-            "the model's family {}, so the generic rule chose the layers; try the result before you delete anything",
-            cause));
+    if (has_own_recipe || plan.recipe.name != generic_recipe().name || plan.count(Action::Quantize) == 0) return;
+
+    const std::string_view cause = plan.detected.family == nullptr ? "is not recognised" : "has no recipe";
+    plan.warnings.push_back(fmt::format(
+        "the model's family {}, so the generic rule chose the layers; try the result before you delete anything",
+        cause));
+}
+
+void warn_of_idle_patterns(Plan& plan, std::string_view kind, std::span<const Regex> patterns) {
+    for (const Regex& pattern : patterns) {
+        const auto matches = [&](const Layer& layer) { return pattern.found_in(layer.name); };
+        if (std::ranges::any_of(plan.source->layers(), matches)) continue;
+        plan.warnings.push_back(fmt::format("the {} pattern '{}' matches no layer", kind, pattern.pattern()));
     }
+}
+
+void warn_of_unknown_pins(Plan& plan) {
+    // The user's pins were checked as they were added, and a reference's come from the layers themselves.
+    if (plan.like || plan.recipe.pins.empty()) return;
+
+    const Checkpoint& source = *plan.source;
+    const Scope scope = scope_of(plan.recipe.family, source);
+    std::vector<std::string> unknown;
+    for (const auto& [name, pin] : plan.recipe.pins) {
+        if (layer_named(source, name) == nullptr && layer_named(source, scope.prefix + name) == nullptr)
+            unknown.push_back(name);
+    }
+    if (unknown.empty()) return;
+    plan.warnings.push_back(fmt::format("the recipe names {}, which the source does not have", list_some(unknown)));
+}
+
+}  // namespace
+
+void add_warnings(Plan& plan) {
+    warn_of_formats(plan);
+    warn_of_layers(plan);
+    warn_if_all_fall_back(plan);
+    warn_if_generic(plan);
     if (plan.source->is_lone_shard()) {
         plan.warnings.emplace_back(
             "the source looks like one shard of several; open its folder or index to convert the whole model");
     }
+}
+
+void warn_of_mistyped_names(Plan& plan) {
+    warn_of_idle_patterns(plan, "exclude", plan.recipe.exclude);
+    warn_of_idle_patterns(plan, "include", plan.recipe.include);
+    warn_of_unknown_pins(plan);
 }
 
 }  // namespace ql

@@ -88,6 +88,8 @@ struct Recipe {
     std::vector<ExtraTensor> extra_tensors;
     bool keep_metadata = true;
     std::map<std::string, MetadataEntry> metadata;
+
+    bool has_fitted_pins() const;
 };
 
 /// `origin` names the text in messages. Unknown fields are errors, so that a typo changes nothing silently.

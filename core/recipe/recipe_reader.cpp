@@ -151,6 +151,10 @@ std::string Pin::text() const {
     return group_size == 0 ? std::string(format->name) : fmt::format("{}:{}", format->name, group_size);
 }
 
+bool Recipe::has_fitted_pins() const {
+    return std::ranges::any_of(pins, [](const auto& entry) { return entry.second.origin == PinOrigin::Fit; });
+}
+
 Recipe parse_recipe(std::string_view text, const std::string& origin) {
     try {
         return read_recipe(parse_json(text, "the text"));

@@ -39,8 +39,7 @@ Inputs inputs_of(const Plan& plan, const PlanRequest& request, const CheckpointP
 Path destination_for(const ConvertRequest& request, const Plan& plan) {
     if (!request.destination.empty()) return request.destination;
 
-    const auto is_fitted = [](const auto& entry) { return entry.second.origin == PinOrigin::Fit; };
-    const bool mixed = !request.goal.empty() || std::ranges::any_of(plan.recipe.pins, is_fitted);
+    const bool mixed = !request.goal.empty() || plan.recipe.has_fitted_pins();
     return default_destination(*plan.source, mixed ? "mixed" : std::string(plan.recipe.format->name), *plan.target);
 }
 

@@ -13,23 +13,26 @@
 namespace ql {
 namespace {
 
-/// A legacy flag tensor of two elements asks for full-precision products in the layers under it.
+/// A legacy flag tensor of two elements asks for full-precision products in the layers under it. The nearest counts.
 bool legacy_full_precision(const Checkpoint& source, const std::string& layer) {
-    for (std::size_t end = layer.rfind('.');; end = layer.rfind('.', end - 1)) {
-        const Tensor* flag = source.find_tensor(layer.substr(0, end + 1) + "scaled_fp8");
-        if (flag != nullptr || end == std::string::npos || end == 0) return flag != nullptr && flag->count() == 2;
+    std::string_view prefix = prefix_of(layer);
+    for (;;) {
+        if (const Tensor* flag = source.find_tensor(fmt::format("{}scaled_fp8", prefix))) return flag->count() == 2;
+        if (prefix.size() <= 1) return false;
+        prefix = prefix_of(prefix.substr(0, prefix.size() - 1));
     }
 }
 
 Carried unchanged(const Layer& layer) {
-    Carried carried;
-    const Tensor* marker_tensor = layer.stored.companion(Role::Marker);
-    const bool damaged = layer.marker && !layer.marker->damage().empty() && layer.header_name.empty();
+    // A marker is written anew from its text, wherever the plan puts markers. A damaged tensor has no text, so it is
+    // copied.
+    const bool damaged_tensor = layer.marker && !layer.marker->damage().empty() && layer.header_name.empty();
+
+    Carried carried{.tensors = {}, .needs_legacy_flag = layer.stored.legacy};
     for (const Tensor* tensor : layer.tensors()) {
-        if (tensor != marker_tensor || damaged) carried.tensors.push_back(*tensor);
+        if (layer.stored.role_of(*tensor) != Role::Marker || damaged_tensor) carried.tensors.push_back(*tensor);
     }
-    if (layer.marker && !damaged) carried.marker = layer.marker->text();
-    carried.needs_legacy_flag = layer.stored.legacy;
+    if (layer.marker && !damaged_tensor) carried.marker = layer.marker->text();
     return carried;
 }
 
@@ -65,30 +68,53 @@ void mend_tensor(Tensor& tensor, const std::string& layer, const Layout& layout,
     }
 }
 
-void mend_marker(Carried& carried, const Checkpoint& source, const Layer& layer, const Layout& layout) {
-    const Json standard = Json::parse(comfy_marker(*layout.format, layout.encoding, DType::BF16));
-    Json fields = layer.marker ? layer.marker->json() : Json::object();
-    if (fields.value("format", Json()) != standard["format"]) {
-        carried.changes.push_back(fmt::format("{} {}",
-                                              layer.marker ? "set the marker's format to" : "added a marker for",
-                                              layout.format->comfy.marker_name));
-        if (layout.encoding.rotation != 0 && layer.marker && !layer.marker->has("convrot_groupsize"))
-            carried.changes.emplace_back("wrote out the default rotation group 256, which 'compare' can confirm");
-        fields.erase("per_row");
-        for (const auto& item : standard.items()) {
-            if (item.key() != "orig_dtype") fields[item.key()] = item.value();
-        }
-        if (layer.stored.legacy && legacy_full_precision(source, layer.name))
-            fields["full_precision_matrix_mult"] = true;
-    } else if (is_embedding(layer.name) && layout.encoding.rotation != 0 &&
-               !(fields.contains("convrot") &&
-                 (fields.contains("convrot_groupsize") || layout.encoding.rotation == kDefaultRotation))) {
-        carried.changes.emplace_back("moved the rotation out of 'params', which embeddings ignore");
-        fields.update(standard);
-    } else {
-        return;
+Json standard_marker(const Layout& layout) {
+    return Json::parse(comfy_marker(*layout.format, layout.encoding, DType::BF16));
+}
+
+/// Gives the layer a marker that names its format, and keeps whatever else the old one said.
+void name_format(Carried& carried, const Checkpoint& source, const Layer& layer) {
+    const Layout& layout = layer.layout;
+    const std::string_view name = layout.format->comfy.marker_name;
+    carried.changes.push_back(
+        fmt::format("{} {}", layer.marker ? "set the marker's format to" : "added a marker for", name));
+    if (layout.encoding.rotation != 0 && layer.marker && !layer.marker->has("convrot_groupsize")) {
+        carried.changes.emplace_back("wrote out the default rotation group 256, which 'compare' can confirm");
     }
+
+    Json standard = standard_marker(layout);
+    // The file does not show what the source's dtype was.
+    standard.erase("orig_dtype");
+    Json fields = layer.marker ? layer.marker->json() : Json::object();
+    fields.erase("per_row");
+    fields.update(standard);
+    if (layer.stored.legacy && legacy_full_precision(source, layer.name)) fields["full_precision_matrix_mult"] = true;
     carried.marker = python_dumps(fields);
+}
+
+void mend_marker(Carried& carried, const Checkpoint& source, const Layer& layer) {
+    const Layout& layout = layer.layout;
+    if (!layer.marker || layer.marker->format() != layout.format->comfy.marker_name) {
+        name_format(carried, source, layer);
+    } else if (is_embedding(layer.name) && layer.rotation_only_in_params()) {
+        carried.changes.emplace_back("moved the rotation out of 'params', which embeddings ignore");
+        Json fields = layer.marker->json();
+        fields.update(standard_marker(layout));
+        carried.marker = python_dumps(fields);
+    }
+}
+
+bool has_harmless_stale_marker(const Checkpoint& source, const Layer& layer) {
+    if (layer.layout.defect != Defect::StaleMarker || !layer.marker) return false;
+    // Judging the weight takes its values, which a truncated file may lack.
+    return source.missing_bytes() == 0 && !doubt_about_dense(layer);
+}
+
+/// Legacy converters gave even the layers that they left dense a scale.
+bool is_dense_under_unit_scale(const Layer& layer) {
+    const StoredLayer& stored = layer.stored;
+    if (!stored.legacy || layer.layout.defect != Defect::None || !is_wide_float(stored.weight->dtype)) return false;
+    return stored.scale()->count() == 1 && stored.scale()->read_float() == 1;
 }
 
 Carried only_weight(const Layer& layer, std::string change) {
@@ -98,10 +124,12 @@ Carried only_weight(const Layer& layer, std::string change) {
 /// Of two markers in dispute, the one that the assumption picks out; else a new one.
 Marker assumed_marker(const Checkpoint& source, const Layer& layer, const Pin& assume) {
     std::vector<const Marker*> fitting;
-    for (const Marker* marker : {layer.marker.get(), layer.overridden_marker.get()}) {
-        const Layout layout = layer.disputed() ? recognise(layer.stored, marker) : Layout();
-        if (layout.format == assume.format && (assume.group_size == 0 || assume.group_size == layout.encoding.rotation))
-            fitting.push_back(marker);
+    if (layer.disputed()) {
+        for (const Marker* marker : {layer.marker.get(), layer.overridden_marker.get()}) {
+            const Layout layout = recognise(layer.stored, marker);
+            const bool group_fits = assume.group_size == 0 || assume.group_size == layout.encoding.rotation;
+            if (layout.format == assume.format && group_fits) fitting.push_back(marker);
+        }
     }
     if (fitting.size() > 1) {
         fail_with({{.kind = RemedyKind::RepairAssuming,
@@ -112,8 +140,9 @@ Marker assumed_marker(const Checkpoint& source, const Layer& layer, const Pin& a
                   layer.name, assume.format->name);
     }
     if (!fitting.empty()) return *fitting.front();
-    const std::string standard = comfy_marker(
-        *assume.format, assume.format->encoding_with(assumed_group(layer, assume), ScaleMode::Standard), DType::BF16);
+
+    const Encoding encoding = assume.format->encoding_with(assumed_group(layer, assume), ScaleMode::Standard);
+    const std::string standard = comfy_marker(*assume.format, encoding, DType::BF16);
     if (!layer.marker || !layer.marker->is_true("full_precision_matrix_mult")) return Marker(standard);
     Json fields = Json::parse(standard);
     fields["full_precision_matrix_mult"] = true;
@@ -129,9 +158,10 @@ Carried declare(const Checkpoint& source, const Layer& layer, const Pin& assume)
              source.name(), layer.name, assume.format->name,
              layout.problem.empty() ? "its tensors are those of " + layout.name : layout.problem);
     }
-    Carried carried{unchanged(layer).tensors,
-                    marker.text(),
-                    {"declared as " + Pin{layout.format, layout.encoding.rotation}.text()}};
+
+    const Pin declared{layout.format, layout.encoding.rotation};
+    Carried carried{
+        .tensors = unchanged(layer).tensors, .marker = marker.text(), .changes = {"declared as " + declared.text()}};
     for (Tensor& tensor : carried.tensors) mend_tensor(tensor, layer.name, layout, carried.changes);
     return carried;
 }
@@ -151,21 +181,18 @@ bool is_uncertain(const Layer& layer) {
 
 Carried carry_for_comfyui(const Checkpoint& source, const Layer& layer, const Pin& assume) {
     const Layout& layout = layer.layout;
-    if (layout.defect == Defect::StaleMarker && layer.marker && source.missing_bytes() == 0 &&
-        !doubt_about_dense(layer)) {
+    if (has_harmless_stale_marker(source, layer))
         return only_weight(layer, "removed the marks of quantization from a dense weight");
-    }
-    const bool legacy_dense =
-        layer.stored.legacy && layout.defect == Defect::None && is_wide_float(layer.stored.weight->dtype);
-    if (legacy_dense && layer.stored.scale()->count() == 1 && layer.stored.scale()->read_float() == 1) {
-        return only_weight(layer, "removed a scale of 1 from a dense weight");
-    }
+    if (is_dense_under_unit_scale(layer)) return only_weight(layer, "removed a scale of 1 from a dense weight");
     if (is_uncertain(layer) && assume.format != nullptr) return declare(source, layer, assume);
+
     Carried carried = unchanged(layer);
     if (is_uncertain(layer) || layout.format == nullptr || layout.format->dense()) return carried;
+
+    // The layer is certain to be a format of the table, so it can be declared as ComfyUI expects.
     carried.needs_legacy_flag = false;
     for (Tensor& tensor : carried.tensors) mend_tensor(tensor, layer.name, layout, carried.changes);
-    mend_marker(carried, source, layer, layout);
+    mend_marker(carried, source, layer);
     return carried;
 }
 

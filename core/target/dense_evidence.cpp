@@ -7,6 +7,7 @@
 namespace ql {
 namespace {
 
+/// Whether the value can be neither an integer code nor an fp8 code that was merely widened.
 bool is_off_every_grid(float value) {
     return std::isfinite(value) && value != std::nearbyint(value) && value != scalar::to_minifloat<E4M3>(value).value &&
            value != scalar::to_minifloat<E5M2>(value).value;
