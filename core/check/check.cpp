@@ -27,24 +27,43 @@ Finding finding_of(const RuleText& text, std::vector<std::string> layers, const 
     return finding;
 }
 
+/// As ComfyUI decides it: the known prefix that most keys have, if more than five do, and else "model.".
 std::string comfy_prefix_of(const Checkpoint& checkpoint) {
-    constexpr std::ptrdiff_t kFewest = 6;
-    std::string best = "model.";
-    std::ptrdiff_t most = kFewest - 1;
-    for (const std::string_view prefix :
-         {kDiffusionPrefix, std::string_view("model.model."), std::string_view("net.")}) {
-        const auto count = std::ranges::count_if(checkpoint.tensors(),
-                                                 [&](const Tensor& tensor) { return tensor.name.starts_with(prefix); });
-        if (count > most) std::tie(best, most) = std::pair(std::string(prefix), count);
+    std::string_view best = "model.";
+    std::ptrdiff_t most = 5;
+    for (const std::string_view prefix : std::to_array<std::string_view>({kDiffusionPrefix, "model.model.", "net."})) {
+        const auto has_prefix = [&](const Tensor& tensor) { return tensor.name.starts_with(prefix); };
+        const std::ptrdiff_t count = std::ranges::count_if(checkpoint.tensors(), has_prefix);
+        if (count > most) {
+            best = prefix;
+            most = count;
+        }
     }
-    return best;
+    return std::string(best);
+}
+
+std::optional<Finding> apply_rule(const LayerRule& rule, const Subject& subject) {
+    std::vector<std::string> layers;
+    std::string first_cause;
+    for (const Layer& layer : subject.checkpoint.layers()) {
+        const Cause cause = rule.test(subject, layer);
+        if (!cause) continue;
+        if (layers.empty()) first_cause = *cause;
+        layers.push_back(layer.name);
+    }
+    if (layers.empty()) return std::nullopt;
+    return layer_finding(rule.text, std::move(layers), first_cause);
 }
 
 }  // namespace
 
 std::string_view severity_name(Severity severity) {
-    if (severity == Severity::Error) return "error";
-    return severity == Severity::Warning ? "warning" : "note";
+    switch (severity) {
+        case Severity::Error: return "error";
+        case Severity::Warning: return "warning";
+        case Severity::Note: break;
+    }
+    return "note";
 }
 
 std::size_t CheckReport::count(Severity severity) const {
@@ -67,16 +86,9 @@ CheckReport check_headers(const Checkpoint& checkpoint) {
             report.findings.push_back(finding_of(rule.text, std::move(layers), *cause));
     }
     for (const LayerRule& rule : layer_rules()) {
-        std::vector<std::string> layers;
-        std::string first_cause;
-        for (const Layer& layer : checkpoint.layers()) {
-            const Cause cause = rule.test(subject, layer);
-            if (!cause) continue;
-            if (layers.empty()) first_cause = *cause;
-            layers.push_back(layer.name);
-        }
-        if (!layers.empty()) report.findings.push_back(layer_finding(rule.text, std::move(layers), first_cause));
+        if (auto finding = apply_rule(rule, subject)) report.findings.push_back(std::move(*finding));
     }
+
     for (Finding& finding : report.findings) {
         for (Remedy& remedy : finding.remedies) remedy.file = checkpoint.name();
     }

@@ -8,6 +8,7 @@
 namespace ql {
 namespace {
 
+// The first ComfyUI release that loads each thing.
 constexpr ComfyVersion kLegacyFp8{2, 4};
 constexpr ComfyVersion kMarkerTensors{4, 0};
 /// Before it, Load Diffusion Model stripped the keys' prefix but not that of the header's names.
@@ -35,9 +36,7 @@ Cause unseen(const Layer& layer) {
     if (!layer.stored.has(Role::Marker)) return "it has no marker tensor";
     if (layer.layout.defect != Defect::None) return layer.layout.problem;
     if (layer.marker->format().empty()) return "its marker has no 'format'";
-    const bool flat = layer.marker->has_at_top("convrot") && (layer.layout.encoding.rotation == kDefaultRotation ||
-                                                              layer.marker->has_at_top("convrot_groupsize"));
-    if (is_int8(layer) && layer.layout.encoding.rotation != 0 && !flat) return "its rotation is inside 'params'";
+    if (is_int8(layer) && layer.rotation_only_in_params()) return "its rotation is inside 'params'";
     return std::nullopt;
 }
 
@@ -57,8 +56,8 @@ Cause against_vibevoice(const Layer& layer) {
     if (Cause cause = unseen(layer)) return cause;
     const std::string format = layer.marker->format();
     if (format == "int8_tensorwise" && layer.marker->word("convrot") == "true") {
-        return layer.marker->has_at_top("convrot_groupsize") ? std::nullopt
-                                                             : Cause("it needs convrot_groupsize in the marker");
+        if (!layer.marker->has_at_top("convrot_groupsize")) return "it needs convrot_groupsize in the marker";
+        return std::nullopt;
     }
     if (format != "int8_tensorwise" && format != "int8_blockwise" && format != "float8_e4m3fn" &&
         format != "float8_e5m2")
@@ -100,8 +99,11 @@ std::string CheckReport::version_text() const {
     const ComfyVersion version = compatibility.version;
     const bool faulty = count(Severity::Error) > 0;
     if (version == ComfyVersion()) return faulty ? "no version loads it as it is" : "any version";
-    return fmt::format("{}{}{}", version.text(), version == kUnreleased ? "" : " or later",
-                       faulty ? ", once the errors are mended" : "");
+
+    std::string text = version.text();
+    if (version != kUnreleased) text += " or later";
+    if (faulty) text += ", once the errors are mended";
+    return text;
 }
 
 Compatibility compatibility_of(const Subject& subject) {

@@ -32,4 +32,32 @@ constexpr std::array<RuleText, kFaultCount> kScanRules{{
 
 std::span<const RuleText> scan_rules() { return kScanRules; }
 
+void FaultLog::add(Fault fault, const Layer& layer, std::uint64_t position, std::string cause) {
+    const Instance found{position, std::move(cause)};
+    const std::scoped_lock lock(mutex_);
+    Instance& kept = faults_[fault].try_emplace(&layer, found).first->second;
+    if (found < kept) kept = found;
+}
+
+bool FaultLog::has_errors() const {
+    const std::scoped_lock lock(mutex_);
+    for (std::size_t fault = 0; fault < kFaultCount; ++fault) {
+        if (kScanRules[fault].severity == Severity::Error && !faults_[fault].empty()) return true;
+    }
+    return false;
+}
+
+std::vector<Finding> FaultLog::findings() const {
+    const std::scoped_lock lock(mutex_);
+    std::vector<Finding> list;
+    for (std::size_t fault = 0; fault < kFaultCount; ++fault) {
+        if (faults_[fault].empty()) continue;
+        std::vector<std::string> names;
+        for (const auto& [layer, instance] : faults_[fault]) names.push_back(layer->name);
+        const Instance& first = faults_[fault].begin()->second;
+        list.push_back(layer_finding(kScanRules[fault], std::move(names), first.cause));
+    }
+    return list;
+}
+
 }  // namespace ql

@@ -15,7 +15,8 @@ constexpr std::string_view kCleanCopy = "Repair writes a clean copy.";
 Cause flaw_bytes(const Subject& subject, std::uint64_t ContainerFlaws::* field, std::string_view what) {
     std::uint64_t bytes = 0;
     for (const Shard& shard : subject.checkpoint.shards()) bytes += shard.flaws.*field;
-    return bytes > 0 ? Cause(fmt::format("{} {}", size_text(bytes), what)) : std::nullopt;
+    if (bytes == 0) return std::nullopt;
+    return fmt::format("{} {}", size_text(bytes), what);
 }
 
 Names flaw_names(const Subject& subject, Names ContainerFlaws::* field) {
@@ -53,6 +54,7 @@ Cause stray_model_key(const Subject& subject, Names& layers) {
                        subject.comfy_prefix);
 }
 
+/// The layers that are declared as quantized: all, or only those under the detected model's prefix.
 Names marked_layers(const Subject& subject, bool within_family) {
     Names names;
     for (const Layer& layer : subject.checkpoint.layers()) {
@@ -110,8 +112,8 @@ Cause quantized_adapter(const Subject& subject, Names& layers) {
     if (std::ranges::any_of(subject.checkpoint.layers(), is_own_matrix)) return std::nullopt;
     layers = marked_layers(subject, false);
     std::erase_if(layers, std::not_fn(is_adapter_factor));
-    return layers.empty() ? std::nullopt
-                          : Cause(fmt::format("This is a LoRA with {}", counted(layers.size(), "quantized layer")));
+    if (layers.empty()) return std::nullopt;
+    return fmt::format("This is a LoRA with {}", counted(layers.size(), "quantized layer"));
 }
 
 /// Whether the file as a whole is a VAE whose loader ignores markers.
@@ -140,6 +142,54 @@ Cause missing_config(const Subject& subject, Names& /*layers*/) {
     return fmt::format("This {} model has no '{}' in its metadata", family->title, family->required_metadata);
 }
 
+Cause trailing_bytes(const Subject& subject, Names& /*layers*/) {
+    return flaw_bytes(subject, &ContainerFlaws::trailing_bytes, "of trailing bytes follow the last tensor");
+}
+
+Cause has_gaps(const Subject& subject, Names& /*layers*/) {
+    return flaw_bytes(subject, &ContainerFlaws::gap_bytes, "between the tensors belong to none");
+}
+
+Cause is_misaligned(const Subject& subject, Names& layers) {
+    layers = flaw_names(subject, &ContainerFlaws::misaligned);
+    if (layers.empty()) return std::nullopt;
+    return fmt::format("The data of {} is misaligned", list_some(layers, 2));
+}
+
+Cause non_text_metadata(const Subject& subject, Names& /*layers*/) {
+    const Names keys = flaw_names(subject, &ContainerFlaws::non_text_metadata);
+    if (keys.empty()) return std::nullopt;
+    return fmt::format("The metadata under {} is not text", list_some(keys));
+}
+
+Cause is_sharded(const Subject& subject, Names& /*layers*/) {
+    const std::size_t count = subject.checkpoint.shards().size();
+    if (count > 1) return fmt::format("The checkpoint is in {} shards", count);
+    return std::nullopt;
+}
+
+Cause lone_shard(const Subject& subject, Names& /*layers*/) {
+    if (subject.checkpoint.is_lone_shard()) return "By its name, this is one shard of several";
+    return std::nullopt;
+}
+
+Cause damaged_marker_header(const Subject& subject, Names& /*layers*/) {
+    const std::string& problem = subject.checkpoint.marker_header_problem();
+    if (problem.empty()) return std::nullopt;
+    return "The header's " + problem;
+}
+
+Cause stray_header_entry(const Subject& subject, Names& layers) {
+    layers = subject.checkpoint.stray_header_names();
+    if (layers.empty()) return std::nullopt;
+    return fmt::format("The header marks {}, which the file does not have", list_some(layers, 2));
+}
+
+Cause unknown_family(const Subject& subject, Names& /*layers*/) {
+    if (subject.detected.family == nullptr) return "The model family is not recognised";
+    return std::nullopt;
+}
+
 constexpr auto kFileRules = std::to_array<FileRule>({
     {{.id = "truncated",
       .severity = Severity::Error,
@@ -157,56 +207,40 @@ constexpr auto kFileRules = std::to_array<FileRule>({
       .advice = kCleanCopy,
       .repairable = true,
       .file_change = "dropped the trailing bytes"},
-     [](const Subject& subject, Names&) {
-         return flaw_bytes(subject, &ContainerFlaws::trailing_bytes, "of trailing bytes follow the last tensor");
-     }},
+     trailing_bytes},
     {{.id = "gaps",
       .severity = Severity::Warning,
       .symptom = "ComfyUI loads it with dynamic VRAM only.",
       .advice = kCleanCopy,
       .repairable = true,
       .file_change = "closed the gaps between tensors"},
-     [](const Subject& subject, Names&) {
-         return flaw_bytes(subject, &ContainerFlaws::gap_bytes, "between the tensors belong to none");
-     }},
+     has_gaps},
     {{.id = "misaligned",
       .severity = Severity::Warning,
       .symptom = "Some ComfyUI builds crash while loading such a file.",
       .advice = kCleanCopy,
       .repairable = true,
       .file_change = "aligned every tensor"},
-     [](const Subject& subject, Names& layers) {
-         layers = flaw_names(subject, &ContainerFlaws::misaligned);
-         return layers.empty() ? std::nullopt
-                               : Cause(fmt::format("The data of {} is misaligned", list_some(layers, 2)));
-     }},
+     is_misaligned},
     {{.id = "non-text-metadata",
       .severity = Severity::Warning,
       .symptom = "ComfyUI loads it with dynamic VRAM only.",
       .advice = kCleanCopy,
       .repairable = true,
       .file_change = "stored all metadata as text"},
-     [](const Subject& subject, Names&) {
-         const Names keys = flaw_names(subject, &ContainerFlaws::non_text_metadata);
-         return keys.empty() ? std::nullopt : Cause(fmt::format("The metadata under {} is not text", list_some(keys)));
-     }},
+     non_text_metadata},
     {{.id = "sharded",
       .severity = Severity::Warning,
       .symptom = "ComfyUI loads single files only.",
       .advice = "Converting or repairing merges the shards.",
       .repairable = true,
       .file_change = "merged the shards"},
-     [](const Subject& subject, Names&) {
-         const std::size_t count = subject.checkpoint.shards().size();
-         return count > 1 ? Cause(fmt::format("The checkpoint is in {} shards", count)) : std::nullopt;
-     }},
+     is_sharded},
     {{.id = "lone-shard",
       .severity = Severity::Error,
       .symptom = "ComfyUI cannot detect the model, or runs with layers missing.",
       .advice = "Open its folder or index instead, or rename it if it is whole."},
-     [](const Subject& subject, Names&) {
-         return subject.checkpoint.is_lone_shard() ? Cause("By its name, this is one shard of several") : std::nullopt;
-     }},
+     lone_shard},
     {{.id = "damaged-marker-header",
       .severity = Severity::Error,
       .symptom = "ComfyUI stops with an exception while loading.",
@@ -214,22 +248,14 @@ constexpr auto kFileRules = std::to_array<FileRule>({
       .repairable = true,
       .remedies = {RemedyKind::RepairAssuming},
       .file_change = "dropped the unreadable _quantization_metadata"},
-     [](const Subject& subject, Names&) {
-         const std::string& problem = subject.checkpoint.marker_header_problem();
-         return problem.empty() ? std::nullopt : Cause("The header's " + problem);
-     }},
+     damaged_marker_header},
     {{.id = "stray-header-entry",
       .severity = Severity::Warning,
       .symptom = "If these were meant for renamed layers, those load as noise.",
       .advice = "Repair drops the entries.",
       .repairable = true,
       .file_change = "dropped header entries that fit no layer"},
-     [](const Subject& subject, Names& layers) {
-         layers = subject.checkpoint.stray_header_names();
-         return layers.empty()
-                    ? std::nullopt
-                    : Cause(fmt::format("The header marks {}, which the file does not have", list_some(layers, 2)));
-     }},
+     stray_header_entry},
     {{.id = "stray-model-key",
       .severity = Severity::Error,
       .symptom = "ComfyUI keeps only the keys with that prefix and says \"Could not detect model type\".",
@@ -239,9 +265,7 @@ constexpr auto kFileRules = std::to_array<FileRule>({
       .severity = Severity::Warning,
       .symptom = "If ComfyUI does not know it either, it says \"Could not detect model type\".",
       .advice = "Check that this is a ComfyUI model and not a LoRA, VAE or diffusers file."},
-     [](const Subject& subject, Names&) {
-         return subject.detected.family == nullptr ? Cause("The model family is not recognised") : std::nullopt;
-     }},
+     unknown_family},
     {{.id = "diffusers-names",
       .severity = Severity::Error,
       .symptom = "ComfyUI drops the scales as it renames the keys, and renders artifacts or noise.",

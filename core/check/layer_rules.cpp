@@ -12,8 +12,10 @@ constexpr std::string_view kConvertAgain = "Convert again from the original.";
 constexpr std::string_view kRequantize = "Requantize it, or export it to bf16.";
 constexpr std::string_view kNoise = "ComfyUI ignores the scales, and renders noise or fails on the weight's shape.";
 
+/// The cause if the condition holds.
 Cause when(bool holds, std::string_view cause) { return holds ? Cause(cause) : std::nullopt; }
 
+/// The test for a rule that reports what `recognise` found.
 template <Defect Kind>
 Cause defect(const Subject& /*subject*/, const Layer& layer) {
     return when(layer.layout.defect == Kind, layer.layout.problem);
@@ -77,13 +79,15 @@ Cause scale_grid(const Subject& /*subject*/, const Layer& layer) {
 
 Cause flat_scale(const Subject& /*subject*/, const Layer& layer) {
     const Format* format = quantized_as(layer);
-    const Tensor* scale =
-        format != nullptr && format->comfy.row_scales ? layer.stored.companion(*format->comfy.row_scales) : nullptr;
+    if (format == nullptr || !format->comfy.row_scales) return std::nullopt;
+    const Role role = *format->comfy.row_scales;
+    const Tensor* scale = layer.stored.companion(role);
     if (scale == nullptr || scale->count() == 1) return std::nullopt;
+
     const bool is_column = scale->shape.size() == 2;
-    return when(is_column != format->comfy.row_scales_as_column,
-                fmt::format("{} has the shape {} and must be {}", suffix_of(*format->comfy.row_scales),
-                            shape_text(scale->shape), is_column ? "[N]" : "[N,1]"));
+    if (is_column == format->comfy.row_scales_as_column) return std::nullopt;
+    return fmt::format("{} has the shape {} and must be {}", suffix_of(role), shape_text(scale->shape),
+                       is_column ? "[N]" : "[N,1]");
 }
 
 Cause dtype_mismatch(const Subject& /*subject*/, const Layer& layer) {
@@ -96,11 +100,10 @@ Cause dtype_mismatch(const Subject& /*subject*/, const Layer& layer) {
 }
 
 Cause misnamed_scale(const Subject& /*subject*/, const Layer& layer) {
-    const bool misnamed =
-        layer.marker && !layer.stored.legacy && layer.stored.scale() != nullptr && !layer.stored.has(Role::Scale);
-    return misnamed && quantized_as(layer) != nullptr
-               ? Cause(fmt::format("its scale is named {}", layer.stored.scale()->name))
-               : std::nullopt;
+    const StoredLayer& stored = layer.stored;
+    if (!layer.marker || stored.legacy || quantized_as(layer) == nullptr) return std::nullopt;
+    if (stored.scale() == nullptr || stored.has(Role::Scale)) return std::nullopt;
+    return fmt::format("its scale is named {}", stored.scale()->name);
 }
 
 Cause legacy_recast(const Subject& /*subject*/, const Layer& layer) {
@@ -159,12 +162,9 @@ Cause detector_reads_shape(const Subject& subject, const Layer& layer) {
 }
 
 Cause embedding_params(const Subject& /*subject*/, const Layer& layer) {
-    const std::uint32_t rotation = layer.layout.encoding.rotation;
-    if (!layer.marker || rotation == 0 || layer.layout.encoding.codec != Codec::Int8 || !is_embedding(layer.name))
-        return std::nullopt;
-    const bool at_top = layer.marker->has_at_top("convrot") &&
-                        (rotation == kDefaultRotation || layer.marker->has_at_top("convrot_groupsize"));
-    return when(!at_top, "it is an embedding whose rotation is given only inside 'params'");
+    const bool int8_embedding = layer.layout.encoding.codec == Codec::Int8 && is_embedding(layer.name);
+    return when(int8_embedding && layer.rotation_only_in_params(),
+                "it is an embedding whose rotation is given only inside 'params'");
 }
 
 Cause ignored_tensor(const Subject& /*subject*/, const Layer& layer) {
@@ -196,6 +196,93 @@ Cause odd_sides(const Subject& /*subject*/, const Layer& layer) {
                 "a side is not a multiple of 4");
 }
 
+Cause missing_format(const Subject& /*subject*/, const Layer& layer) {
+    if (!layer.marker || !layer.marker->damage().empty() || !marked_format(layer).empty()) return std::nullopt;
+    if (layer.marker->has("per_row") || layer.marker->has("convrot"))
+        return "its marker has no 'format', as INT8-Fast writes it";
+    return "its marker has no 'format'";
+}
+
+Cause aliased_format(const Subject& /*subject*/, const Layer& layer) {
+    const std::string name = marked_format(layer);
+    const Format* format = quantized_as(layer);
+    if (format == nullptr || name.empty() || is_stock_name(name)) return std::nullopt;
+    return fmt::format("its format '{}' is another name for {}", name, format->comfy.marker_name);
+}
+
+Cause wrong_shapes(const Subject& subject, const Layer& layer) {
+    // A convolution has the wrong shape too, but a rule of its own says so better.
+    if (not_linear(subject, layer)) return std::nullopt;
+    return defect<Defect::WrongShape>(subject, layer);
+}
+
+Cause undeclared_scales(const Subject& /*subject*/, const Layer& layer) {
+    const Format* format = quantized_as(layer);
+    if (format == nullptr || is_declared(layer) || !layer.layout.assumption.empty()) return std::nullopt;
+    return fmt::format("it is {}, but nothing declares that", format->name);
+}
+
+Cause ambiguous_scales(const Subject& subject, const Layer& layer) {
+    if (is_declared(layer) || layer.layout.assumption.empty()) return defect<Defect::Ambiguous>(subject, layer);
+    return "it is int8 without a marker, and the file cannot show whether it was rotated (int8-convrot) or not "
+           "(int8-rowwise)";
+}
+
+Cause stale_marker(const Subject& subject, const Layer& layer) {
+    return layer.marker ? defect<Defect::StaleMarker>(subject, layer) : std::nullopt;
+}
+
+Cause stray_scale(const Subject& subject, const Layer& layer) {
+    return layer.marker ? std::nullopt : defect<Defect::StaleMarker>(subject, layer);
+}
+
+Cause stale_header(const Subject& /*subject*/, const Layer& layer) {
+    return when(layer.header_misfits, "its header entry does not fit its tensors, and its marker tensor does");
+}
+
+Cause markers_disagree(const Subject& /*subject*/, const Layer& layer) {
+    return when(layer.disputed(), "its header entry and its marker tensor disagree about the rotation or the format");
+}
+
+Cause legacy_with_header(const Subject& subject, const Layer& layer) {
+    return when(layer.stored.legacy && header_key_present(subject),
+                "it is legacy scaled_fp8 in a file that also has _quantization_metadata");
+}
+
+Cause legacy_input_scale(const Subject& /*subject*/, const Layer& layer) {
+    const Tensor* scale = layer.stored.companion(Role::LegacyInputScale);
+    return when(layer.stored.legacy && scale != nullptr && scale->count() != 1,
+                "its scale_input has more than one element");
+}
+
+Cause legacy_scaled_fp8(const Subject& /*subject*/, const Layer& layer) {
+    return when(layer.stored.legacy, "it uses the legacy scaled_fp8 layout");
+}
+
+Cause embedding_format(const Subject& /*subject*/, const Layer& layer) {
+    const Format* format = quantized_as(layer);
+    if (format == nullptr || format->comfy.holds_embeddings || !is_embedding(layer.name)) return std::nullopt;
+    return fmt::format("it is an embedding in {}", format->name);
+}
+
+Cause quantized_lm_head(const Subject& subject, const Layer& layer) {
+    const bool renamed_whole = subject.detected.family != nullptr && subject.detected.family->reads_lm_head_marker;
+    return when(layer.name == "lm_head" && is_declared(layer) && !renamed_whole, "it is a quantized top-level lm_head");
+}
+
+Cause textual_convrot(const Subject& /*subject*/, const Layer& layer) {
+    return when(layer.layout.encoding.codec == Codec::Int8 && layer.layout.encoding.rotation != 0 &&
+                    lower_case(layer.marker->word("convrot")) == "false",
+                "its 'convrot' is the text \"false\"");
+}
+
+Cause unusual_rotation(const Subject& /*subject*/, const Layer& layer) {
+    const Format* format = quantized_as(layer);
+    return when(
+        format != nullptr && format->only_rotation != 0 && layer.layout.encoding.rotation != format->only_rotation,
+        "its format has fast kernels only for the rotation group 256");
+}
+
 constexpr auto kLayerRules = std::to_array<LayerRule>({
     {{.id = "unreadable-dtype",
       .severity = Severity::Error,
@@ -219,24 +306,13 @@ constexpr auto kLayerRules = std::to_array<LayerRule>({
       .symptom = "ComfyUI says \"Unknown quantization format for layer\".",
       .advice = "Repair adds the format, where the tensors show it.",
       .repairable = true},
-     [](const Subject&, const Layer& layer) {
-         const bool unnamed = layer.marker && layer.marker->damage().empty() && marked_format(layer).empty();
-         return when(unnamed, unnamed && (layer.marker->has("per_row") || layer.marker->has("convrot"))
-                                  ? "its marker has no 'format', as INT8-Fast writes it"
-                                  : "its marker has no 'format'");
-     }},
+     missing_format},
     {{.id = "aliased-format",
       .severity = Severity::Error,
       .symptom = "ComfyUI stops with a KeyError for that name.",
       .advice = "Repair renames the format.",
       .repairable = true},
-     [](const Subject&, const Layer& layer) {
-         const std::string name = marked_format(layer);
-         const Format* format = quantized_as(layer);
-         return format != nullptr && !name.empty() && !is_stock_name(name)
-                    ? Cause(fmt::format("its format '{}' is another name for {}", name, format->comfy.marker_name))
-                    : std::nullopt;
-     }},
+     aliased_format},
     {{.id = "foreign-format",
       .severity = Severity::Error,
       .symptom = "Stock ComfyUI stops with a KeyError or renders noise; it needs a custom node or a newer version.",
@@ -270,9 +346,7 @@ constexpr auto kLayerRules = std::to_array<LayerRule>({
       .severity = Severity::Error,
       .symptom = "ComfyUI raises an error while loading or at first use.",
       .advice = kConvertAgain},
-     [](const Subject& subject, const Layer& layer) {
-         return not_linear(subject, layer) ? std::nullopt : defect<Defect::WrongShape>(subject, layer);
-     }},
+     wrong_shapes},
     {{.id = "bad-rotation",
       .severity = Severity::Error,
       .symptom = "ComfyUI fails at first use.",
@@ -309,24 +383,13 @@ constexpr auto kLayerRules = std::to_array<LayerRule>({
       .symptom = kNoise,
       .advice = "Repair adds the marker.",
       .repairable = true},
-     [](const Subject&, const Layer& layer) {
-         const Format* format = quantized_as(layer);
-         return format != nullptr && !is_declared(layer) && layer.layout.assumption.empty()
-                    ? Cause(fmt::format("it is {}, but nothing declares that", format->name))
-                    : std::nullopt;
-     }},
+     undeclared_scales},
     {{.id = "ambiguous-scales",
       .severity = Severity::Error,
       .symptom = kNoise,
       .advice = "If you know the format, repair it assuming that; comparing with the source confirms it.",
       .remedies = {RemedyKind::RepairAssuming, RemedyKind::CompareWithSource}},
-     [](const Subject& subject, const Layer& layer) {
-         const bool assumed = !is_declared(layer) && !layer.layout.assumption.empty();
-         return assumed ? Cause(
-                              "it is int8 without a marker, and the file cannot show whether it was rotated "
-                              "(int8-convrot) or not (int8-rowwise)")
-                        : defect<Defect::Ambiguous>(subject, layer);
-     }},
+     ambiguous_scales},
     {{.id = "packed-unmarked",
       .severity = Severity::Error,
       .symptom = "ComfyUI reports a size mismatch or renders noise.",
@@ -337,17 +400,13 @@ constexpr auto kLayerRules = std::to_array<LayerRule>({
       .symptom = "ComfyUI casts the weight to the marked type and renders noise, or reports a missing scale.",
       .advice = "Repair removes the marks if the values prove to be real weights.",
       .repairable = true},
-     [](const Subject& subject, const Layer& layer) {
-         return layer.marker ? defect<Defect::StaleMarker>(subject, layer) : std::nullopt;
-     }},
+     stale_marker},
     {{.id = "stray-scale",
       .severity = Severity::Warning,
       .symptom = "ComfyUI ignores the scale, which is right only if the weight holds real values.",
       .advice = "Comparing with the source tells.",
       .remedies = {RemedyKind::CompareWithSource}},
-     [](const Subject& subject, const Layer& layer) {
-         return layer.marker ? std::nullopt : defect<Defect::StaleMarker>(subject, layer);
-     }},
+     stray_scale},
     {{.id = "dtype-mismatch",
       .severity = Severity::Error,
       .symptom = "ComfyUI converts the weight by value, which degrades or destroys it.",
@@ -359,27 +418,19 @@ constexpr auto kLayerRules = std::to_array<LayerRule>({
       .symptom = "ComfyUI believes the header, and fails or renders noise.",
       .advice = "Repair keeps the marker tensor.",
       .repairable = true},
-     [](const Subject&, const Layer& layer) {
-         return when(layer.header_misfits, "its header entry does not fit its tensors, and its marker tensor does");
-     }},
+     stale_header},
     {{.id = "markers-disagree",
       .severity = Severity::Error,
       .symptom = "ComfyUI believes the header, and renders noise if the tensor was right.",
       .advice = "Comparing with the source tells which is; then repair it assuming the format.",
       .remedies = {RemedyKind::CompareWithSource, RemedyKind::RepairAssuming}},
-     [](const Subject&, const Layer& layer) {
-         return when(layer.disputed(),
-                     "its header entry and its marker tensor disagree about the rotation or the format");
-     }},
+     markers_disagree},
     {{.id = "legacy-with-header",
       .severity = Severity::Error,
       .symptom = "ComfyUI never renames its scale, and renders noise.",
       .advice = "Repair converts the layer to markers.",
       .repairable = true},
-     [](const Subject& subject, const Layer& layer) {
-         return when(layer.stored.legacy && header_key_present(subject),
-                     "it is legacy scaled_fp8 in a file that also has _quantization_metadata");
-     }},
+     legacy_with_header},
     {{.id = "legacy-recast",
       .severity = Severity::Error,
       .symptom = "ComfyUI recasts the weight to E4M3, losing precision and anything above 448.",
@@ -391,19 +442,13 @@ constexpr auto kLayerRules = std::to_array<LayerRule>({
       .symptom = "ComfyUI stops with an exception while loading.",
       .advice = kRequantize,
       .remedies = {RemedyKind::Requantize, RemedyKind::UseFormat}},
-     [](const Subject&, const Layer& layer) {
-         const Tensor* scale = layer.stored.companion(Role::LegacyInputScale);
-         return when(layer.stored.legacy && scale != nullptr && scale->count() != 1,
-                     "its scale_input has more than one element");
-     }},
+     legacy_input_scale},
     {{.id = "legacy-scaled-fp8",
       .severity = Severity::Note,
       .symptom = "ComfyUI still loads it; other loaders may not.",
       .advice = "Repair converts it to markers.",
       .repairable = true},
-     [](const Subject&, const Layer& layer) {
-         return when(layer.stored.legacy, "it uses the legacy scaled_fp8 layout");
-     }},
+     legacy_scaled_fp8},
     {{.id = "not-linear",
       .severity = Severity::Error,
       .symptom = "Only linear layers and embeddings read markers, so ComfyUI renders noise.",
@@ -436,12 +481,7 @@ constexpr auto kLayerRules = std::to_array<LayerRule>({
       .severity = Severity::Error,
       .symptom = "ComfyUI reports a size mismatch or encodes prompts as noise.",
       .advice = "Store it as int8 or fp8."},
-     [](const Subject&, const Layer& layer) {
-         const Format* format = quantized_as(layer);
-         return format != nullptr && !format->comfy.holds_embeddings && is_embedding(layer.name)
-                    ? Cause(fmt::format("it is an embedding in {}", format->name))
-                    : std::nullopt;
-     }},
+     embedding_format},
     {{.id = "embedding-params",
       .severity = Severity::Error,
       .symptom = "ComfyUI does not undo the rotation, and encodes prompts as noise.",
@@ -460,31 +500,18 @@ constexpr auto kLayerRules = std::to_array<LayerRule>({
       .advice = "Keep it dense.",
       .remedies = {RemedyKind::KeepLayers},
       .loader_specific = true},
-     [](const Subject& subject, const Layer& layer) {
-         const bool renamed_whole = subject.detected.family != nullptr && subject.detected.family->reads_lm_head_marker;
-         return when(layer.name == "lm_head" && is_declared(layer) && !renamed_whole,
-                     "it is a quantized top-level lm_head");
-     }},
+     quantized_lm_head},
     {{.id = "textual-convrot",
       .severity = Severity::Warning,
       .symptom = "ComfyUI takes any text for true, even \"false\".",
       .advice = "Comparing with the source tells whether the data is rotated.",
       .remedies = {RemedyKind::CompareWithSource}},
-     [](const Subject&, const Layer& layer) {
-         return when(layer.layout.encoding.codec == Codec::Int8 && layer.layout.encoding.rotation != 0 &&
-                         lower_case(layer.marker->word("convrot")) == "false",
-                     "its 'convrot' is the text \"false\"");
-     }},
+     textual_convrot},
     {{.id = "unusual-rotation",
       .severity = Severity::Warning,
       .symptom = "Some versions of comfy-kitchen raise an error on NVIDIA cards.",
       .advice = "Update comfy-kitchen, or convert again."},
-     [](const Subject&, const Layer& layer) {
-         const Format* format = quantized_as(layer);
-         return when(
-             format != nullptr && format->only_rotation != 0 && layer.layout.encoding.rotation != format->only_rotation,
-             "its format has fast kernels only for the rotation group 256");
-     }},
+     unusual_rotation},
     {{.id = "not-checked",
       .severity = Severity::Warning,
       .symptom = "ComfyUI may well load it.",

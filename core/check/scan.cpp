@@ -35,11 +35,16 @@ std::vector<Finding> Scan::findings() const { return log_->findings(); }
 
 std::vector<Finding> scan_data(const Checkpoint& checkpoint, const JobContext& context) {
     checkpoint.require_intact();
-    std::vector<std::pair<const Tensor*, const Layer*>> tensors;
+    struct Item {
+        const Tensor* tensor;
+        const Layer* layer;
+    };
+    std::vector<Item> tensors;
     for (const Layer& layer : checkpoint.layers()) {
-        for (const Tensor* tensor : layer.tensors()) tensors.emplace_back(tensor, &layer);
+        for (const Tensor* tensor : layer.tensors()) tensors.push_back({tensor, &layer});
     }
-    std::ranges::stable_sort(tensors, earlier_in_file, &decltype(tensors)::value_type::first);
+    std::ranges::stable_sort(tensors, earlier_in_file, &Item::tensor);
+
     Scan scan;
     TaskList tasks(context, "Scanning");
     for (const auto& [tensor, layer] : tensors) {

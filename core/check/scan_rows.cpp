@@ -35,10 +35,18 @@ bool needs_scale(Codec codec, std::span<const std::uint8_t> codes) {
 std::size_t count_lost_blocks(const Rows& rows) {
     const std::size_t bytes = rows.encoding.code_bytes(rows.encoding.block);
     std::size_t lost = 0;
-    for (std::size_t b = 0; b < rows.block_scale_count(); ++b)
-        lost +=
-            rows.block_scales[b] == 0 && needs_scale(rows.encoding.codec, {rows.codes + (b * bytes), bytes}) ? 1 : 0;
+    for (std::size_t b = 0; b < rows.block_scale_count(); ++b) {
+        if (rows.block_scales[b] == 0 && needs_scale(rows.encoding.codec, {rows.codes + (b * bytes), bytes})) ++lost;
+    }
     return lost;
+}
+
+/// The order of the levels proves nothing: comfy-kitchen's come out unsorted where a layer has many rows of zeros.
+bool has_flat_codebook(const Rows& rows) {
+    if (rows.encoding.codec != Codec::Codebook) return false;
+    const auto levels = std::span(rows.encoding.levels).first(std::size_t{1} << rows.encoding.bits);
+    const bool all_equal = std::ranges::count(levels, levels[0]) == std::ssize(levels);
+    return all_equal && !all_zero({rows.codes, rows.code_bytes()});
 }
 
 }  // namespace
@@ -52,13 +60,9 @@ void scan_rows(const Layer& layer, Slice band, Workspace& space, FaultLog& log) 
         for (std::size_t i = 0; i < rows.row_scale_count(); ++i)
             scan_row_scale(layer, rows.slice(i, 1), run.first + i, log);
         if (!has_row_scales(encoding.codec)) lost += count_lost_blocks(rows);
-        const auto levels = std::span(rows.encoding.levels)
-                                .first(encoding.codec == Codec::Codebook ? std::size_t{1} << encoding.bits : 0);
-        // comfy-kitchen's fitted codebooks come out unsorted where a layer has many dead rows, so order proves nothing.
-        if (!levels.empty() && std::ranges::count(levels, levels[0]) == std::ssize(levels) &&
-            !all_zero({rows.codes, rows.code_bytes()}))
-            log.add(kBadScale, layer, 0, "its codebook has only one level");
+        if (has_flat_codebook(rows)) log.add(kBadScale, layer, 0, "its codebook has only one level");
     }
+
     // A few tiny blocks do round to a zero scale.
     if (lost > band.count * encoding.blocks(layer.layout.columns) / 10) {
         log.add(

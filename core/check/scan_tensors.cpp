@@ -14,6 +14,7 @@ namespace {
 /// A disk block: what a lost write leaves.
 constexpr std::size_t kZeroRun = 4096;
 
+/// Whether any element has all the bits of the mask. It has no early exit, so that compilers vectorise it.
 template <class T>
 bool any_with_bits(std::span<const std::uint8_t> bytes, T mask) {
     T found = 0;
@@ -25,12 +26,13 @@ bool any_with_bits(std::span<const std::uint8_t> bytes, T mask) {
     return found != 0;
 }
 
-/// A quick test that spares sound data the conversion to floats.
+/// A quick test that spares sound data the conversion to floats: NaN and infinity have every exponent bit set.
 bool may_be_not_finite(DType dtype, std::span<const std::uint8_t> bytes) {
     if (dtype == DType::BF16) return any_with_bits<std::uint16_t>(bytes, 0x7F80);
     if (dtype == DType::F16) return any_with_bits<std::uint16_t>(bytes, 0x7C00);
     if (dtype == DType::F32) return any_with_bits<std::uint32_t>(bytes, 0x7F800000);
-    return dtype != DType::F8E4M3 || any_with_bits<std::uint8_t>(bytes, 0x7F);
+    if (dtype == DType::F8E4M3) return any_with_bits<std::uint8_t>(bytes, 0x7F);
+    return true;
 }
 
 /// What the bytes of a tensor mean, where the file keeps them in U8.
@@ -70,30 +72,39 @@ bool has_no_codes(const Layer& layer, Workspace& space) {
 }  // namespace
 
 void scan_values(const Layer& layer, const Tensor& tensor, std::uint64_t offset, Workspace& space, FaultLog& log) {
-    const DType dtype = element_type(layer, tensor);
-    const bool scale = is_scale(layer, tensor);
-    if (!info(dtype).is_float || info(dtype).to_float == nullptr || (!scale && !may_be_not_finite(dtype, space.bytes)))
-        return;
-    const std::size_t width = info(dtype).bits / 8;
+    const DTypeInfo& type = info(element_type(layer, tensor));
+    if (!type.is_float || type.to_float == nullptr) return;
+    const bool holds_scales = is_scale(layer, tensor);
+    if (!holds_scales && !may_be_not_finite(type.dtype, space.bytes)) return;
+
+    const std::size_t width = type.bits / 8;
     const auto values = space.first_values.floats(space.bytes.size() / width);
-    to_floats(dtype, space.bytes.data(), values);
-    // Blocks and rows that are all zero may have a zero scale; rows are judged with their codes.
-    const bool zero_is_bad = scale && tensor.count() == 1 && values[0] == 0 && !has_no_codes(layer, space);
+    to_floats(type.dtype, space.bytes.data(), values);
+    const auto report = [&](Fault fault, std::size_t i) {
+        const std::uint64_t index = (offset / width) + i;
+        const std::string value = std::isnan(values[i]) ? "NaN" : fmt::format("{}", values[i]);
+        log.add(holds_scales ? kBadScale : fault, layer, index,
+                fmt::format("element {} of {} is {}", index, tensor.name, value));
+    };
+
+    // Single blocks and rows may have a zero scale if they are all zero; scan_rows judges those with their codes.
+    const bool zero_for_whole_tensor = holds_scales && tensor.count() == 1 && values[0] == 0;
+    if (zero_for_whole_tensor && !has_no_codes(layer, space)) report(kBadScale, 0);
+
     // AWQ's codes have an offset of their own, so its scales may take either sign.
-    const bool negative_is_bad = scale && layer.layout.scheme != Scheme::Awq;
-    const bool is_parameter = layer.is_weight() || layer.name.ends_with("bias");
+    const bool must_be_positive = holds_scales && layer.layout.scheme != Scheme::Awq;
+    const bool may_be_mask = !layer.is_weight() && !layer.name.ends_with("bias");
     bool infinity_noted = false;
     for (std::size_t i = 0; i < values.size(); ++i) {
         const float value = values[i];
-        const bool bad_scale = zero_is_bad || (value < 0 && negative_is_bad);
-        const bool mask_like = std::isinf(value) && !is_parameter;
-        if ((std::isfinite(value) && !bad_scale) || (mask_like && std::exchange(infinity_noted, true))) continue;
-        const std::uint64_t index = (offset / width) + i;
-        const Fault fault = mask_like ? kInfiniteBuffer : kNotFinite;
-        log.add(scale ? kBadScale : fault, layer, index,
-                fmt::format("element {} of {} is {}", index, tensor.name,
-                            std::isnan(value) ? "NaN" : fmt::format("{}", value)));
-        if (!mask_like) return;
+        if (std::isinf(value) && may_be_mask) {
+            // That is only a note, so the search goes on for a NaN.
+            if (!infinity_noted) report(kInfiniteBuffer, i);
+            infinity_noted = true;
+        } else if (!std::isfinite(value) || (must_be_positive && value < 0)) {
+            report(kNotFinite, i);
+            return;
+        }
     }
 }
 
@@ -104,6 +115,7 @@ void scan_zeros(const Layer& layer, const Tensor& tensor, std::uint64_t offset, 
         log.add(kZeroedRegion, layer, 0, fmt::format("{} is all zeros", tensor.name));
     }
     if (!is_matrix) return;
+
     // Any run of kZeroRun bytes covers a whole half-size step, from which it is then measured.
     constexpr std::size_t kStep = kZeroRun / 2;
     for (std::size_t at = 0; at < bytes.size(); at += kStep) {
