@@ -93,7 +93,8 @@ bool shapes_differ(const LayerPair& pair) {
 }
 
 bool same_marker(const Layer& a, const Layer& b) {
-    return a.marker && b.marker ? a.marker->same_as(*b.marker) : !a.marker && !b.marker;
+    if (!a.marker || !b.marker) return !a.marker && !b.marker;
+    return a.marker->same_as(*b.marker);
 }
 
 /// Compares one pair: by value where both sides decode, and by stored bytes where the formats agree.
@@ -110,8 +111,6 @@ public:
                      pair.reference.rows() == pair.candidate.rows()),
           by_rows_(same_format_ && decodable_ &&
                    ((a_.layout.reads_as_stored && b_.layout.reads_as_stored) || !whole())) {}
-
-    const Tensor* weight() const { return a_.stored.weight; }
 
     void schedule(TaskList& tasks) {
         const LayerView& view = pair_.reference;
@@ -193,7 +192,9 @@ private:
         if (!total.sums->finite()) return "holds NaN or infinity";
         if (total.sums->error_squares == 0)
             return same_data ? "only the markers differ" : "the same values, stored another way";
-        if (total.sums->rel_l2() > (2 * usual_error(pair_)) + 0.02) return diagnose(pair_, total.sums->rel_l2());
+
+        const bool beyond_rounding = total.sums->rel_l2() > (2 * usual_error(pair_)) + 0.02;
+        if (beyond_rounding) return diagnose(pair_, total.sums->rel_l2());
         return a_.layout.assumption.empty() ? b_.layout.assumption : a_.layout.assumption;
     }
 
@@ -251,17 +252,22 @@ Comparison compare(const Comparison& lined_up, const JobContext& context,
     require_intact();
     return run_on_device(context, [&](const JobContext& on_device) {
         Comparison comparison = lined_up;
-        std::deque<PairMeter> meters;
-        std::vector<PairMeter*> order;
-        for (std::size_t i = 0; i < comparison.results.size(); ++i) {
-            if (comparison.results[i].state != PairState::Pending) continue;
-            order.push_back(&meters.emplace_back(comparison.alignment->pairs[i], comparison.results[i], [&, i] {
-                if (on_pair) on_pair(i, comparison.results[i]);
-            }));
+        const std::vector<LayerPair>& pairs = comparison.alignment->pairs;
+        std::vector<std::size_t> pending;
+        for (std::size_t i = 0; i < pairs.size(); ++i) {
+            if (comparison.results[i].state == PairState::Pending) pending.push_back(i);
         }
-        std::ranges::stable_sort(order, earlier_in_file, &PairMeter::weight);
+        const auto weight_of = [&](std::size_t i) { return pairs[i].reference.first_layer().stored.weight; };
+        std::ranges::stable_sort(pending, earlier_in_file, weight_of);
+
+        std::deque<PairMeter> meters;
         TaskList tasks(on_device, "Comparing");
-        for (PairMeter* meter : order) meter->schedule(tasks);
+        for (const std::size_t i : pending) {
+            const auto announce = [&, i] {
+                if (on_pair) on_pair(i, comparison.results[i]);
+            };
+            meters.emplace_back(pairs[i], comparison.results[i], announce).schedule(tasks);
+        }
         tasks.run();
         require_intact();
         return comparison;

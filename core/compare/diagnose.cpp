@@ -21,7 +21,7 @@ struct Sample {
     std::vector<std::uint8_t> codes;
     std::vector<float> row_scales;
     std::vector<std::uint8_t> block_scales;
-    std::uint32_t sylvester = 0;
+    std::uint32_t sylvester = 0;  ///< The size of a Sylvester rotation to undo after decoding, or 0.
 
     Rows view() const { return {encoding, rows, columns, codes.data(), row_scales.data(), block_scales.data()}; }
 };
@@ -31,6 +31,7 @@ struct Mistake {
     std::function<void(Sample&)> undo;
 };
 
+/// The textbook Hadamard transform, which some converters use by mistake. ConvRot's matrix is another.
 void sylvester_rotate(std::span<float> x, std::size_t group) {
     for (std::size_t stride = 1; stride < group; stride *= 2) {
         for (std::size_t i = 0; i < x.size(); ++i) {
@@ -49,12 +50,9 @@ void add_rotation_mistakes(const Sample& sample, std::vector<Mistake>& mistakes)
             {"the marker says it is rotated, but the data is not", [](Sample& s) { s.encoding.rotation = 0; }});
     for (std::uint32_t group = 4; group <= kMaxRotation && sample.columns % group == 0; group *= 2) {
         if (is_rotation_group(group) && group != marked) {
-            mistakes.push_back(
-                {marked == 0
-                     ? fmt::format("the data is rotated in groups of {}, but the marker lacks convrot", group)
-                     : fmt::format("the data is rotated in groups of {}, but the marker gives the group size {}", group,
-                                   marked),
-                 [group](Sample& s) { s.encoding.rotation = group; }});
+            const std::string claim = marked == 0 ? "lacks convrot" : fmt::format("gives the group size {}", marked);
+            mistakes.push_back({fmt::format("the data is rotated in groups of {}, but the marker {}", group, claim),
+                                [group](Sample& s) { s.encoding.rotation = group; }});
         }
         mistakes.push_back(
             {fmt::format("the data is rotated by a Sylvester matrix of size {}, which is not ConvRot's", group),
@@ -121,6 +119,7 @@ std::string diagnose_dense(std::span<const float> reference, std::span<const flo
 std::string diagnose(const LayerPair& given, double rel_l2) {
     // A fine-tune differs from its base in every layer, but far less than a rotation would make it.
     if (!has_codes(given.reference) && !has_codes(given.candidate) && rel_l2 < 0.5) return "";
+
     // People also give the two files the other way round.
     const bool swapped = !has_codes(given.candidate) && has_codes(given.reference);
     const LayerPair pair = swapped ? LayerPair{given.name, given.candidate, given.reference} : given;
@@ -128,6 +127,7 @@ std::string diagnose(const LayerPair& given, double rel_l2) {
     const std::size_t columns = pair.candidate.columns();
     const auto count = std::min<std::size_t>(
         {divide_up(kTrialWeights, columns), pair.reference.rows_together(0), pair.candidate.rows_together(0)});
+
     const auto worker = cpu_backend()->make_worker();
     ReadBuffer buffer;
     std::vector<float> reference(count * columns);
@@ -138,6 +138,7 @@ std::string diagnose(const LayerPair& given, double rel_l2) {
         worker->decode(rows, values);
         return diagnose_dense(reference, values, columns);
     }
+
     const Sample stored{rows.encoding,
                         count,
                         columns,
@@ -150,6 +151,7 @@ std::string diagnose(const LayerPair& given, double rel_l2) {
         return exact_sums(reference, values).rel_l2();
     };
 
+    // A mistake explains the layer only if undoing it helps much, and leaves about the error of its format.
     double least = std::min(error_of(stored) * 0.6, (3 * usual_error(pair)) + 0.02);
     std::string explanation =
         swapped ? "" : "far more error than its format gives, and none of the usual mistakes explains it";

@@ -50,6 +50,7 @@ void fill_cell_row(const LayerPair& pair, HeatMap& map, std::size_t y, Workspace
             worst_row[c] = larger ? within : worst_row[c];
         }
     });
+
     for (std::size_t x = 0; x < map.width; ++x) {
         const std::size_t left = divide_up(x * region.columns, map.width);
         const std::size_t length = divide_up((x + 1) * region.columns, map.width) - left;
@@ -71,8 +72,9 @@ JobContext on_cpu(JobContext context) {
 }  // namespace
 
 const HeatCell& HeatMap::cell_at(std::uint64_t row, std::uint64_t column) const {
-    return cells.at(((row - region.row) * height / region.rows * width) +
-                    ((column - region.column) * width / region.columns));
+    const std::uint64_t y = (row - region.row) * height / region.rows;
+    const std::uint64_t x = (column - region.column) * width / region.columns;
+    return cells.at((y * width) + x);
 }
 
 const HeatCell& HeatMap::worst() const {
@@ -98,7 +100,7 @@ HeatMap heat_map(const LayerPair& pair, Region region, std::size_t width, std::s
               [&](Workspace& space, Slice cell_row) { fill_cell_row(pair, map, cell_row.first, space); });
     tasks.run();
     const auto raise = [](float& peak, float value) {
-        peak = std::isfinite(value) ? std::max(peak, std::abs(value)) : peak;
+        if (std::isfinite(value)) peak = std::max(peak, std::abs(value));
     };
     for (const HeatCell& cell : map.cells) {
         raise(map.value_peak, cell.reference);
@@ -121,7 +123,8 @@ WeightProbe probe_weight(const LayerView& view, std::uint64_t row, std::uint64_t
     const int code = codes[column];
     const int sign = 1 << (stored.encoding.bits - 1);
     if (is_integer(codec)) probe.code = std::to_string((code ^ sign) - sign);
-    else probe.code = is_grouped(codec) ? std::to_string(code) : fmt::format("0x{:02X}", code);
+    else if (is_grouped(codec)) probe.code = std::to_string(code);
+    else probe.code = fmt::format("0x{:02X}", code);
     if (stored.encoding.rotation != 0) probe.code += " (rotated)";
     return probe;
 }

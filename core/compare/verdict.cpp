@@ -3,11 +3,44 @@
 #include "core/base/units.h"
 #include "core/checkpoint/names.h"
 #include "core/compare/compare.h"
+#include "core/family/known_families.h"
 
 #include <algorithm>
 
 namespace ql {
 namespace {
+
+/// " (worst 2.70% in blocks.3.q)", or nothing if no differing layer was decoded.
+std::string worst_layer_text(const Comparison& comparison) {
+    const LayerPair* worst = nullptr;
+    double worst_error = 0;
+    for (std::size_t i = 0; i < comparison.results.size(); ++i) {
+        const PairResult& result = comparison.results[i];
+        if (result.state != PairState::Differs || !result.sums) continue;
+
+        const double error = result.sums->finite() ? result.sums->rel_l2() : std::numeric_limits<double>::infinity();
+        if (worst == nullptr || error > worst_error) {
+            worst = &comparison.alignment->pairs[i];
+            worst_error = error;
+        }
+    }
+    if (worst == nullptr) return "";
+    return fmt::format(" (worst {} in {})", percent_text(worst_error), shortened(worst->name, 80));
+}
+
+std::string metadata_text(const std::vector<MetadataDifference>& differences) {
+    if (differences.empty()) return "";
+
+    std::string text = "; the metadata differs";
+    for (const MetadataDifference& entry : differences) {
+        const auto needs_it = [&](const Family& family) {
+            return entry.key == family.required_metadata || entry.key == family.size_metadata;
+        };
+        if (entry.candidate || entry.key.empty() || std::ranges::none_of(known_families(), needs_it)) continue;
+        text += fmt::format(", and the candidate has lost the '{}' that ComfyUI may build the model from", entry.key);
+    }
+    return text;
+}
 
 double usual_error_of(const Layout& layout) {
     if (layout.format != nullptr) return layout.format->usual_error;
@@ -41,13 +74,18 @@ std::size_t Comparison::count(PairState state) const {
 }
 
 bool Comparison::agrees(std::optional<double> tolerance) const {
-    return std::ranges::all_of(results, [&](const PairResult& result) {
+    for (std::size_t i = 0; i < results.size(); ++i) {
+        const PairResult& result = results[i];
+        if (result.state == PairState::Identical) continue;
+        if (!tolerance) return false;
+
         // A tolerance is about weights, and conversions add or drop these two kinds of flag on purpose.
-        const std::string& name = alignment->pairs[&result - results.data()].name;
-        if (tolerance && (name.ends_with("comfy_attention.config") || is_legacy_flag(name))) return true;
-        return result.state == PairState::Identical ||
-               (tolerance && result.sums && result.sums->rel_l2() <= *tolerance);
-    });
+        const std::string& name = alignment->pairs[i].name;
+        if (is_attention_config(name) || is_legacy_flag(name)) continue;
+        const bool within = result.sums && result.sums->rel_l2() <= *tolerance;
+        if (!within) return false;
+    }
+    return true;
 }
 
 std::string Comparison::verdict() const {
@@ -55,37 +93,22 @@ std::string Comparison::verdict() const {
     const auto mention = [&](std::size_t number, std::string_view what) {
         if (number > 0) parts.push_back(fmt::format("{} {}", number, what));
     };
-    std::optional<std::size_t> worst;
-    double worst_error = 0;
-    std::size_t undecoded = 0;
-    for (std::size_t i = 0; i < results.size(); ++i) {
-        const auto& sums = results[i].sums;
-        if (results[i].state != PairState::Differs) continue;
-        if (!sums) {
-            ++undecoded;
-            continue;
-        }
-        const double error = sums->finite() ? sums->rel_l2() : std::numeric_limits<double>::infinity();
-        if (!worst || error > worst_error) std::tie(worst, worst_error) = std::pair(i, error);
-    }
-    if (count(PairState::Identical) == results.size())
+    const auto is_undecoded = [](const PairResult& result) {
+        return result.state == PairState::Differs && !result.sums;
+    };
+
+    if (count(PairState::Identical) == results.size()) {
         parts.push_back(fmt::format("All {} are identical", counted(results.size(), "layer")));
-    else mention(count(PairState::Identical), "identical");
-    mention(count(PairState::Differs), "different");
-    if (worst)
-        parts.back() +=
-            fmt::format(" (worst {} in {})", percent_text(worst_error), shortened(alignment->pairs[*worst].name, 80));
-    mention(undecoded, "of them not decodable");
+    } else {
+        mention(count(PairState::Identical), "identical");
+    }
+    mention(count(PairState::Differs), "different" + worst_layer_text(*this));
+    mention(static_cast<std::size_t>(std::ranges::count_if(results, is_undecoded)), "of them not decodable");
     mention(count(PairState::ShapeDiffers), "of another shape");
     mention(count(PairState::OnlyReference), "only in the reference");
     mention(count(PairState::OnlyCandidate), "only in the candidate");
     mention(count(PairState::Pending), "not compared yet");
-    std::string text = join(parts, ", ");
-    if (!metadata.empty()) text += "; the metadata differs";
-    const auto lost_config = [](const MetadataDifference& entry) { return entry.key == "config" && !entry.candidate; };
-    if (std::ranges::any_of(metadata, lost_config))
-        text += ", and the candidate has lost the 'config' that ComfyUI may build the model from";
-    return text + ".";
+    return join(parts, ", ") + metadata_text(metadata) + ".";
 }
 
 }  // namespace ql

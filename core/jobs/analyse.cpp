@@ -32,6 +32,7 @@ struct Tally {
     }
 };
 
+/// All that is counted, for one band or for the whole layer.
 struct Partial {
     std::vector<Tally> tallies;  ///< The values first, then each format.
     Histogram rotated;
@@ -59,6 +60,17 @@ std::uint8_t largest_code_byte(Codec codec) {
     throw std::logic_error("a dense codec has no codes");
 }
 
+/// The first format gets the group that the plan chose, where that fits; the others get their default.
+std::optional<Encoding> encoding_for(const AnalysisRequest& request, const Format& format) {
+    const Layer& layer = *request.layer;
+    const bool has_planned_group = request.rotation != 0 && &format == request.formats.front();
+    if (has_planned_group && layer.layout.columns % request.rotation == 0 && is_quantizable(layer) &&
+        !format.misfit(layer.layout.shape)) {
+        return format.encoding_with(request.rotation, request.scales);
+    }
+    return default_encoding(layer, format, request.scales);
+}
+
 class Analyser {
 public:
     Analyser(const AnalysisRequest& request, LayerAnalysis& result)
@@ -69,11 +81,7 @@ public:
         if (const auto rotating = default_encoding(layer_, format_named("int8-convrot"), ScaleMode::Standard))
             result.rotation = rotating->rotation;
         for (const Format* format : request.formats) {
-            const bool planned = request.rotation != 0 && format == request.formats.front() &&
-                                 layer_.layout.columns % request.rotation == 0 && is_quantizable(layer_) &&
-                                 !format->misfit(layer_.layout.shape);
-            const auto encoding = planned ? format->encoding_with(request.rotation, request.scales)
-                                          : default_encoding(layer_, *format, request.scales);
+            const std::optional<Encoding> encoding = encoding_for(request, *format);
             if (!encoding) continue;
             encodings_.push_back(*encoding);
             FormatAnalysis& analysis = result.formats.emplace_back();
@@ -95,6 +103,7 @@ public:
     }
 
 private:
+    /// A few rows from each of sixteen places, evenly spaced.
     std::vector<Slice> sample_bands() const {
         const std::uint64_t wanted =
             std::clamp<std::uint64_t>(kSampleWeights / std::max<std::uint64_t>(result_.columns, 1), 1, result_.rows);
@@ -105,16 +114,16 @@ private:
     }
 
     Partial empty_partial() const {
+        Tally tally;
+        tally.by_row.resize(std::min<std::size_t>(result_.rows, kProfilePoints));
+        tally.column_squares.resize(result_.columns);
+
         Partial partial;
-        partial.tallies.resize(encodings_.size() + 1,
-                               Tally{{},
-                                     {},
-                                     0,
-                                     Profile(std::min<std::size_t>(result_.rows, kProfilePoints)),
-                                     std::vector<float>(result_.columns)});
+        partial.tallies.assign(encodings_.size() + 1, tally);
         return partial;
     }
 
+    /// Counts the differences y - x of one row. Against a row of zeros, those are the values themselves.
     void tally_row(Tally& tally, std::uint64_t row, std::span<const float> x, std::span<const float> y) const {
         const ErrorSums sums = kernels_.difference(x, y.data());
         tally.sums.merge(sums);
@@ -127,10 +136,14 @@ private:
     /// Decoding the largest code under the row's scales gives each weight's ceiling, in any format.
     std::uint64_t count_clipped(Workspace& space, std::span<const float> x, MutableRows encoded,
                                 std::vector<float>& rotated) const {
+        // Clipping happens in the rotated basis, so the weights are rotated and the ceilings are not rotated back.
         rotated.assign(x.begin(), x.end());
-        kernels_.rotate(rotated, std::exchange(encoded.encoding.rotation, 0));
+        kernels_.rotate(rotated, encoded.encoding.rotation);
+        encoded.encoding.rotation = 0;
         std::fill_n(encoded.codes, encoded.code_bytes(), largest_code_byte(encoded.encoding.codec));
         const auto ceilings = space.decode(encoded.view(), space.second_values);
+
+        // A searched int4 row has the code -8, and so reaches further down than up.
         const float reach_down =
             encoded.encoding.codec == Codec::Int4 && encoded.encoding.scales == ScaleMode::Search ? 7.0F / 8 : 1;
         std::uint32_t clipped = 0;
@@ -151,6 +164,16 @@ private:
             ++partial.scales.bins()[bin_of(outer * inner(code))];
     }
 
+    void tally_distribution(std::span<const float> values, std::vector<float>& rotated, Partial& partial) const {
+        partial.moments.add(values);
+        if (result_.rotation == 0) return;
+
+        rotated.assign(values.begin(), values.end());
+        kernels_.rotate(rotated, result_.rotation);
+        kernels_.count(rotated, nullptr, partial.rotated.bins().data());
+        partial.rotated_moments.add(rotated);
+    }
+
     Partial analyse_band(Workspace& space, Slice band) const {
         Partial partial = empty_partial();
         const std::vector<float> zeros(result_.columns);
@@ -161,22 +184,17 @@ private:
             space.check_stop();
             const Rows stored = layer_.layout.read(run.first, run.count, space.source);
             for (std::size_t i = 0; i < run.count; ++i) {
-                const auto x = space.decode(stored.slice(i, 1), space.first_values);
                 tally_stored(space, stored.slice(i, 1), partial);
-                tally_row(partial.tallies[0], run.first + i, zeros, x);
-                partial.moments.add(x);
-                if (result_.rotation != 0) {
-                    rotated.assign(x.begin(), x.end());
-                    kernels_.rotate(rotated, result_.rotation);
-                    kernels_.count(rotated, nullptr, partial.rotated.bins().data());
-                    partial.rotated_moments.add(rotated);
-                }
+                const auto values = space.decode(stored.slice(i, 1), space.first_values);
+                tally_row(partial.tallies[0], run.first + i, zeros, values);
+                tally_distribution(values, rotated, partial);
+
                 for (std::size_t f = 0; f < encodings.size(); ++f) {
-                    const MutableRows encoded = space.target.shaped(encodings[f], 1, x.size());
-                    space.worker().encode(float_rows(x, 1), encoded);
-                    tally_row(partial.tallies[f + 1], run.first + i, x,
-                              space.decode(encoded.view(), space.second_values));
-                    partial.tallies[f + 1].clipped += count_clipped(space, x, encoded, rotated);
+                    Tally& tally = partial.tallies[f + 1];
+                    const MutableRows encoded = space.target.shaped(encodings[f], 1, values.size());
+                    space.worker().encode(float_rows(values, 1), encoded);
+                    tally_row(tally, run.first + i, values, space.decode(encoded.view(), space.second_values));
+                    tally.clipped += count_clipped(space, values, encoded, rotated);
                 }
             }
         }
@@ -208,6 +226,7 @@ private:
         const auto middle = sorted.begin() + (std::ssize(sorted) / 2);
         std::ranges::nth_element(sorted, middle);
         for (std::size_t c = 0; c < squares.size(); ++c) {
+            // Four times the RMS is sixteen times the squares.
             if (squares[c] > 16 * *middle) result_.outlier_columns.push_back(c);
         }
         std::ranges::stable_sort(result_.outlier_columns, std::greater(), [&](std::uint64_t c) { return squares[c]; });
@@ -234,13 +253,11 @@ private:
         for (std::size_t f = 0; f < result_.formats.size(); ++f) {
             const Tally& tally = total_.tallies[f + 1];
             FormatAnalysis& analysis = result_.formats[f];
-            analysis = {analysis.format,
-                        analysis.bytes,
-                        tally.sums,
-                        tally.histogram,
-                        static_cast<double>(tally.clipped) / count,
-                        tally.by_row,
-                        column_profile(tally)};
+            analysis.sums = tally.sums;
+            analysis.errors = tally.histogram;
+            analysis.clipped_share = static_cast<double>(tally.clipped) / count;
+            analysis.by_row = tally.by_row;
+            analysis.by_column = column_profile(tally);
         }
     }
 

@@ -30,29 +30,7 @@ void schedule_scan(TaskList& tasks, Scan& scan, const Checkpoint& source, const 
     tasks.add({.item = layer.name, .finish = [&](Workspace&) { require_undamaged(source, scan); }});
 }
 
-/// Everything that the file needs, in the order of the source's bytes.
-void schedule_plan(TaskList& tasks, const Plan& plan, const os::File& output, std::deque<LayerWriter>& writers,
-                   Scan* scan, ConvertResult& result) {
-    std::vector<std::pair<const Tensor*, std::function<void()>>> steps;
-    for (std::size_t i = 0; i < plan.tensors.size(); ++i) {
-        const Tensor& tensor = plan.tensors[i];
-        if (tensor.source)
-            steps.emplace_back(&tensor,
-                               [&, i] { schedule_copy(tasks, plan.tensors[i], output, plan.file.offsets[i]); });
-    }
-    for (std::size_t i = 0; i < plan.layers.size(); ++i) {
-        if (plan.layers[i].choice.action == Action::Keep) continue;
-        LayerWriter* writer = &writers.emplace_back(plan, plan.layers[i], output, result.statistics, result.layers[i]);
-        const Layer* layer = plan.layers[i].source;
-        steps.emplace_back(layer->stored.weight, [&tasks, &plan, scan, writer, layer] {
-            if (scan != nullptr) schedule_scan(tasks, *scan, *plan.source, *layer);
-            writer->schedule(tasks);
-        });
-    }
-    std::ranges::stable_sort(steps, earlier_in_file, &decltype(steps)::value_type::first);
-    for (const auto& step : steps) step.second();
-}
-
+/// The hash is as long as its placeholder, so no offset moves.
 std::string final_header(const Plan& plan, const std::vector<std::string>& source_hashes) {
     if (!plan.needs_source_hash) return plan.file.header;
     const std::string hash = checkpoint_hash(source_hashes);
@@ -68,45 +46,97 @@ Destination destination_of(const Plan& plan, const ConvertOptions& options) {
     return destination;
 }
 
-ConvertResult convert_once(const PlanPtr& plan, const ConvertOptions& options, const JobContext& context) {
-    const auto started = std::chrono::steady_clock::now();
-    ConvertResult result{plan,
-                         options.destination,
-                         options.statistics || options.verify,
-                         std::vector<LayerOutcome>(plan->layers.size()),
-                         {},
-                         0,
-                         {}};
-    OutputFile output(destination_of(*plan, options), plan->file.size);
-    Verification verification;
-    std::deque<LayerWriter> writers;
-    Scan scan;
-    TaskList tasks(context, "Converting");
-    // Hashing is serial, so it starts first and runs beside the rest.
-    if (plan->needs_source_hash || options.verify)
-        schedule_source_hashes(tasks, *plan->source, verification.source_hashes);
-    schedule_plan(tasks, *plan, output.file(), writers, options.scan ? &scan : nullptr, result);
-    try {
-        tasks.run();
-        require_undamaged(*plan->source, scan);
-    } catch (const Error& error) {
-        // Strange values from a file that is being rewritten are the lesser news.
-        if (error.code() == ErrorCode::BadValues) plan->source->require_intact();
-        throw;
+/// One run of a conversion, on one device.
+class Conversion {
+public:
+    Conversion(const PlanPtr& plan, const ConvertOptions& options, const JobContext& context)
+        : plan_(*plan),
+          options_(options),
+          context_(context),
+          output_(destination_of(*plan, options), plan->file.size),
+          tasks_(context, "Converting") {
+        result_.plan = plan;
+        result_.destination = options.destination;
+        result_.statistics = options.statistics || options.verify;
+        result_.layers.resize(plan->layers.size());
     }
-    // The header goes last, so that the leftover of a killed job never looks like a checkpoint.
-    output.file().write(0, bytes_of(final_header(*plan, verification.source_hashes)));
-    if (options.verify) {
-        verify(*plan, output.file(), context, verification);
-        result.verification = verification;
+
+    ConvertResult run() {
+        // Hashing is serial, so it starts first and runs beside the rest.
+        if (plan_.needs_source_hash || options_.verify)
+            schedule_source_hashes(tasks_, *plan_.source, verification_.source_hashes);
+        schedule_tensors();
+        run_tasks();
+
+        // The header goes last, so that the leftover of a killed job never looks like a checkpoint.
+        output_.file().write(0, bytes_of(final_header(plan_, verification_.source_hashes)));
+        if (options_.verify) {
+            verify(plan_, output_.file(), context_, verification_);
+            result_.verification = verification_;
+        }
+
+        // The flush can take long, so the last look at the source and at the user's wish comes after it.
+        output_.file().flush();
+        plan_.source->require_intact();
+        if (context_.stop.stop_requested()) fail(ErrorCode::Cancelled, "cancelled");
+        output_.commit();
+        return std::move(result_);
     }
-    output.file().flush();
-    plan->source->require_intact();
-    if (context.stop.stop_requested()) fail(ErrorCode::Cancelled, "cancelled");
-    output.commit();
-    result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count();
-    return result;
-}
+
+private:
+    /// A tensor of the plan to copy, or a layer of it to compute.
+    struct Step {
+        const Tensor* reads;
+        bool is_copy;
+        std::size_t index;
+    };
+
+    /// Everything that the file needs, in the order of the source's bytes.
+    void schedule_tensors() {
+        std::vector<Step> steps;
+        for (std::size_t i = 0; i < plan_.tensors.size(); ++i) {
+            if (plan_.tensors[i].source) steps.push_back({.reads = &plan_.tensors[i], .is_copy = true, .index = i});
+        }
+        for (std::size_t i = 0; i < plan_.layers.size(); ++i) {
+            const PlannedLayer& layer = plan_.layers[i];
+            if (layer.choice.action == Action::Keep) continue;
+            steps.push_back({.reads = layer.source->stored.weight, .is_copy = false, .index = i});
+        }
+        std::ranges::stable_sort(steps, earlier_in_file, &Step::reads);
+
+        for (const Step& step : steps) {
+            if (step.is_copy) schedule_copy(tasks_, *step.reads, output_.file(), plan_.file.offsets[step.index]);
+            else schedule_layer(step.index);
+        }
+    }
+
+    void schedule_layer(std::size_t index) {
+        const PlannedLayer& layer = plan_.layers[index];
+        if (options_.scan) schedule_scan(tasks_, scan_, *plan_.source, *layer.source);
+        writers_.emplace_back(plan_, layer, output_.file(), result_.statistics, result_.layers[index]).schedule(tasks_);
+    }
+
+    void run_tasks() {
+        try {
+            tasks_.run();
+            require_undamaged(*plan_.source, scan_);
+        } catch (const Error& error) {
+            // If something is rewriting the source, that is the cause of its strange values, and the thing to report.
+            if (error.code() == ErrorCode::BadValues) plan_.source->require_intact();
+            throw;
+        }
+    }
+
+    const Plan& plan_;
+    const ConvertOptions& options_;
+    const JobContext& context_;
+    ConvertResult result_;
+    Verification verification_;
+    OutputFile output_;
+    Scan scan_;
+    std::deque<LayerWriter> writers_;  ///< A deque, because the stages point to them.
+    TaskList tasks_;
+};
 
 }  // namespace
 
@@ -118,7 +148,12 @@ void require_convertible(const Plan& plan, const ConvertOptions& options) {
 
 ConvertResult convert(const PlanPtr& plan, const ConvertOptions& options, const JobContext& context) {
     require_convertible(*plan, options);
-    return run_on_device(context, [&](const JobContext& on_device) { return convert_once(plan, options, on_device); });
+    return run_on_device(context, [&](const JobContext& on_device) {
+        const auto started = std::chrono::steady_clock::now();
+        ConvertResult result = Conversion(plan, options, on_device).run();
+        result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count();
+        return result;
+    });
 }
 
 }  // namespace ql

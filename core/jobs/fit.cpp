@@ -37,24 +37,24 @@ std::vector<PlanPtr> plans_for(const PlanSources& sources, Selection selection,
 FitTable::FitTable(PlanSources sources, Selection selection, std::span<const Format* const> formats,
                    const JobContext& context)
     : sources_(std::move(sources)), selection_(std::move(selection)) {
+    // How many layers end up quantized is known only after the fit.
     Selection probing = selection_;
     probing.expect_layers.reset();
     const auto plans = plans_for(sources_, probing, formats);
     selection_.format = plans.front()->recipe.format;
     selection_.cast_kept = plans.front()->recipe.cast_kept;
+
+    // A layer that a pin or a rule has given its format is not open to the fit.
     std::vector<Trial> trials = trials_of(plans);
     std::erase_if(trials, [&](const Trial& trial) {
         const auto index = static_cast<std::size_t>(trial.layer - sources_.model->layers().data());
         return std::ranges::all_of(plans, [&](const PlanPtr& plan) { return plan->layers[index].choice.fixed; });
     });
-    const Measurement measured = measure(sources_.model, trials, false, context);
+
+    Measurement measured = measure(sources_.model, trials, false, context);
     device_ = measured.device;
-    for (auto first = measured.trials.begin(); first != measured.trials.end();) {
-        const auto last =
-            std::find_if(first, measured.trials.end(), [&](const Trial& trial) { return trial.layer != first->layer; });
-        add_layer(*first->layer, {first, last});
-        first = last;
-    }
+    for (const std::span<Trial> group : by_layer(measured.trials)) add_layer(*group[0].layer, group);
+
     smallest_items_ = knapsack::curve(items_).front().bytes;
     smallest_size_ = exact_size(knapsack::solve(items_, smallest_items_).value_or(std::vector<std::size_t>()));
 }
@@ -62,12 +62,16 @@ FitTable::FitTable(PlanSources sources, Selection selection, std::span<const For
 void FitTable::add_layer(const Layer& layer, std::span<const Trial> trials) {
     const auto weights = static_cast<double>(element_count(layer.layout.shape));
     weights_ += weights;
+
+    // The first candidate is to leave the layer dense, with no error.
     const Format* cast = layer.layout.quantized ? nullptr : selection_.cast_kept;
     const std::uint64_t dense_bytes =
         cast != nullptr ? element_count(layer.layout.shape) * cast->encoding.bits / 8 : layer.bytes();
     OpenLayer& open = layers_.emplace_back(OpenLayer{&layer, {{Pin{cast, 0, PinOrigin::Fit}, 0}}});
     knapsack::Item& item = items_.emplace_back(knapsack::Item{{dense_bytes, 0}});
+
     for (const Trial& trial : trials) {
+        // Such a layer would stop the conversion.
         if (!(trial.sums.cosine() > trial.format->least_cosine)) continue;
         // Devices total the same f32 sums in other groups; rounding that away keeps the choice the same.
         const double error = static_cast<float>(trial.sums.rel_l2());

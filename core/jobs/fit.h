@@ -46,10 +46,10 @@ private:
     PlanSources sources_;
     Selection selection_;
     std::vector<OpenLayer> layers_;
-    std::vector<knapsack::Item> items_;
+    std::vector<knapsack::Item> items_;  ///< One per open layer, with an option for each of its candidates.
     double weights_ = 0;
-    std::uint64_t smallest_size_ = 0;
-    std::uint64_t smallest_items_ = 0;
+    std::uint64_t smallest_size_ = 0;   ///< Of the whole file.
+    std::uint64_t smallest_items_ = 0;  ///< The open layers' part of that.
     DeviceUse device_;
 };
 

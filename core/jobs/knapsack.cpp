@@ -10,6 +10,7 @@ namespace {
 
 constexpr std::size_t kMostStates = 20'000;
 
+/// A move from one option of an item to a larger one that costs less.
 struct Upgrade {
     std::size_t item;
     std::size_t from;
@@ -57,12 +58,14 @@ std::vector<Upgrade> upgrades_from(std::span<const Item> items, const std::vecto
     return upgrades;
 }
 
+/// A choice for the first few open items: its total, the state before its last item, and that item's option.
 struct State {
     Option total;
     std::size_t parent;
     std::size_t option;
 };
 
+/// The states after one more item, less those that another beats in both bytes and cost.
 std::vector<State> extended(const std::vector<State>& states, const Item& item, std::uint64_t budget) {
     std::vector<State> all;
     for (std::size_t s = 0; s < states.size(); ++s) {
@@ -72,6 +75,8 @@ std::vector<State> extended(const std::vector<State>& states, const Item& item, 
         }
     }
     std::ranges::stable_sort(all, smaller, &State::total);
+
+    // Where the states grow too many, those of nearly equal size are thinned out.
     const std::uint64_t spacing = states.size() > kMostStates ? budget / kMostStates : 0;
     std::vector<State> front;
     for (const State& state : all) {
@@ -80,6 +85,22 @@ std::vector<State> extended(const std::vector<State>& states, const Item& item, 
             front.push_back(state);
     }
     return front;
+}
+
+/// The kExactItems items that have an upgrade closest to the margin.
+std::vector<std::size_t> nearest_to_margin(std::size_t item_count, const std::vector<Upgrade>& upgrades,
+                                           std::size_t margin) {
+    std::vector<std::size_t> distance(item_count, SIZE_MAX);
+    for (std::size_t u = 0; u < upgrades.size(); ++u) {
+        std::size_t& least = distance[upgrades[u].item];
+        least = std::min(least, std::max(u, margin) - std::min(u, margin));
+    }
+
+    std::vector<std::size_t> nearest(item_count);
+    std::iota(nearest.begin(), nearest.end(), std::size_t{0});
+    std::ranges::stable_sort(nearest, {}, [&](std::size_t item) { return distance[item]; });
+    nearest.resize(std::min(nearest.size(), kExactItems));
+    return nearest;
 }
 
 /// Finds the best options for the `open` items, with the others as they are.
@@ -94,6 +115,8 @@ void settle_exactly(std::span<const Item> items, const std::vector<std::size_t>&
     std::vector<std::vector<State>> levels{{State{{}, 0, 0}}};
     for (const std::size_t i : open) levels.push_back(extended(levels.back(), items[i], room));
     if (levels.back().back().total.cost >= cost) return;
+
+    // The last state costs least. Its parents give the options, from the last item to the first.
     std::size_t at = levels.back().size() - 1;
     for (std::size_t level = open.size(); level > 0; --level) {
         choice[open[level - 1]] = levels[level][at].option;
@@ -107,6 +130,8 @@ std::optional<std::vector<std::size_t>> solve(std::span<const Item> items, std::
     std::vector<std::size_t> choice = smallest_choice(items);
     std::uint64_t used = total_of(items, choice).bytes;
     if (used > budget) return std::nullopt;
+
+    // Take every upgrade that fits, the most rewarding first. The margin is the first that does not.
     const auto upgrades = upgrades_from(items, choice);
     std::size_t margin = upgrades.size();
     for (std::size_t u = 0; u < upgrades.size(); ++u) {
@@ -119,14 +144,9 @@ std::optional<std::vector<std::size_t>> solve(std::span<const Item> items, std::
             margin = std::min(margin, u);
         }
     }
-    std::vector<std::size_t> distance(items.size(), SIZE_MAX);
-    for (std::size_t u = 0; u < upgrades.size(); ++u)
-        distance[upgrades[u].item] = std::min(distance[upgrades[u].item], u > margin ? u - margin : margin - u);
-    std::vector<std::size_t> open(items.size());
-    std::iota(open.begin(), open.end(), std::size_t{0});
-    std::ranges::stable_sort(open, {}, [&](std::size_t i) { return distance[i]; });
-    open.resize(std::min(open.size(), kExactItems));
-    settle_exactly(items, open, budget, choice);
+
+    // Greed errs only around the margin, so the items there are chosen again, exactly.
+    settle_exactly(items, nearest_to_margin(items.size(), upgrades, margin), budget, choice);
     return choice;
 }
 

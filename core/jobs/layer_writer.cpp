@@ -58,6 +58,7 @@ ErrorSums LayerWriter::encode_run(Workspace& space, Slice run, const MutableRows
     const Rows source = space.read_dense(layer_, run);
     ErrorSums sums = space.worker().encode(source, target);
     if (!sums.finite()) require_finite(*plan_.source, layer_, run.first, source, space);
+    // Encoding sees the errors only in the rotated basis, so the largest one takes a decode.
     if (statistics_) sums = space.worker().compare(source, target.view(), nullptr);
     return space.exact_if_needed(sums, source, target.view());
 }
@@ -131,27 +132,35 @@ void LayerWriter::finish() {
               plan_.source->name(), layer_.name, format.name, outcome_.sums.cosine(), format.least_cosine);
 }
 
+void LayerWriter::refuse_overflow() const {
+    const std::string wider = planned_.choice.encoding.codec == Codec::F16 ? "bf16" : "fp32";
+    fail_with({{RemedyKind::PinLayers, {layer_.name}, wider}, keep_layer(layer_.name)}, ErrorCode::BadValues,
+              "{}: {} holds values too large for {}; choose {}, or keep the tensor as it is", plan_.source->name(),
+              layer_.key(), planned_.choice.format->name, wider);
+}
+
 void LayerWriter::decode_band(Workspace& space, Slice band) {
     const Encoding& encoding = planned_.choice.encoding;
     const Layout& layout = layer_.layout;
     for (const Slice run : space.runs_of(band, layout.columns)) {
         space.check_stop();
         const auto values = space.decode(layout.read(run.first, run.count, space.source), space.second_values);
+
         // A dense tensor may hold infinity on purpose, as masks do. Codes and scales never mean it.
         const bool finite_by_nature = layout.quantized || layer_.stored.weight->dtype == DType::F64;
         if (finite_by_nature && !cpu::best_kernels().difference(values, values.data()).finite()) {
             require_finite(*plan_.source, layer_, run.first, float_rows(values, run.count), space);
         }
-        const MutableRows target = space.target.shaped(encoding, run.count, layout.columns);
-        if (encoding.codec != Codec::F32 && cpu::best_kernels().narrow(values, encoding.codec, target.codes)) {
-            const std::string wider = encoding.codec == Codec::F16 ? "bf16" : "fp32";
-            fail_with({{RemedyKind::PinLayers, {layer_.name}, wider}, keep_layer(layer_.name)}, ErrorCode::BadValues,
-                      "{}: {} holds values too large for {}; choose {}, or keep the tensor as it is",
-                      plan_.source->name(), layer_.key(), planned_.choice.format->name, wider);
+
+        const std::uint64_t offset = run.first * encoding.code_bytes(layout.columns);
+        if (encoding.codec == Codec::F32) {
+            write(Part::Codes, offset, values.data(), values.size_bytes());
+            continue;
         }
-        write(Part::Codes, run.first * encoding.code_bytes(layout.columns),
-              encoding.codec == Codec::F32 ? static_cast<const void*>(values.data()) : target.codes,
-              target.code_bytes());
+        const MutableRows target = space.target.shaped(encoding, run.count, layout.columns);
+        const bool overflowed = cpu::best_kernels().narrow(values, encoding.codec, target.codes);
+        if (overflowed) refuse_overflow();
+        write(Part::Codes, offset, target.codes, target.code_bytes());
     }
     write_back(band);
 }

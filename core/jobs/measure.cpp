@@ -46,8 +46,6 @@ public:
           on_trial_(on_trial),
           range_(layer_) {}
 
-    const Tensor* weight() const { return layer_.stored.weight; }
-
     void schedule(TaskList& tasks) {
         std::vector<Encoding> encodings;
         for (const Trial& trial : trials_) encodings.push_back(trial.encoding);
@@ -64,6 +62,8 @@ private:
                           Histogram* errors) const {
         const ErrorSums sums = space.worker().measure(rows, encoding, errors);
         if (sums.trustworthy(rows.count())) return sums;
+
+        // Either a weight is not finite, or the weights are too large or too small for sums in f32.
         require_finite(source_, layer_, run.first, rows, space);
         const MutableRows encoded = space.target.shaped(encoding, rows.rows, rows.columns);
         space.worker().encode(rows, encoded);
@@ -125,23 +125,31 @@ std::vector<Trial> trials_of(std::span<const PlanPtr> plans) {
     return trials;
 }
 
+std::vector<std::span<Trial>> by_layer(std::span<Trial> trials) {
+    std::vector<std::span<Trial>> groups;
+    while (!trials.empty()) {
+        std::size_t count = 1;
+        while (count < trials.size() && trials[count].layer == trials[0].layer) ++count;
+        groups.push_back(trials.first(count));
+        trials = trials.subspan(count);
+    }
+    return groups;
+}
+
 Measurement measure(const CheckpointPtr& source, const std::vector<Trial>& trials, bool histograms,
                     const JobContext& context, const std::function<void(const Trial&)>& on_trial) {
     source->require_intact();
     for (const Trial& trial : trials) source->require_readable(*trial.layer);
     return run_on_device(context, [&](const JobContext& on_device) {
         Measurement result{source, trials, {}};
+        std::vector<std::span<Trial>> layers = by_layer(result.trials);
+        std::ranges::stable_sort(layers, earlier_in_file,
+                                 [](std::span<Trial> group) { return group[0].layer->stored.weight; });
+
         std::deque<LayerMeter> meters;
-        std::vector<LayerMeter*> order;
-        for (auto first = result.trials.begin(); first != result.trials.end();) {
-            const auto last = std::find_if(first, result.trials.end(),
-                                           [&](const Trial& trial) { return trial.layer != first->layer; });
-            order.push_back(&meters.emplace_back(*source, std::span(first, last), histograms, on_trial));
-            first = last;
-        }
-        std::ranges::stable_sort(order, earlier_in_file, &LayerMeter::weight);
         TaskList tasks(on_device, "Measuring");
-        for (LayerMeter* meter : order) meter->schedule(tasks);
+        for (const std::span<Trial> group : layers)
+            meters.emplace_back(*source, group, histograms, on_trial).schedule(tasks);
         tasks.run();
         source->require_intact();
         return result;

@@ -35,6 +35,9 @@ struct Measurement {
 /// A trial for each layer that any of the plans quantizes, by layer and then by plan, without repeats.
 std::vector<Trial> trials_of(std::span<const PlanPtr> plans);
 
+/// Splits such a list into the trials of each layer.
+std::vector<std::span<Trial>> by_layer(std::span<Trial> trials);
+
 /// Fills in the errors of the trials, reading each layer once for all its formats. Nothing is written.
 /// `on_trial` is called for each as soon as it is known, from any of the job's threads.
 Measurement measure(const CheckpointPtr& source, const std::vector<Trial>& trials, bool histograms,

@@ -27,6 +27,38 @@ bool suits(const Layer& layer, const Pin& assume) {
     return (layer.stored.scale()->shape.size() == 2) == format->comfy.row_scales_as_column;
 }
 
+using LayersByChange = std::map<std::string, std::vector<std::string>>;
+
+/// A plan that keeps every layer, each declared as ComfyUI expects.
+PlanPtr plan_copy(const CheckpointPtr& source, const Pin& assume, LayersByChange& layers_by_change) {
+    auto plan = std::make_shared<Plan>();
+    plan->source = source;
+    plan->recipe = generic_recipe();
+    plan->metadata = source->metadata();
+
+    // An assumption that suits no layer is applied to all, so that the refusal says what is wrong with it.
+    const auto settles = [&](const Layer& layer) { return is_uncertain(layer) && suits(layer, assume); };
+    const bool settles_some = std::ranges::any_of(source->layers(), settles);
+
+    Assembler assembler(*plan);
+    for (const Layer& layer : source->layers()) {
+        const Pin assumed = settles_some && !suits(layer, assume) ? Pin() : assume;
+        if (assumed.format == nullptr) source->require_undisputed(layer);
+        const Carried carried = carry_for_comfyui(*source, layer, assumed);
+        const std::string reason = carried.changes.empty() ? "unchanged" : join(carried.changes, "; ");
+        assembler.add_kept(layer, {.reason = reason}, carried);
+
+        for (const std::string& change : carried.changes) layers_by_change[change].push_back(layer.name);
+        if (layer.header_name.empty() || !carried.marker) continue;
+        const char* header_change = layer.header_misfits
+                                        ? "dropped a stale header entry"
+                                        : "moved the marker from the header into a tensor of the right name";
+        layers_by_change[header_change].push_back(layer.name);
+    }
+    assembler.finish();
+    return plan;
+}
+
 /// Without the header's entries, an undeclared int8 layer would pass for an early, unrotated one.
 void require_evidence_kept(const Checkpoint& source, const Repair& repair) {
     if (source.marker_header_problem().empty() && source.stray_header_names().empty()) return;
@@ -76,29 +108,9 @@ Repair plan_repair(const CheckpointPtr& source, const Pin& assume) {
              "it is whole",
              source->name());
     }
-    auto plan = std::make_shared<Plan>();
-    plan->source = source;
-    plan->recipe = generic_recipe();
-    plan->metadata = source->metadata();
-    Assembler assembler(*plan);
-    std::map<std::string, std::vector<std::string>> layers_by_change;
-    const bool some_fit = std::ranges::any_of(
-        source->layers(), [&](const Layer& layer) { return is_uncertain(layer) && suits(layer, assume); });
-    for (const Layer& layer : source->layers()) {
-        const Pin own = suits(layer, assume) || !some_fit ? assume : Pin();
-        if (own.format == nullptr) source->require_undisputed(layer);
-        const Carried carried = carry_for_comfyui(*source, layer, own);
-        for (const std::string& change : carried.changes) layers_by_change[change].push_back(layer.name);
-        if (!layer.header_name.empty() && carried.marker) {
-            layers_by_change[layer.header_misfits ? "dropped a stale header entry"
-                                                  : "moved the marker from the header into a tensor of the right name"]
-                .push_back(layer.name);
-        }
-        assembler.add_kept(layer, {.reason = carried.changes.empty() ? "unchanged" : join(carried.changes, "; ")},
-                           carried);
-    }
-    assembler.finish();
 
+    LayersByChange layers_by_change;
+    const PlanPtr plan = plan_copy(source, assume, layers_by_change);
     Repair repair{plan, {}, check_headers(plan->preview()).findings};
     for (Finding& finding : repair.remaining) {
         // What remains is the source's to mend: the preview is no file.
@@ -106,6 +118,7 @@ Repair plan_repair(const CheckpointPtr& source, const Pin& assume) {
     }
     std::erase_if(repair.remaining, [](const Finding& finding) { return finding.severity != Severity::Error; });
     require_evidence_kept(*source, repair);
+
     note_file_changes(*source, repair.changes);
     for (auto& [what, layers] : layers_by_change) repair.changes.push_back({what, std::move(layers)});
     if (repair.changes.empty() && !repair.remaining.empty()) refuse_to_guess(*source, repair.remaining);

@@ -17,7 +17,10 @@ struct ErrorTotals {
     void add(const std::string& layer, const ErrorSums& sums) {
         ++layers;
         sum += sums.rel_l2();
-        if (sums.rel_l2() > worst) std::tie(worst, worst_layer) = std::pair(sums.rel_l2(), layer);
+        if (sums.rel_l2() > worst) {
+            worst = sums.rel_l2();
+            worst_layer = layer;
+        }
     }
     double mean() const { return sum / static_cast<double>(layers); }
 };
@@ -53,8 +56,9 @@ Table format_summary(const Checkpoint& checkpoint) {
     std::map<std::string, Totals> by_format;
     for (const Layer& layer : checkpoint.layers()) {
         Totals& totals = by_format[layer.layout.name];
-        totals = {totals.layers + 1, totals.parameters + element_count(layer.layout.shape),
-                  totals.bytes + layer.bytes()};
+        totals.layers += 1;
+        totals.parameters += element_count(layer.layout.shape);
+        totals.bytes += layer.bytes();
     }
     Table table{{{"format", "Format"},
                  {"layers", "Layers", CellKind::Count},

@@ -12,26 +12,29 @@ Device cpu_device() {
 }
 
 void choose_device(JobContext& context, std::span<const Device> devices, const std::string& id) {
-    if (id != "auto" && id != "cpu" && id != "cuda" && !(id.starts_with("cuda:") && is_number(id.substr(5)))) {
+    const bool numbered = id.starts_with("cuda:") && is_number(id.substr(5));
+    if (id != "auto" && id != "cpu" && id != "cuda" && !numbered)
         fail(ErrorCode::Usage, "'{}' is not a device; use auto, cpu, cuda or cuda:N", id);
-    }
     context.backend = cpu_backend();
     context.fall_back = false;
     if (id == "cpu") return;
-    const auto wanted = [&](const Device& device) {
-        return device.id != "cpu" && (device.id == id || device.id == "cuda" || !id.starts_with("cuda:"));
-    };
-    const auto usable =
-        std::ranges::find_if(devices, [&](const Device& device) { return wanted(device) && device.backend; });
-    if (usable != devices.end()) {
-        context.backend = usable->backend;
-        context.fall_back = id == "auto";
-    } else if (id != "auto") {
-        const auto named = std::ranges::find_if(devices, wanted);
-        fail_with({{RemedyKind::UseCpu}, {RemedyKind::ShowDevices}}, ErrorCode::Device,
-                  "device {} cannot be used: {}; use the CPU", id,
-                  named != devices.end() ? named->problem : "there is no such GPU ");
+
+    std::string problem;
+    for (const Device& device : devices) {
+        // The entry "cuda", without a number, stands for a driver that could not even list its cards.
+        const bool meant = !numbered || device.id == id || device.id == "cuda";
+        if (device.id == "cpu" || !meant) continue;
+        if (device.backend) {
+            context.backend = device.backend;
+            context.fall_back = id == "auto";
+            return;
+        }
+        if (problem.empty()) problem = device.problem;
     }
+
+    if (id == "auto") return;
+    fail_with({{RemedyKind::UseCpu}, {RemedyKind::ShowDevices}}, ErrorCode::Device,
+              "device {} cannot be used: {}; use the CPU", id, problem.empty() ? "there is no such GPU" : problem);
 }
 
 }  // namespace ql

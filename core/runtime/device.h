@@ -13,7 +13,7 @@ struct KernelSpeed {
 
 /// An entry of the device list.
 struct Device {
-    std::string id;  ///< What --device takes.
+    std::string id;  ///< "cpu" or "cuda:N".
     std::string name;
     std::uint64_t memory = 0;
     std::string problem{};  ///< Why it cannot be used; then it has no backend.

@@ -36,8 +36,9 @@ public:
     ErrorSums exact_if_needed(const ErrorSums& sums, const Rows& reference, const Rows& candidate);
     std::span<float> decode(const Rows& rows, RowBuffer& into);
 
+    // Scratch memory, which any slice may use and none may expect to last.
     ReadBuffer source;
-    ReadBuffer other;
+    ReadBuffer other;  ///< For the second side of a comparison.
     RowBuffer target;
     RowBuffer first_values;
     RowBuffer second_values;

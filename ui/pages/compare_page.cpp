@@ -16,6 +16,18 @@ constexpr std::array<const char*, kPairStateCount> kStateTitles{
     "Pending", "Identical", "Differ", "Other shape", "Only in reference", "Only in candidate"};
 constexpr auto kChooseFiles = "Choose a reference and a candidate, or drop two files here.";
 
+/// A pair's views point into both checkpoints, so this pointer keeps them open for as long as a job has it.
+PairPtr shared_pair(const Comparison& comparison, const LayerPair& pair) {
+    struct Owners {
+        CheckpointPtr reference;
+        CheckpointPtr candidate;
+        std::shared_ptr<const Alignment> alignment;
+    };
+    const auto owners =
+        std::make_shared<Owners>(Owners{comparison.reference, comparison.candidate, comparison.alignment});
+    return {owners, &pair};
+}
+
 QString why_no_maps(const LayerPair& pair) {
     if (pair.reference.empty() || pair.candidate.empty()) return "This layer is in only one of the files.";
     if (!pair.reference.readable() || !pair.candidate.readable()) return "One of the two layers cannot be decoded.";
@@ -223,12 +235,7 @@ void ComparePage::show_current_pair() {
     note_->setText(row ? shown(pair_summary(*pair, comparison_.results[*row])) : QString());
     if (pair != nullptr && pair == pair_.get()) return;
     const QString obstacle = pair != nullptr ? why_no_maps(*pair) : "Select a layer to see where it differs.";
-    // The pair's views point into both checkpoints, so they stay open as long as a job has it.
-    pair_ = obstacle.isEmpty()
-                ? PairPtr(std::make_shared<std::tuple<CheckpointPtr, CheckpointPtr, std::shared_ptr<const Alignment>>>(
-                              comparison_.reference, comparison_.candidate, comparison_.alignment),
-                          pair)
-                : nullptr;
+    pair_ = obstacle.isEmpty() ? shared_pair(comparison_, *pair) : nullptr;
     heat_->set_pair(pair_, obstacle);
     counting_.cancel();
     values_->show_nothing(pair_ ? "Reading…" : obstacle);
