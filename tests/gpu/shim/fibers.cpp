@@ -6,6 +6,13 @@
 #include <array>
 #include <vector>
 
+#if defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#include <sanitizer/tsan_interface.h>
+#define QL_THREAD_SANITIZER
+#endif
+#endif
+
 namespace ql::shim {
 namespace {
 
@@ -14,8 +21,23 @@ constexpr std::size_t kStackBytes = std::size_t{96} * 1024;
 
 enum class Wait : std::uint8_t { Shuffle, Barrier, Done };
 
+/// A place to switch to. ThreadSanitizer keeps a call stack of its own for each, and must be told of every switch.
+struct Context {
+    ucontext_t registers{};
+    void* sanitizer_fiber = nullptr;
+};
+
+void switch_between(Context& from, const Context& to) {
+#ifdef QL_THREAD_SANITIZER
+    from.sanitizer_fiber = __tsan_get_current_fiber();
+    __tsan_switch_to_fiber(to.sanitizer_fiber, 0);
+#endif
+    swapcontext(&from.registers, &to.registers);
+}
+
 struct Fiber {
-    ucontext_t context{};
+    Context context;
+    bool started = false;
     std::vector<char> stack = std::vector<char>(kStackBytes);
     Wait wait = Wait::Done;
     int barriers = 0;
@@ -26,7 +48,7 @@ struct Fiber {
 
 struct Block {
     std::vector<Fiber> fibers = std::vector<Fiber>(256);
-    ucontext_t scheduler{};
+    Context scheduler;
     unsigned current = 0;
     Schedule schedule;
     const std::function<void()>* kernel = nullptr;
@@ -40,18 +62,31 @@ Block& block() {
 void yield(Wait wait) {
     Fiber& fiber = block().fibers[block().current];
     fiber.wait = wait;
-    swapcontext(&fiber.context, &block().scheduler);
+    switch_between(fiber.context, block().scheduler);
 }
 
 void fiber_main() {
-    (*block().kernel)();
-    yield(Wait::Done);
+    for (;;) {
+        (*block().kernel)();
+        yield(Wait::Done);
+    }
+}
+
+void restart(Fiber& fiber) {
+    ucontext_t& registers = fiber.context.registers;
+    getcontext(&registers);
+    registers.uc_stack = {.ss_sp = fiber.stack.data(), .ss_flags = 0, .ss_size = fiber.stack.size()};
+    makecontext(&registers, fiber_main, 0);
+#ifdef QL_THREAD_SANITIZER
+    if (fiber.started) __tsan_destroy_fiber(fiber.context.sanitizer_fiber);
+    fiber.context.sanitizer_fiber = __tsan_create_fiber(0);
+#endif
+    fiber.started = true;
 }
 
 void prepare(Fiber& fiber) {
-    getcontext(&fiber.context);
-    fiber.context.uc_stack = {.ss_sp = fiber.stack.data(), .ss_flags = 0, .ss_size = fiber.stack.size()};
-    makecontext(&fiber.context, fiber_main, 0);
+    // A fiber that ran its kernel to the end goes round again. One that a fault left midway cannot.
+    if (!fiber.started || fiber.wait != Wait::Done) restart(fiber);
     fiber.barriers = 0;
     fiber.shuffles = 0;
 }
@@ -62,7 +97,7 @@ bool run_warp(unsigned warp) {
     for (;;) {
         for (unsigned lane = 0; lane < kWarp; ++lane) {
             block().current = (warp * kWarp) + (block().schedule.backwards ? kWarp - 1 - lane : lane);
-            swapcontext(&block().scheduler, &block().fibers[block().current].context);
+            switch_between(block().scheduler, block().fibers[block().current].context);
         }
         if (std::ranges::count(lanes, lanes[0].wait, &Fiber::wait) != kWarp) return false;
         if (lanes[0].wait != Wait::Shuffle) return true;
