@@ -1,5 +1,6 @@
 """Compiles every source file and header by itself, since the unity build lets one file use another's includes."""
 
+import itertools
 import json
 import os
 import re
@@ -19,7 +20,7 @@ INCLUDE = re.compile(r'^#include "([^"]+)"', re.MULTILINE)
 def preprocessor_flags(command: str) -> list[str]:
     words = shlex.split(command)
     flags: list[str] = []
-    for word, following in zip(words, words[1:], strict=False):
+    for word, following in itertools.pairwise(words):
         if word == "-isystem":
             flags += [word, following]
         elif word.startswith(("-I", "-D")) or word == "-fPIC":
