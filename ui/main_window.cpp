@@ -101,8 +101,14 @@ void MainWindow::use_chosen_device() {
 }
 
 void MainWindow::show_file(const std::string& name, const std::function<void()>& show) {
-    if (session_.checkpoint() && session_.checkpoint()->name() == name) show();
-    else session_.open(to_path(name), show);
+    if (session_.checkpoint() && session_.checkpoint()->name() == name) {
+        show();
+        return;
+    }
+    const QString question =
+        "Opening " + file_name(to_path(name)) + " discards the formats that you have set for layers.";
+    if (convert_->has_pins() && !confirm(this, question, "Open it", "Stay here")) return;
+    session_.open(to_path(name), show);
 }
 
 void MainWindow::apply_remedy(const Remedy& remedy) {
@@ -113,7 +119,7 @@ void MainWindow::apply_remedy(const Remedy& remedy) {
     } else if (kind == RemedyKind::UseCpu) {
         choose_value(devices_, "cpu");
         use_chosen_device();
-    } else if (kind == RemedyKind::CompareWithSource) {
+    } else if (kind == RemedyKind::CompareWithOriginal) {
         if (const auto source = ask_checkpoint(this, "Choose the file that it was made from"))
             open_paths({*source, to_path(remedy.file)});
     } else if (kind == RemedyKind::Inspect) {

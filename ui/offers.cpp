@@ -25,7 +25,7 @@ RemedyButton button_for(const Remedy& remedy) {
         case RemedyKind::Check: return {Place::MainWindow, "Check the file"};
         case RemedyKind::Repair: return {Place::MainWindow, "Go to Repair"};
         case RemedyKind::RepairAssuming: return {Place::MainWindow, "Assume a format"};
-        case RemedyKind::CompareWithSource: return {Place::MainWindow, "Compare with its source…"};
+        case RemedyKind::CompareWithOriginal: return {Place::MainWindow, "Compare with the original…"};
 
         case RemedyKind::FollowFile:
         case RemedyKind::ShowPlan:

@@ -120,8 +120,16 @@ void Session::save(const Path& path, std::function<std::string(const JobContext&
         [this](const Path& written) { emit noticed({Tone::Good, "Saved " + shown(to_text(written))}); });
 }
 
+void Session::count_as_work(const BackgroundJob& job) {
+    connect(&job, &BackgroundJob::running_changed, this, [this, &job](bool running) {
+        if (running) working_.insert(&job);
+        else working_.erase(&job);
+    });
+}
+
 std::size_t Session::unfinished_work() const {
-    return queue_.unfinished() + static_cast<std::size_t>(std::ranges::count_if(saving_, &BackgroundJob::running));
+    return queue_.unfinished() + working_.size() +
+           static_cast<std::size_t>(std::ranges::count_if(saving_, &BackgroundJob::running));
 }
 
 void Session::watch(const QObject* owner, std::vector<CheckpointPtr> checkpoints, std::function<void()> reopen) {

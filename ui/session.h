@@ -8,6 +8,8 @@
 
 #include <QTimer>
 
+#include <set>
+
 namespace ql::ui {
 
 /// What a banner says and offers.
@@ -50,7 +52,9 @@ public:
     void report_fallback(const DeviceUse& device);
     /// Writes a report in the background, never over a checkpoint. `text` captures by value.
     void save(const Path& path, std::function<std::string(const JobContext&)> text);
-    /// Conversions and reports not yet written.
+    /// From now on, the job counts as unfinished work while it runs.
+    void count_as_work(const BackgroundJob& job);
+    /// Conversions, repairs and reports not yet written.
     std::size_t unfinished_work() const;
     /// Raises a banner, once, if the files of what `owner` now has open change.
     void watch(const QObject* owner, std::vector<CheckpointPtr> checkpoints, std::function<void()> reopen = {});
@@ -79,6 +83,7 @@ private:
     std::vector<Device> devices_{cpu_device()};
     std::string device_ = "auto";
     std::map<const QObject*, Watched> watched_;
+    std::set<const BackgroundJob*> working_;
     QTimer poll_timer_;
     ConversionQueue queue_;
     BackgroundJob opening_;

@@ -35,11 +35,13 @@ void print_result(const ConvertResult& result, const Comparison* agreement, Cons
 
 int run_convert(const Options& options, Console& console) {
     const ConvertRequest request = convert_request(options);
-    const bool reads_weights = !request.dry_run || !request.goal.empty();
-    const JobContext context = console.job(options, reads_weights);
-
+    // A GPU takes a while to start, so only a fit does that before the sources have been opened.
+    const bool fits = !request.goal.empty();
+    JobContext context = console.job(options, fits);
     const PreparedConversion conversion = prepare(request, context);
     console.note_fallback(conversion.fitted_on);
+    if (!fits && !request.dry_run) context = console.job(options, true);
+
     conversion.require_runnable();
     for (const std::string& warning : conversion.warnings) console.warn(warning);
     if (!options.like.empty() && !options.formats.empty() && request.goal.empty()) {

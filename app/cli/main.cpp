@@ -10,15 +10,18 @@ namespace {
 int run(const std::vector<std::string>& arguments) {
     // Known before parsing, so that a mistake in the arguments is reported as JSON too.
     Console console(std::ranges::find(arguments, "--json") != arguments.end());
+    std::string command;
     try {
         const std::map<std::string, int (*)(const Options&, Console&)> commands{
             {"inspect", run_inspect},   {"measure", run_measure}, {"convert", run_convert}, {"compare", run_compare},
             {"check", run_check},       {"repair", run_repair},   {"recipes", run_recipes}, {"devices", run_devices},
             {"selftest", run_selftest}, {"demo", run_demo}};
         const auto options = parse_options(arguments);
-        return options ? commands.at(options->command)(*options, console) : 0;
+        if (!options) return 0;
+        command = options->command;
+        return commands.at(command)(*options, console);
     } catch (const std::exception&) {
-        console.error(with_flags(current_error()));
+        console.error(with_flags(current_error(), command));
         return 2;
     }
 }

@@ -25,11 +25,17 @@ std::string pin_flags(const Remedy& remedy) {
     return shortened(join(flags, " "), kLongestArgument);
 }
 
-/// What to type. `convert` goes before the flags of that command.
-std::string typed(const Remedy& remedy, const std::string& convert) {
+/// What to type after `command` has failed; empty if that command has no way to do it.
+std::string typed(const Remedy& remedy, const std::string& command) {
     const std::string file = shell_quoted(remedy.file);
+    const bool writes = command == "convert" || command == "repair";
+    // Under any other command, the flags that choose layers need a conversion to go with them.
+    const bool chooses_layers = command == "convert" || command == "measure";
+    const std::string convert =
+        chooses_layers ? "" : fmt::format("quantlens-cli convert {} DST ", remedy.file.empty() ? "ORIGINAL" : file);
+
     switch (remedy.kind) {
-        case RemedyKind::Replace: return "--force";
+        case RemedyKind::Replace: return writes ? "--force" : "";
         case RemedyKind::KeepLayers: return convert + exclude_flag(remedy.layers);
         case RemedyKind::PinLayers: return convert + pin_flags(remedy);
         case RemedyKind::IncludeLayers: return convert + "--include RE";
@@ -46,7 +52,7 @@ std::string typed(const Remedy& remedy, const std::string& convert) {
         case RemedyKind::RepairAssuming:
             return fmt::format("quantlens-cli repair {} DST --assume {}", file,
                                remedy.format.empty() ? "FORMAT" : remedy.format);
-        case RemedyKind::CompareWithSource: return "quantlens-cli compare SOURCE " + file;
+        case RemedyKind::CompareWithOriginal: return "quantlens-cli compare ORIGINAL " + file;
         case RemedyKind::ShowPlan: return "--dry-run, without --expect-layers";
         case RemedyKind::ShowRecipes: return "quantlens-cli recipes";
         case RemedyKind::ShowDevices: return "quantlens-cli devices";
@@ -54,21 +60,23 @@ std::string typed(const Remedy& remedy, const std::string& convert) {
     return "";
 }
 
-std::string followed_by_remedies(const std::string& message, const Remedies& remedies, const std::string& convert) {
+std::string followed_by_remedies(const std::string& message, const Remedies& remedies, const std::string& command) {
     std::vector<std::string> ways;
-    for (const Remedy& remedy : remedies) ways.push_back(typed(remedy, convert));
+    for (const Remedy& remedy : remedies) {
+        if (std::string way = typed(remedy, command); !way.empty()) ways.push_back(std::move(way));
+    }
     return ways.empty() ? message : fmt::format("{} ({})", message, join(ways, "; "));
 }
 
 }  // namespace
 
-Error with_flags(const Error& error) {
-    return {error.code(), followed_by_remedies(error.what(), error.remedies(), ""), error.remedies()};
+Error with_flags(const Error& error, const std::string& command) {
+    return {error.code(), followed_by_remedies(error.what(), error.remedies(), command), error.remedies()};
 }
 
 void add_flags(std::vector<Finding>& findings) {
     for (Finding& finding : findings) {
-        finding.message = followed_by_remedies(finding.message, finding.remedies, "quantlens-cli convert ");
+        finding.message = followed_by_remedies(finding.message, finding.remedies, "check");
     }
 }
 

@@ -7,7 +7,7 @@
 namespace ql::cli {
 
 /// The error with its remedies added to its message, as flags and commands.
-Error with_flags(const Error& error);
+Error with_flags(const Error& error, const std::string& command);
 void add_flags(std::vector<Finding>& findings);
 
 }  // namespace ql::cli

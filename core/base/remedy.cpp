@@ -19,7 +19,7 @@ std::string_view remedy_name(RemedyKind kind) {
         case RemedyKind::Check: return "check";
         case RemedyKind::Repair: return "repair";
         case RemedyKind::RepairAssuming: return "repair-assuming";
-        case RemedyKind::CompareWithSource: return "compare-with-source";
+        case RemedyKind::CompareWithOriginal: return "compare-with-original";
         case RemedyKind::ShowPlan: return "show-plan";
         case RemedyKind::ShowRecipes: return "show-recipes";
         case RemedyKind::ShowDevices: return "show-devices";

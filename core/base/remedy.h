@@ -26,7 +26,7 @@ enum class RemedyKind : std::uint8_t {
     Check,
     Repair,
     RepairAssuming,  ///< Repair it, told the format that nothing in it declares.
-    CompareWithSource,
+    CompareWithOriginal,
 
     // Lists to look at.
     ShowPlan,
@@ -39,7 +39,7 @@ enum class RemedyKind : std::uint8_t {
 struct Remedy {
     RemedyKind kind;
     std::vector<std::string> layers{};
-    std::string format{};
+    std::string format{};  ///< As a pin is written: a name, perhaps with a rotation group.
     std::string file{};
 };
 

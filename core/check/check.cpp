@@ -17,6 +17,7 @@ Finding finding_of(const RuleText& text, std::vector<std::string> layers, const 
                     .repairable = text.repairable,
                     .loader_specific = text.loader_specific,
                     .file_change = std::string(text.file_change)};
+    if (text.repairable) finding.remedies.push_back({RemedyKind::Repair});
     for (const std::optional<RemedyKind>& kind : text.remedies) {
         if (!kind) continue;
         Remedy& remedy = finding.remedies.emplace_back(Remedy{*kind});
@@ -45,14 +46,22 @@ std::string comfy_prefix_of(const Checkpoint& checkpoint) {
 std::optional<Finding> apply_rule(const LayerRule& rule, const Subject& subject) {
     std::vector<std::string> layers;
     std::string first_cause;
+    bool all_readable = true;
     for (const Layer& layer : subject.checkpoint.layers()) {
         const Cause cause = rule.test(subject, layer);
         if (!cause) continue;
         if (layers.empty()) first_cause = *cause;
         layers.push_back(layer.name);
+        if (!layer.layout.readable()) all_readable = false;
     }
     if (layers.empty()) return std::nullopt;
-    return layer_finding(rule.text, std::move(layers), first_cause);
+
+    Finding finding = layer_finding(rule.text, std::move(layers), first_cause);
+    const auto takes_decoding = [](const Remedy& remedy) {
+        return remedy.kind == RemedyKind::Requantize || remedy.kind == RemedyKind::UseFormat;
+    };
+    if (!all_readable) std::erase_if(finding.remedies, takes_decoding);
+    return finding;
 }
 
 }  // namespace
@@ -77,6 +86,15 @@ Finding layer_finding(const RuleText& text, std::vector<std::string> layers, con
     return finding_of(text, std::move(layers), fmt::format("{}: {}", subject, cause));
 }
 
+void direct_remedies_at(const Checkpoint& checkpoint, std::vector<Finding>& findings) {
+    for (Finding& finding : findings) {
+        for (Remedy& remedy : finding.remedies) {
+            // Layers can be kept dense only in a new conversion of the original, which is not known.
+            if (remedy.kind != RemedyKind::KeepLayers) remedy.file = checkpoint.name();
+        }
+    }
+}
+
 CheckReport check_headers(const Checkpoint& checkpoint) {
     const Subject subject{checkpoint, detect_family(checkpoint), comfy_prefix_of(checkpoint)};
     CheckReport report{subject.detected.title(), {}, compatibility_of(subject)};
@@ -89,9 +107,7 @@ CheckReport check_headers(const Checkpoint& checkpoint) {
         if (auto finding = apply_rule(rule, subject)) report.findings.push_back(std::move(*finding));
     }
 
-    for (Finding& finding : report.findings) {
-        for (Remedy& remedy : finding.remedies) remedy.file = checkpoint.name();
-    }
+    direct_remedies_at(checkpoint, report.findings);
     std::ranges::stable_sort(report.findings, {}, &Finding::severity);
     return report;
 }

@@ -45,6 +45,9 @@ struct CheckReport {
     std::string version_text() const;
 };
 
+/// Names the file that the findings' remedies are to be tried on.
+void direct_remedies_at(const Checkpoint& checkpoint, std::vector<Finding>& findings);
+
 /// From headers and markers alone.
 CheckReport check_headers(const Checkpoint& checkpoint);
 /// Also reads every value.

@@ -101,7 +101,8 @@ Cause encoder_ignores_markers(const Subject& subject, Names& layers) {
     if (!whole_file) keep_bundled_without_markers(layers, ModelKind::TextEncoder);
 
     if (layers.empty()) return std::nullopt;
-    return fmt::format("A CLIP, BERT or small T5 encoder has {}", counted(layers.size(), "quantized layer"));
+    return fmt::format("A text encoder of a kind such as CLIP, BERT or a small T5 has {}",
+                       counted(layers.size(), "quantized layer"));
 }
 
 Cause quantized_adapter(const Subject& subject, Names& layers) {

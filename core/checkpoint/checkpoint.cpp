@@ -100,10 +100,10 @@ void Checkpoint::require_intact() const {
 
 void Checkpoint::require_undisputed(const Layer& layer) const {
     if (!layer.disputed()) return;
-    fail_with({remedy_on(name(), RemedyKind::CompareWithSource), remedy_on(name(), RemedyKind::RepairAssuming)},
+    fail_with({remedy_on(name(), RemedyKind::CompareWithOriginal), remedy_on(name(), RemedyKind::RepairAssuming)},
               ErrorCode::Refused,
               "{}: the header and the marker tensor of {} disagree, and the file cannot show which is right; compare "
-              "it with its source to find out, then repair it assuming that format",
+              "it with the original to find out, then repair it assuming that format",
               name(), layer.name);
 }
 

@@ -26,7 +26,7 @@ void Tensor::read(std::uint64_t first_byte, std::span<std::uint8_t> out) const {
     try {
         source->read(offset + first_byte, out);
     } catch (const Error& error) {
-        fail(error.code(), "{} (in tensor {})", error.what(), name);
+        fail_with(error.remedies(), error.code(), "{} (in tensor {})", error.what(), name);
     }
 }
 

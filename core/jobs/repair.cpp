@@ -112,10 +112,10 @@ Repair plan_repair(const CheckpointPtr& source, const Pin& assume) {
     LayersByChange layers_by_change;
     const PlanPtr plan = plan_copy(source, assume, layers_by_change);
     Repair repair{plan, {}, check_headers(plan->preview()).findings};
-    for (Finding& finding : repair.remaining) {
-        // What remains is the source's to mend: the preview is no file.
-        for (Remedy& remedy : finding.remedies) remedy.file = source->name();
-    }
+    direct_remedies_at(*source, repair.remaining);
+    // What a repair has left, another plain repair will leave too.
+    for (Finding& finding : repair.remaining)
+        std::erase_if(finding.remedies, [](const Remedy& remedy) { return remedy.kind == RemedyKind::Repair; });
     std::erase_if(repair.remaining, [](const Finding& finding) { return finding.severity != Severity::Error; });
     require_evidence_kept(*source, repair);
 

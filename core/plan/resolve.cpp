@@ -23,8 +23,21 @@ const Format* commonest_format(const Pins& pins) {
     return std::ranges::max_element(uses, {}, [](const auto& entry) { return entry.second; })->first;
 }
 
+/// The ways out name the layer as the source does, which may have another prefix than the reference.
+void require_followable(const Checkpoint& like, const Layer& example, const std::string& name_in_source) {
+    try {
+        like.require_readable(example);
+    } catch (const Error& error) {
+        Remedies remedies = error.remedies();
+        for (Remedy& remedy : remedies) {
+            if (remedy.kind == RemedyKind::KeepLayers) remedy.layers = {name_in_source};
+        }
+        throw Error(error.code(), error.what(), remedies);
+    }
+}
+
 /// Replaces the recipe's rules by a pin for each layer that `like` has quantized.
-void copy_choices(Recipe& recipe, const Checkpoint& source, const Checkpoint& like,
+void copy_choices(Recipe& recipe, const Checkpoint& source, const Checkpoint& like, const Pins& pins,
                   std::vector<std::string>& warnings) {
     const Scope scope = scope_of(recipe.family, source);
     recipe.rules.clear();
@@ -41,7 +54,10 @@ void copy_choices(Recipe& recipe, const Checkpoint& source, const Checkpoint& li
         if (!example.layout.quantized || !example.is_weight() || example.layout.shape.size() != 2) continue;
         if (any_found(recipe.exclude, pair.name)) continue;
 
-        if (!ours.empty()) like.require_readable(example);
+        if (!ours.empty() && !example.layout.readable()) {
+            if (pins.contains(pair.name)) continue;
+            require_followable(like, example, pair.name);
+        }
         if (ours.empty() || ours.shape() != theirs.shape()) {
             unmatched.push_back(example.name);
             continue;
@@ -135,7 +151,7 @@ Recipe resolve_recipe(const PlanSources& sources, const Selection& selection, co
     if (selection.cast_kept != nullptr) recipe.cast_kept = selection.cast_kept;
     for (const auto& pattern : selection.include) recipe.include.emplace_back(pattern);
     for (const auto& pattern : selection.exclude) recipe.exclude.emplace_back(pattern);
-    if (sources.like) copy_choices(recipe, source, *sources.like, warnings);
+    if (sources.like) copy_choices(recipe, source, *sources.like, selection.pins, warnings);
 
     // Only a recipe asked for by name may replace metadata or rename keys, and an export does neither.
     if (automatic || recipe.format->dense()) drop_file_edits(recipe);

@@ -18,7 +18,8 @@ void require_excludes_by_layer_name(const Plan& plan) {
         for (const Regex& pattern : plan.recipe.exclude) {
             if (!pattern.found_in(layer.source->key())) continue;
             fail(ErrorCode::Usage,
-                 "{}: the exclude pattern '{}' misses {}, as layers are named without '.weight'; end it with the name",
+                 "{}: the exclude pattern '{}' misses {}, because patterns see a layer's name without '.weight'; take "
+                 "that ending off the pattern",
                  plan.source->name(), pattern.pattern(), layer.source->name);
         }
     }
@@ -35,6 +36,14 @@ std::string example_of_unselected(const Plan& plan) {
                        example.choice.reason);
 }
 
+/// Whether some matrix is left that no pattern has spoken about.
+bool could_include_more(const Plan& plan) {
+    return std::ranges::any_of(plan.source->layers(), [&](const Layer& layer) {
+        return is_quantizable(layer) && !any_found(plan.recipe.include, layer.name) &&
+               !any_found(plan.recipe.exclude, layer.name);
+    });
+}
+
 [[noreturn]] void refuse_empty_plan(const Plan& plan) {
     const Checkpoint& source = *plan.source;
     if (plan.recipe.has_fitted_pins()) {
@@ -44,15 +53,20 @@ std::string example_of_unselected(const Plan& plan) {
              source.name(), size_text(source.file_bytes()));
     }
 
-    const std::string cause = fmt::format("recipe {} selects no layer{}, so there is nothing to convert",
-                                          plan.recipe.name, example_of_unselected(plan));
+    const std::string chooser = plan.like ? "the reference " + plan.like->name() : "recipe " + plan.recipe.name;
+    const std::string cause =
+        fmt::format("{} selects no layer{}, so there is nothing to convert", chooser, example_of_unselected(plan));
     const std::vector<std::string> quantized =
         plan.names_where([](const PlannedLayer& layer) { return layer.source->layout.quantized; });
+    Remedies remedies;
+    if (plan.like) remedies.push_back({RemedyKind::StopFollowing});
+    if (could_include_more(plan)) remedies.push_back({RemedyKind::IncludeLayers});
     if (quantized.empty()) {
-        fail_with({{RemedyKind::IncludeLayers}}, ErrorCode::Refused,
-                  "{}: {}; choose another recipe or format, or include more layers", source.name(), cause);
+        fail_with(remedies, ErrorCode::Refused, "{}: {}; choose another recipe or format, or include more layers",
+                  source.name(), cause);
     }
-    fail_with({{RemedyKind::IncludeLayers}, {RemedyKind::Requantize}}, ErrorCode::Refused,
+    remedies.push_back({RemedyKind::Requantize});
+    fail_with(remedies, ErrorCode::Refused,
               "{} is already quantized ({}): {}; choose another recipe or format, or include more layers and allow "
               "requantizing",
               source.name(), list_some(quantized, 2), cause);

@@ -97,8 +97,11 @@ Family read_recipe_family(JsonFields& fields) {
     Family family;
     if (const std::string name = fields.text("family"); !name.empty()) {
         const Family* known = find_family(name);
-        if (known == nullptr)
-            fail(ErrorCode::InvalidRecipe, "its family '{}' is unknown to this version of Quantlens", name);
+        if (known == nullptr) {
+            std::vector<std::string> names;
+            for (const Family& each : known_families()) names.push_back(each.name);
+            fail(ErrorCode::InvalidRecipe, "its family '{}' is unknown; choose from {}", name, join(names, ", "));
+        }
         family = *known;
     }
     if (fields.flag("text_encoder")) family.kind = ModelKind::TextEncoder;

@@ -9,8 +9,10 @@ std::optional<ConvertRequest> mended(ConvertRequest request, const Remedy& remed
         case RemedyKind::SkipScan: request.scan = false; return request;
         case RemedyKind::Requantize: selection.requantize = true; return request;
         case RemedyKind::KeepLayers:
+            for (const std::string& layer : remedy.layers) selection.pins[layer] = Pin();
+            return request;
         case RemedyKind::PinLayers:
-            for (const std::string& layer : remedy.layers) selection.pins[layer] = Pin{find_format(remedy.format)};
+            for (const std::string& layer : remedy.layers) selection.pins[layer] = Pin::parse(remedy.format);
             return request;
 
         // These need a choice from the user, may lie in a recipe's file, or are no part of a request.
@@ -24,7 +26,7 @@ std::optional<ConvertRequest> mended(ConvertRequest request, const Remedy& remed
         case RemedyKind::Check:
         case RemedyKind::Repair:
         case RemedyKind::RepairAssuming:
-        case RemedyKind::CompareWithSource:
+        case RemedyKind::CompareWithOriginal:
         case RemedyKind::ShowPlan:
         case RemedyKind::ShowRecipes:
         case RemedyKind::ShowDevices: break;

@@ -44,8 +44,8 @@ void require_finite(const Checkpoint& source, const Layer& layer, std::uint64_t 
     if (bad == values.end()) return;
     const auto index = static_cast<std::size_t>(bad - values.begin());
     fail_with(
-        {keep_layer(layer.name)}, ErrorCode::BadValues,
-        "{}: {} holds {} at row {}, column {}; the source is damaged, so get a new copy, or keep the layer as it is",
+        {remedy_on(source.name(), RemedyKind::Check)}, ErrorCode::BadValues,
+        "{}: {} holds {} at row {}, column {}; the source is damaged, so get a new copy; a check lists all such layers",
         source.name(), layer.key(), std::isnan(*bad) ? "NaN" : "infinity", first_row + (index / rows.columns),
         index % rows.columns);
 }

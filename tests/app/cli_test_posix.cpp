@@ -112,20 +112,47 @@ TEST_CASE_FIXTURE(Workshop, "a job that cannot be done gives status 2, a stable 
 
 TEST_CASE_FIXTURE(Workshop, "a remedy comes as data and as a flag, and that flag mends the job") {
     const std::string layer = "blocks.0.it's (bad)";
-    Model{{weight(kLayer, {256, 256}), weight(layer, {256, 256})}}
-        .poke(layer + ".weight", 0, "\xC0\x7F")
-        .write(folder / "nan.safetensors");
+    Model{{weight(kLayer, {256, 256}), tensor_of(layer + ".weight", {2}, std::array{1e6F, 1.0F})}}.write(
+        folder / "large.safetensors");
     const std::string pattern = R"(^blocks\.0\.it's \(bad\)$)";
 
-    const Json error = report({"convert", "nan.safetensors"}, 2)["error"];
-    CHECK(error["remedies"] == Json::array({{{"kind", "keep-layers"}, {"layers", {layer}}}}));
-    CHECK_HOLDS(error["message"].get<std::string>(), "(--exclude " + shell_quoted(pattern) + ")");
-    report({"convert", "nan.safetensors", "--exclude", pattern});
+    const Json error = report({"convert", "large.safetensors", "--format", "fp16"}, 2)["error"];
+    CHECK(error["remedies"][0] == Json{{"kind", "pin-layers"}, {"layers", {layer}}, {"format", "bf16"}});
+    CHECK(error["remedies"][1] == Json{{"kind", "keep-layers"}, {"layers", {layer}}});
+    CHECK_HOLDS(error["message"].get<std::string>(),
+                fmt::format("(--pin {}; --exclude {})", shell_quoted(layer + "=bf16"), shell_quoted(pattern)));
+    report({"convert", "large.safetensors", "a.safetensors", "--format", "fp16", "--pin", layer + "=bf16"});
+    report({"convert", "large.safetensors", "b.safetensors", "--format", "fp16", "--exclude", pattern});
 
     quantized(folder, "w4a4").remove(part("comfy_quant")).write(folder / "bare.safetensors");
     const Json finding = report({"check", "bare.safetensors"}, 1)["findings"][0];
     CHECK(finding["remedies"][0]["kind"] == "repair-assuming");
     CHECK_HOLDS(finding["message"].get<std::string>(), "quantlens-cli repair bare.safetensors DST --assume FORMAT");
+}
+
+TEST_CASE_FIXTURE(Workshop, "no remedy is offered that the command lacks, or that would not help") {
+    const auto message = [&](const std::vector<std::string>& arguments) {
+        return report(arguments, 2)["error"]["message"].get<std::string>();
+    };
+    write_bytes(folder / "taken/demo_bf16.safetensors", "mine");
+    CHECK_FALSE(has(message({"demo", "taken"}), "--force"));
+    CHECK_FALSE(has(message({"convert", "m_bf16.safetensors", "--exclude", "."}), "--include"));
+
+    // Keeping such a layer would only pass the NaN on.
+    Model{{weight(kLayer, {256, 256})}}.poke(part("weight"), 0, "\xC0\x7F").write(folder / "nan.safetensors");
+    CHECK(message({"convert", "nan.safetensors"}).ends_with("(quantlens-cli check nan.safetensors)"));
+
+    const auto head = converted(folder, Model{{weight("lm_head", {16, 256})}}.save(folder), everything("fp8"));
+    CHECK_HOLDS(message({"repair", head->name(), "x.safetensors"}), "(quantlens-cli convert ORIGINAL DST --exclude");
+
+    quantized(folder, "fp8")
+        .set_marker(kLayer, R"({"format": "future"})")
+        .prefix("model.")
+        .write(folder / "future.safetensors");
+    CHECK(report({"check", "future.safetensors"}, 1)["findings"][0]["remedies"].empty());
+    const Json following = report({"convert", "m_bf16.safetensors", "--like", "future.safetensors"}, 2)["error"];
+    CHECK(following["remedies"].back()["layers"][0] == kLayer);
+    report({"convert", "m_bf16.safetensors", "--like", "future.safetensors", "--pin", fmt::format("{}=fp8", kLayer)});
 }
 
 TEST_CASE_FIXTURE(Workshop, "the flags of the scripts that it replaces keep working") {

@@ -10,6 +10,8 @@
 
 namespace ql::test {
 
+constexpr std::string_view kBf16Million = "\x74\x49";
+
 void WindowTest::start_held_conversion() {
     user_->open(source_);
     user_->choose("Device", "Held");
@@ -166,24 +168,45 @@ void WindowTest::an_obstacle_offers_its_remedy() {
 }
 
 void WindowTest::a_failed_job_is_mended_and_retried() {
-    const Path damaged = *folder_ / "a_bf16.safetensors";
-    const Path result = *folder_ / "a_int8_convrot.safetensors";
-    Model(model_).poke("blocks.2.mlp.weight", 0, "\xC0\x7F").write(damaged);
+    const Path large = *folder_ / "a_bf16.safetensors";
+    const Path result = *folder_ / "a_fp16.safetensors";
+    Model(model_).poke("blocks.2.mlp.weight", 0, kBf16Million).write(large);
     write_bytes(result, "an earlier file");
     user_->open(source_);
     user_->press("Ctrl+2");
-    user_->answer_file_dialog({damaged});
+    user_->choose("Format", "fp16");
+    user_->answer_file_dialog({large});
     user_->click("Convert other files");
 
     user_->click("Replace it and retry");
-    user_->wait_for_banner("holds NaN");
+    user_->wait_for_banner("too large for fp16");
     QCOMPARE(read_bytes(result), "an earlier file");
     user_->click("Keep the layer and retry");
     user_->wait_for_queue();
-    const auto expected = converted(*folder_, Checkpoint::open(damaged), {.exclude = {"blocks.2.mlp"}});
-    QVERIFY(read_bytes(result) == read_bytes(expected->path()));
+    const Selection expected{.format = &format_named("fp16"), .exclude = {"blocks.2.mlp"}};
+    QVERIFY(read_bytes(result) == read_bytes(converted(*folder_, Checkpoint::open(large), expected)->path()));
     // The remedy was for the other file, whose layer has the same name.
-    wait_for_cell("Plan", "blocks.2.mlp", "action", "quantize");
+    wait_for_cell("Plan", "blocks.2.mlp", "action", "decode");
+}
+
+void WindowTest::a_retry_spares_a_newer_file_and_updates_the_plan() {
+    const Path large = *folder_ / "a_bf16.safetensors";
+    const Path result = *folder_ / "a_fp16.safetensors";
+    Model(model_).poke("blocks.2.mlp.weight", 0, kBf16Million).write(large);
+    write_bytes(result, "an earlier file");
+    user_->open(large);
+    user_->press("Ctrl+2");
+    user_->choose("Format", "fp16");
+    user_->wait_for_text("Plan summary", "in fp16");
+    user_->answer_question("Replace");
+    user_->click("Convert");
+    user_->wait_for_banner("too large for fp16");
+
+    write_bytes(result, "a file that nobody agreed to replace");
+    user_->click("Keep the layer and retry");
+    user_->wait_for_banner("already exists");
+    QCOMPARE(read_bytes(result), "a file that nobody agreed to replace");
+    wait_for_cell("Plan", "blocks.2.mlp", "action", "keep");
 }
 
 void WindowTest::findings_lead_to_their_remedies() {
@@ -198,9 +221,19 @@ void WindowTest::findings_lead_to_their_remedies() {
     QVERIFY(assume.view()->isVisible());
     assume.hidePopup();
 
+    user_->choose("Format to assume", "int8-convrot");
+    user_->answer_file_dialog({*folder_ / "mended.safetensors"});
+    user_->click("Repair");
+    user_->wait_for_text("Changes", "A wrong assumption gives noise");
+    user_->wait_for_queue();
+
+    const Path stray = *folder_ / "stray.safetensors";
+    Model(model_).add(float_tensor("blocks.0.attn.weight_scale", {}, std::array{1.0F})).write(stray);
+    user_->open(stray);
+    user_->press("Ctrl+4");
     user_->answer_file_dialog({source_});
-    user_->click("Compare with its source");
-    user_->wait_for_text("Verdict", "1 of them not decodable");
+    user_->click("Compare with the original");
+    user_->wait_for_text("Verdict", "6 identical");
 }
 
 }  // namespace ql::test

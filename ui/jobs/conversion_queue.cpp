@@ -64,8 +64,14 @@ void ConversionQueue::start_next() {
     next->state = State::Running;
     job_.start(
         next->order.context,
-        [order = next->order](const JobContext& context) {
-            const ConversionOutcome outcome = run(prepare(order.request, context, order.plan), context);
+        [this, order = next->order](const JobContext& context, const BackgroundJob::Publish& publish) {
+            const PreparedConversion conversion = prepare(order.request, context, order.plan);
+            const Path& destination = conversion.request.destination;
+            publish([this, destination, found = os::state_of(destination)] {
+                entries_[current_].order.request.destination = destination;
+                entries_[current_].replaces = found;
+            });
+            const ConversionOutcome outcome = run(conversion, context);
             const ConvertResult& result = outcome.result.value();
             return std::pair(std::make_shared<const ConvertResult>(result), os::state_of(result.destination));
         },

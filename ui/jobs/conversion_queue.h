@@ -26,6 +26,7 @@ public:
         State state = State::Waiting;
         Progress progress{};
         std::optional<Error> failure{};
+        std::optional<os::FileState> replaces{};  ///< What was at the destination when the job started.
         std::shared_ptr<const ConvertResult> result{};
         std::optional<os::FileState> written{};  ///< To tell later whether the file is still this job's.
     };

@@ -148,6 +148,12 @@ void ConvertPage::override_layers(const std::vector<std::string>& layers, const 
 }
 
 void ConvertPage::apply_remedy(const Remedy& remedy) {
+    if (remedy.kind == RemedyKind::DropCast && options_->selection().cast_kept == nullptr) {
+        emit session_.noticed(
+            {Tone::Info, "It is the recipe's file that asks for the cast. Remove its \"cast_kept\"."});
+        return;
+    }
+
     if (remedy.kind == RemedyKind::KeepLayers) override_layers(remedy.layers, Pin{});
     else if (remedy.kind == RemedyKind::PinLayers) override_layers(remedy.layers, Pin::parse(remedy.format));
     else options_->apply_remedy(remedy);

@@ -13,6 +13,7 @@ public:
     explicit ConvertPage(Session& session);
 
     QUndoStack& undo_stack() { return undo_; }
+    bool has_pins() const { return !pins_.empty() || !fit_->pins().empty(); }
     void convert_now();
     void convert_other_files();
     void apply_remedy(const Remedy& remedy);

@@ -1,6 +1,5 @@
 #include "ui/pages/health_page.h"
 
-#include "core/base/escaping.h"
 #include "core/report/documents.h"
 #include "core/request/prepare.h"
 #include "core/target/carry.h"
@@ -17,6 +16,21 @@ namespace {
 Tone tone_of(Severity severity) {
     if (severity == Severity::Error) return Tone::Error;
     return severity == Severity::Warning ? Tone::Warning : Tone::Info;
+}
+
+QWidget* changes_card(const PreparedRepair& prepared, bool assumed) {
+    const Repair& repair = prepared.repair;
+    QStringList lines;
+    for (const Change& change : repair.changes) lines << shown(change.text());
+    if (!repair.remaining.empty()) lines << qt(counted(repair.remaining.size(), "fault") + " cannot be repaired");
+    if (assumed)
+        lines << "A wrong assumption gives noise that no check can see, so compare the copy with the original.";
+
+    const bool certain = repair.remaining.empty() && !assumed;
+    auto* card = named(new Card(certain ? Tone::Good : Tone::Warning), "Repairs");
+    const QString title = "Changes in " + file_name(prepared.writing.request.destination);
+    card->setLayout(column({heading(title, 1), named(plain_label(lines.join('\n'), true), "Changes")}, 10));
+    return card;
 }
 
 }  // namespace
@@ -44,6 +58,7 @@ HealthPage::HealthPage(Session& session)
     content->setMaximumWidth(1000);
     setLayout(row({{}, {content, 100}, {}}, 12));
     for (const BackgroundJob* job : {&checking_, &scanning_, &repairing_}) session.report_failures(*job);
+    session.count_as_work(repairing_);
     connect(&session, &Session::checkpoint_changed, this, &HealthPage::load);
     load();
 }
@@ -62,6 +77,7 @@ void HealthPage::load() {
         [this](const CheckReport& report) {
             show_report(report);
             emit checked(report.count(Severity::Error), true);
+            if (point_when_checked_) point_to_assumption();
         });
 }
 
@@ -101,9 +117,11 @@ QWidget* HealthPage::make_card(const Finding& finding) {
         {{heading(QString("%1: %2%3").arg(severity, qt(finding.rule), finding.repairable ? " (repairable)" : ""), 1),
           1}});
 
-    // Keeping a layer dense takes a new conversion of the original, which this page does not know.
+    // Repair has its own button here, and keeping a layer dense takes the original, which this page does not know.
     Remedies remedies = finding.remedies;
-    std::erase_if(remedies, [](const Remedy& remedy) { return remedy.kind == RemedyKind::KeepLayers; });
+    std::erase_if(remedies, [](const Remedy& remedy) {
+        return remedy.kind == RemedyKind::Repair || remedy.kind == RemedyKind::KeepLayers;
+    });
     for (const Offer& offer : session_.offers_for(remedies)) top->addWidget(button(offer.text, card, offer.action));
     if (!finding.layers.empty()) {
         top->addWidget(button(qt("Show " + counted(finding.layers.size(), "layer")), card,
@@ -114,6 +132,11 @@ QWidget* HealthPage::make_card(const Finding& finding) {
 }
 
 void HealthPage::repair() {
+    // A second one would outdate the first, which would then never be written.
+    if (repairing_.running()) {
+        emit session_.noticed({Tone::Info, "A repair is still scanning its file. Wait for it, or cancel it."});
+        return;
+    }
     const CheckpointPtr source = session_.checkpoint();
     Path suggestion = source->path();
     suggestion.replace_filename(to_path(to_text(suggestion.stem()) + "_repaired.safetensors"));
@@ -126,24 +149,15 @@ void HealthPage::repair() {
                                 .replace = os::state_of(*path).has_value()};
     repairing_.start(
         {}, [request](const JobContext& context) { return prepare(request, context); },
-        [this, source](const PreparedRepair& prepared) {
-            const Repair& repair = prepared.repair;
-            const PreparedConversion& writing = prepared.writing;
-            std::vector<std::string> lines;
-            for (const Change& change : repair.changes) lines.push_back(change.text());
-            if (!repair.remaining.empty())
-                lines.push_back(fmt::format("{} cannot be repaired", counted(repair.remaining.size(), "fault")));
-            auto* card = named(new Card(repair.remaining.empty() ? Tone::Good : Tone::Warning), "Repairs");
-            card->setLayout(column({heading("Changes in " + file_name(writing.request.destination), 1),
-                                    plain_label(qt(replace_all(printable(join(lines, "; ")), "; ", "\n")), true)},
-                                   10));
-            cards_->insertWidget(0, card);
-            card->setVisible(source == session_.checkpoint());
-            session_.queue().add({writing.request, writing.plan, {}});
+        [this, source, assumed = request.assume.format != nullptr](const PreparedRepair& prepared) {
+            if (source == session_.checkpoint()) cards_->insertWidget(0, changes_card(prepared, assumed));
+            session_.queue().add({prepared.writing.request, prepared.writing.plan, {}});
         });
 }
 
 void HealthPage::point_to_assumption() {
+    // The list appears only once the headers have been checked.
+    point_when_checked_ = checking_.running();
     if (!assume_->isVisible()) return;
     assume_->setFocus();
     assume_->showPopup();

@@ -34,6 +34,7 @@ private:
     QComboBox* assume_;
     QPushButton* repair_;
     CheckReport report_;
+    bool point_when_checked_ = false;
     BackgroundJob checking_;
     BackgroundJob scanning_;
     BackgroundJob repairing_;

@@ -46,18 +46,30 @@ QueuePanel::QueuePanel(Session& session) : session_(session), lines_(column({}))
     });
 }
 
-/// The job may be about another file than the open one, so its remedies change the job and not the Convert page.
+/// The job may be about another file than the open one, so its remedies change the job itself.
 void QueuePanel::report_failure(const ConversionQueue::Entry& entry) {
     Notice notice{Tone::Error, shown(entry.failure->what())};
     for (const Remedy& remedy : entry.failure->remedies()) {
         const RemedyButton button = button_for(remedy);
         if (const auto order = ConversionQueue::mended_order(entry.order, remedy)) {
-            notice.offers.push_back({button.text + " and retry", [this, order] { session_.queue().add(*order); }});
+            const auto again = [this, order, remedy, replaces = entry.replaces] { retry(*order, remedy, replaces); };
+            notice.offers.push_back({button.text + " and retry", again});
         } else if (button.place == RemedyPlace::MainWindow) {
             notice.offers.push_back(session_.offers_for({remedy}).front());
         }
     }
     emit session_.noticed(notice);
+}
+
+void QueuePanel::retry(ConversionQueue::Order order, const Remedy& remedy,
+                       const std::optional<os::FileState>& replaces) {
+    // A banner can be old. The user agreed to replace the file that was there then, and not one written since.
+    if (os::state_of(order.request.destination) != replaces) order.request.replace = false;
+
+    // The plan on show should go on describing the file that is written from it.
+    const bool of_open_file = session_.checkpoint() && order.request.input.source.opened == session_.checkpoint();
+    if (of_open_file && button_for(remedy).place == RemedyPlace::ConvertPage) emit session_.remedy_chosen(remedy);
+    session_.queue().add(std::move(order));
 }
 
 void QueuePanel::add_line(std::size_t index) {

@@ -13,6 +13,7 @@ public:
 private:
     void add_line(std::size_t index);
     void report_failure(const ConversionQueue::Entry& entry);
+    void retry(ConversionQueue::Order order, const Remedy& remedy, const std::optional<os::FileState>& replaces);
     void save_receipt(const ConversionQueue::Entry& entry);
     void fit_height();
 
