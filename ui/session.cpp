@@ -3,6 +3,7 @@
 #include "core/container/output_file.h"
 #include "core/container/report_file.h"
 #include "core/jobs/demo.h"
+#include "core/request/source.h"
 #include "ui/text.h"
 
 #include <QStandardPaths>
@@ -29,7 +30,7 @@ void Session::open_with(std::function<Path(const JobContext&)> locate, std::func
     opening_.start(
         {},
         [locate = std::move(locate)](const JobContext& context) {
-            return Checkpoint::open(std::filesystem::absolute(locate(context)));
+            return Source{std::filesystem::absolute(locate(context))}.open();
         },
         [this, then = std::move(then)](CheckpointPtr opened) {
             checkpoint_ = std::move(opened);

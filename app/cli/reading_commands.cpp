@@ -24,7 +24,7 @@ void print_findings(std::span<const Finding> findings, Console& console) {
 }  // namespace
 
 int run_inspect(const Options& options, Console& console) {
-    const auto checkpoint = Checkpoint::open(to_path(options.first));
+    const auto checkpoint = Source{to_path(options.first)}.open();
     const Path csv = to_path(options.csv);
     const ReportFiles reports({checkpoint}, {csv});
     if (checkpoint->missing_bytes() > 0)
@@ -51,8 +51,8 @@ int run_measure(const Options& options, Console& console) {
     const PreparedMeasurement prepared = prepare(request);
     for (const std::string& warning : prepared.warnings) console.warn(warning);
 
-    const Plan& plan = *prepared.plans.front();
-    const Measurement measurement = measure(plan.source, trials_of(prepared.plans), true, console.job(options, true));
+    const Plan& plan = *prepared.plan;
+    const Measurement measurement = measure(prepared.source, prepared.trials, true, console.job(options, true));
     console.note_fallback(measurement.device);
     prepared.reports.write(request.table, [&] { return to_csv(measurement_table(measurement)); });
     console.result([&] { return measure_json(measurement, plan); },
@@ -90,7 +90,7 @@ int run_check(const Options& options, Console& console) {
     CheckpointPtr checkpoint;
     CheckReport report;
     try {
-        checkpoint = Checkpoint::open(to_path(options.first));
+        checkpoint = Source{to_path(options.first)}.open();
     } catch (const Error& error) {
         // A file that is no checkpoint is a fault found, not a job that could not be done.
         if (error.code() != ErrorCode::InvalidFile) throw;

@@ -14,6 +14,7 @@ std::string convert_command(const ConvertRequest& request) {
         words.push_back(value.starts_with('-') ? shell_quoted(fmt::format("{}={}", flag, value))
                                                : fmt::format("{} {}", flag, shell_quoted(value)));
     };
+    if (!request.input.source.component.empty()) option("--component", request.input.source.component);
     if (selection.format != nullptr) option("--format", selection.format->name);
     if (selection.cast_kept != nullptr) option("--cast-kept", selection.cast_kept->name);
     if (selection.recipe != kAutomaticRecipe) option("--recipe", selection.recipe);

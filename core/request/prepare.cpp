@@ -1,6 +1,7 @@
 #include "core/request/prepare.h"
 
 #include "core/container/output_file.h"
+#include "core/plan/chooser.h"
 #include "core/plan/output_name.h"
 #include "core/plan/same_tensors.h"
 #include "core/report/documents.h"
@@ -30,8 +31,8 @@ std::vector<const Format*> formats_of(const PlanRequest& request) {
     return request.formats;
 }
 
-Inputs inputs_of(const Plan& plan, const PlanRequest& request, const CheckpointPtr& compare_with = nullptr) {
-    Inputs inputs{plan.source, plan.like, compare_with};
+Inputs inputs_of(const PlanSources& sources, const PlanRequest& request, const CheckpointPtr& compare_with = nullptr) {
+    Inputs inputs{sources.model, sources.like, compare_with};
     if (names_recipe_file(request.selection.recipe)) inputs.add(to_path(request.selection.recipe));
     return inputs;
 }
@@ -65,6 +66,28 @@ void fit_to_goal(PreparedConversion& conversion, const JobContext& context) {
     conversion.fitted_on = table.device();
 }
 
+std::vector<Trial> trials_of_every_matrix(const Checkpoint& source, std::span<const Format* const> formats) {
+    std::vector<Trial> trials;
+    for (const Layer& layer : source.layers()) {
+        if (layer.layout.quantized) continue;
+        for (const Format* format : formats) {
+            if (const auto encoding = default_encoding(layer, *format, ScaleMode::Standard))
+                trials.push_back({&layer, format, *encoding});
+        }
+    }
+    return trials;
+}
+
+std::vector<std::string> distinct_warnings(std::span<const PlanPtr> plans) {
+    std::vector<std::string> warnings;
+    for (const PlanPtr& plan : plans) {
+        for (const std::string& warning : plan->warnings) {
+            if (std::ranges::find(warnings, warning) == warnings.end()) warnings.push_back(warning);
+        }
+    }
+    return warnings;
+}
+
 std::optional<Error> obstacle_to(const PreparedConversion& conversion) {
     try {
         conversion.plan->require_runnable();
@@ -90,7 +113,7 @@ PreparedConversion prepare(const ConvertRequest& request, const JobContext& cont
     const PlanPtr plan =
         known_plan ? std::move(known_plan) : make_plan(open_sources(request.input), selection_of(request.input));
     const CheckpointPtr compare_with = request.compare_with.open_if_given();
-    const Inputs inputs = inputs_of(*plan, request.input, compare_with);
+    const Inputs inputs = inputs_of({plan->source, plan->like}, request.input, compare_with);
     const Path destination = destination_for(request, *plan);
 
     PreparedConversion conversion{
@@ -155,20 +178,21 @@ PreparedRepair prepare(const RepairRequest& request, const JobContext& context) 
 }
 
 PreparedMeasurement prepare(const MeasureRequest& request) {
+    const PlanSources sources = open_sources(request.input);
+    PreparedMeasurement measurement{.source = sources.model,
+                                    .reports = ReportFiles(inputs_of(sources, request.input), {request.table})};
+    if (request.every_matrix) {
+        measurement.trials = trials_of_every_matrix(*sources.model, request.input.formats);
+        return measurement;
+    }
+
     Selection selection = selection_of(request.input);
     // Nothing is written, so a quantized source costs only a warning.
     selection.requantize = true;
-
-    PreparedMeasurement measurement{
-        .plans = plans_for(open_sources(request.input), selection, formats_of(request.input)), .reports = {}};
-    measurement.reports = ReportFiles(inputs_of(*measurement.plans.front(), request.input), {request.table});
-
-    std::vector<std::string>& warnings = measurement.warnings;
-    for (const PlanPtr& plan : measurement.plans) {
-        for (const std::string& warning : plan->warnings) {
-            if (std::ranges::find(warnings, warning) == warnings.end()) warnings.push_back(warning);
-        }
-    }
+    const std::vector<PlanPtr> plans = plans_for(sources, selection, formats_of(request.input));
+    measurement.trials = trials_of(plans);
+    measurement.plan = plans.front();
+    measurement.warnings = distinct_warnings(plans);
     return measurement;
 }
 

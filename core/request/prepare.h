@@ -53,8 +53,10 @@ struct PreparedRepair {
 PreparedRepair prepare(const RepairRequest& request, const JobContext& context);
 
 struct PreparedMeasurement {
-    std::vector<PlanPtr> plans;  ///< One per format.
-    ReportFiles reports;
+    CheckpointPtr source;
+    std::vector<Trial> trials{};
+    PlanPtr plan{};  ///< That of the first format, unless every matrix is measured.
+    ReportFiles reports{};
     std::vector<std::string> warnings{};
 };
 

@@ -56,6 +56,8 @@ struct RepairRequest {
 
 struct MeasureRequest {
     PlanRequest input{};
+    /// Measure every dense matrix that the formats can hold, whatever a recipe would select.
+    bool every_matrix = false;
     Path table{};
 };
 

@@ -1,8 +1,8 @@
 #include "ui/pages/inspect_page.h"
 
 #include "core/base/units.h"
-#include "core/plan/chooser.h"
 #include "core/report/tables.h"
+#include "core/request/prepare.h"
 #include "ui/panels/layer_panel.h"
 #include "ui/text.h"
 #include "ui/widgets/banners.h"
@@ -120,12 +120,9 @@ void InspectPage::preview_all() {
     const CheckpointPtr checkpoint = session_.checkpoint();
     if (!checkpoint || loading_.running()) return;
     const Format* format = chosen_format(format_);
-    std::vector<Trial> trials;
-    for (const Layer& layer : checkpoint->layers()) {
-        const auto encoding =
-            layer.layout.quantized ? std::nullopt : default_encoding(layer, *format, ScaleMode::Standard);
-        if (encoding) trials.push_back({&layer, format, *encoding});
-    }
+    const MeasureRequest request{.input = {.source = Source::of(checkpoint), .formats = {format}},
+                                 .every_matrix = true};
+    const std::vector<Trial> trials = prepare(request).trials;
     forget_errors();
     if (trials.empty()) {
         emit session_.noticed({Tone::Warning, QString("No dense layer of this file fits %1. For a quantized file, "

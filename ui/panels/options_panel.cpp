@@ -152,7 +152,7 @@ void OptionsPanel::choose_reference() {
         use_reference(nullptr);
     } else if (const auto path = ask_checkpoint(this, "Choose a quantized file to imitate")) {
         job_.start(
-            {}, [path](const JobContext&) { return Checkpoint::open(*path); },
+            {}, [path](const JobContext&) { return Source{*path}.open(); },
             [this](CheckpointPtr opened) { use_reference(std::move(opened)); });
     }
 }
