@@ -36,7 +36,7 @@ JobContext Console::job(const Options& options, bool with_device) {
 void Console::draw_progress(const Progress& progress) {
     constexpr std::size_t kCells = 24;
     const auto filled = static_cast<std::size_t>(progress.share() * kCells);
-    std::string text = fmt::format("{} [{}{}] {:3.0f}%  {}", progress.stage, std::string(filled, '#'),
+    std::string text = fmt::format("{} [{}{}] {:3.0f}%  {}", progress.activity, std::string(filled, '#'),
                                    std::string(kCells - filled, '.'), 100 * progress.share(), progress.pace_text());
     text.resize(static_cast<std::size_t>(width_ - 1), ' ');
     to_stderr("\r" + text);

@@ -27,8 +27,8 @@ void scan_row_scale(const Layer& layer, const Rows& row, std::uint64_t index, Fa
 /// weights get; but theirs stay below the top binade of codes, where any other block has its peak.
 bool needs_scale(Codec codec, std::span<const std::uint8_t> codes) {
     constexpr std::uint8_t kCodeOf224 = 0x76;
-    if (codec == Codec::Nvfp4) return !only_zeros(codes, 0x77);
-    return std::ranges::any_of(codes, [](std::uint8_t code) { return (code & 0x7FU) >= kCodeOf224; });
+    if (codec == Codec::Nvfp4) return !only_zeros(codes, kFp4MagnitudeBits);
+    return std::ranges::any_of(codes, [](std::uint8_t code) { return (code & kFp8MagnitudeBits) >= kCodeOf224; });
 }
 
 /// Blocks of nvfp4 or mxfp8 that have codes under a zero scale.

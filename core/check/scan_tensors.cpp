@@ -58,8 +58,8 @@ bool is_scale(const Layer& layer, const Tensor& tensor) {
 bool has_no_codes(const Layer& layer, Workspace& space) {
     const Tensor* weight = layer.stored.weight;
     if (weight == nullptr) return false;
-    std::uint8_t magnitude_bits = is_fp8(weight->dtype) ? 0x7F : 0xFF;
-    if (layer.layout.encoding.codec == Codec::Nvfp4) magnitude_bits = 0x77;
+    std::uint8_t magnitude_bits = is_fp8(weight->dtype) ? kFp8MagnitudeBits : kIntegerBits;
+    if (layer.layout.encoding.codec == Codec::Nvfp4) magnitude_bits = kFp4MagnitudeBits;
     for (std::uint64_t offset = 0; offset < weight->bytes(); offset += kPiece) {
         space.check_stop();
         space.other.bytes.resize(std::min(kPiece, weight->bytes() - offset));

@@ -17,7 +17,7 @@ bool is_index_name(const Path& path) {
     return name.ends_with(".json") && name.find(".safetensors.index") != std::string::npos;
 }
 
-/// The indexes in a folder, or if it has none, its safetensors files.
+/// The indexes in a folder, or if it has none, its checkpoint files.
 std::vector<Path> checkpoints_in(const Path& folder, Containers containers) {
     std::vector<Path> indexes;
     std::vector<Path> files;

@@ -5,7 +5,6 @@
 #include "core/runtime/task_list.h"
 
 #include <algorithm>
-#include <atomic>
 #include <deque>
 
 namespace ql {

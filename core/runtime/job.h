@@ -10,7 +10,7 @@
 namespace ql {
 
 struct Progress {
-    std::string stage;
+    std::string activity;  ///< Such as "Converting".
     std::string item;
     std::uint64_t done = 0;  ///< In bytes read.
     std::uint64_t total = 0;

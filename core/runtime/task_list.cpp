@@ -28,7 +28,7 @@ Stage stage_over(const Layer& layer, std::vector<Slice> bands) {
 Stage stage_over(const Layer& layer) { return stage_over(layer, bands_of(layer.layout.rows, layer.layout.columns)); }
 
 TaskList::TaskList(const JobContext& context, std::string activity)
-    : context_(context), progress_{.stage = std::move(activity), .item = {}} {}
+    : context_(context), progress_{.activity = std::move(activity), .item = {}} {}
 
 StageId TaskList::add_erased(Stage stage, ErasedWork work) {
     if (stage.after && *stage.after >= stages_.size())

@@ -15,8 +15,8 @@ QString status_of(const ConversionQueue::Entry& entry) {
     switch (entry.state) {
         case State::Waiting: return "Waiting";
         case State::Running:
-            return qt(entry.progress.stage.empty() ? "Starting"
-                                                   : entry.progress.stage + " " + entry.progress.pace_text());
+            return qt(entry.progress.activity.empty() ? "Starting"
+                                                      : entry.progress.activity + " " + entry.progress.pace_text());
         case State::Failed: return "Failed: " + shown(entry.failure->what());
         case State::Cancelled: return "Cancelled; nothing was written";
         case State::Done: break;

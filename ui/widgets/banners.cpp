@@ -77,7 +77,7 @@ JobBar::JobBar(BackgroundJob& job) {
     });
     connect(&job, &BackgroundJob::progressed, this, [=](const Progress& progress) {
         show_progress(bar, progress);
-        pace->setText(qt(progress.stage + " " + progress.pace_text()));
+        pace->setText(qt(progress.activity + " " + progress.pace_text()));
     });
 }
 
