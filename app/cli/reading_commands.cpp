@@ -7,8 +7,6 @@
 #include "core/report/documents.h"
 #include "core/request/prepare.h"
 
-#include <set>
-
 namespace ql::cli {
 namespace {
 

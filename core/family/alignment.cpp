@@ -5,7 +5,6 @@
 #include "core/family/known_families.h"
 
 #include <algorithm>
-#include <set>
 
 namespace ql {
 namespace {

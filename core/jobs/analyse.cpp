@@ -8,7 +8,6 @@
 #include "core/stats/moments.h"
 
 #include <algorithm>
-#include <numeric>
 
 namespace ql {
 namespace {

@@ -3,8 +3,6 @@
 #include "core/jobs/convert.h"
 #include "core/runtime/range_pass.h"
 
-#include <atomic>
-
 namespace ql {
 
 /// Computes and writes the tensors of one layer that a plan quantizes or decodes.
