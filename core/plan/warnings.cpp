@@ -61,8 +61,9 @@ void warn_if_all_fall_back(Plan& plan) {
 }
 
 void warn_if_generic(Plan& plan) {
-    const bool has_own_recipe = &recipe_for(plan.detected.family) != &generic_recipe();
-    if (has_own_recipe || plan.recipe.name != generic_recipe().name || plan.count(Action::Quantize) == 0) return;
+    if (has_recipe(plan.detected.family) || plan.recipe.name != generic_recipe().name ||
+        plan.count(Action::Quantize) == 0)
+        return;
 
     const std::string_view cause = plan.detected.family == nullptr ? "is not recognised" : "has no recipe";
     plan.warnings.push_back(fmt::format(

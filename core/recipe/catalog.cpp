@@ -2,6 +2,8 @@
 
 #include "core/base/error.h"
 
+#include <nlohmann/json.hpp>
+
 #include <algorithm>
 
 namespace ql {
@@ -11,54 +13,76 @@ std::span<const std::span<const std::uint8_t>> embedded_recipes();
 
 namespace {
 
-std::vector<Recipe> parse_builtin_recipes() {
-    std::vector<Recipe> recipes;
-    for (const auto bytes : embedded_recipes())
-        recipes.push_back(parse_recipe({reinterpret_cast<const char*>(bytes.data()), bytes.size()}, "(built in)"));
-    std::ranges::stable_sort(recipes, {}, [](const Recipe& recipe) { return recipe.family.order; });
+/// A job needs one recipe, so the others stay as text and their patterns are never compiled.
+struct BuiltinText {
+    std::string name;
+    std::string family;
+    std::string_view text;
+};
 
-    const auto fallbacks = std::ranges::find(recipes, "generic", &Recipe::name)->fallbacks;
-    for (Recipe& recipe : recipes) {
-        if (recipe.fallbacks.empty()) recipe.fallbacks = fallbacks;
-    }
-    return recipes;
+const std::vector<BuiltinText>& builtin_texts() {
+    static const std::vector<BuiltinText> texts = [] {
+        std::vector<BuiltinText> list;
+        for (const auto bytes : embedded_recipes()) {
+            const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+            const Json json = parse_json(text, "a built-in recipe");
+            list.push_back({json.value("name", ""), json.value("family", ""), text});
+        }
+        return list;
+    }();
+    return texts;
 }
+
+/// Null if no built-in recipe has that value in that field.
+const BuiltinText* find_builtin(std::string BuiltinText::* field, std::string_view value) {
+    const auto found = std::ranges::find(builtin_texts(), value, field);
+    return found != builtin_texts().end() ? &*found : nullptr;
+}
+
+Recipe parse_with_fallbacks(std::string_view text, const std::string& origin) {
+    Recipe recipe = parse_recipe(text, origin);
+    if (recipe.fallbacks.empty()) recipe.fallbacks = generic_recipe().fallbacks;
+    return recipe;
+}
+
+Recipe parse_builtin(const BuiltinText& builtin) { return parse_with_fallbacks(builtin.text, builtin.name); }
 
 }  // namespace
 
-const std::vector<Recipe>& builtin_recipes() {
-    static const std::vector<Recipe> recipes = parse_builtin_recipes();
+std::vector<Recipe> builtin_recipes() {
+    std::vector<Recipe> recipes;
+    for (const BuiltinText& builtin : builtin_texts()) recipes.push_back(parse_builtin(builtin));
+    std::ranges::stable_sort(recipes, {}, [](const Recipe& recipe) { return recipe.family.order; });
     return recipes;
 }
 
-const Recipe* find_builtin_recipe(std::string_view name) {
-    const auto found = std::ranges::find(builtin_recipes(), name, &Recipe::name);
-    return found == builtin_recipes().end() ? nullptr : &*found;
+const Recipe& generic_recipe() {
+    static const Recipe generic = parse_recipe(find_builtin(&BuiltinText::name, "generic")->text, "generic");
+    return generic;
 }
 
-const Recipe& generic_recipe() { return *std::ranges::find(builtin_recipes(), "generic", &Recipe::name); }
+bool has_recipe(const Family* family) {
+    return family != nullptr && find_builtin(&BuiltinText::family, family->name) != nullptr;
+}
 
-const Recipe& recipe_for(const Family* family) {
-    for (const Recipe& recipe : builtin_recipes()) {
-        if (family != nullptr && recipe.family.name == family->name) return recipe;
-    }
-    return generic_recipe();
+Recipe recipe_for(const Family* family) {
+    if (!has_recipe(family)) return generic_recipe();
+    return parse_builtin(*find_builtin(&BuiltinText::family, family->name));
 }
 
 bool names_recipe_file(const std::string& name_or_path) {
-    return name_or_path != kAutomaticRecipe && find_builtin_recipe(name_or_path) == nullptr;
+    return name_or_path != kAutomaticRecipe && find_builtin(&BuiltinText::name, name_or_path) == nullptr;
 }
 
 Recipe load_recipe(const std::string& name_or_path) {
-    if (const Recipe* builtin = find_builtin_recipe(name_or_path)) return *builtin;
+    if (const BuiltinText* builtin = find_builtin(&BuiltinText::name, name_or_path)) return parse_builtin(*builtin);
+
     const Path path = to_path(name_or_path);
     if (!os::state_of(path)) {
         fail_with({{RemedyKind::ShowRecipes}}, ErrorCode::Usage,
                   "'{}' is neither a built-in recipe nor a file; see the list of recipes", name_or_path);
     }
-    Recipe recipe = parse_recipe(read_text_file(InputFile(path)), name_or_path);
-    if (recipe.fallbacks.empty()) recipe.fallbacks = generic_recipe().fallbacks;
-    return recipe;
+    return parse_with_fallbacks(read_text_file(InputFile(path)), name_or_path);
 }
 
 }  // namespace ql

@@ -6,11 +6,13 @@
 namespace ql {
 
 /// The recipes of resources/recipes, in the order of their families.
-const std::vector<Recipe>& builtin_recipes();
+std::vector<Recipe> builtin_recipes();
 const Recipe& generic_recipe();
-const Recipe* find_builtin_recipe(std::string_view name);
-/// The built-in recipe for the family, or the generic one if it has none or is null.
-const Recipe& recipe_for(const Family* family);
+/// Whether a built-in recipe is written for the family, which may be null.
+bool has_recipe(const Family* family);
+/// That recipe, or else the generic one.
+Recipe recipe_for(const Family* family);
+
 /// In place of a name: the recipe of the family that is detected.
 constexpr const char* kAutomaticRecipe = "auto";
 /// Whether this is neither that nor the name of a built-in recipe.

@@ -84,7 +84,7 @@ TEST_CASE("a new family is one JSON text, and needs no recipe") {
     const Detection detected = detect_family(*model, {&family, 1});
     CHECK(detected.family == &family);
     CHECK(detected.never_packs("net.beak"));
-    CHECK(&recipe_for(&family) == &generic_recipe());
+    CHECK(recipe_for(&family).name == "generic");
     CHECK_FAILS(parse_family(R"({"version": 1, "name": "heron", "title": "", "kind": "vae", "rules": []})"),
                 InvalidFile, "'rules'");
 }
