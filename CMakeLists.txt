@@ -36,6 +36,11 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
   # It also takes each included file of a unit for a header, where private types would be a mistake.
   add_compile_options(-Wno-subobject-linkage)
 endif()
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  # A folder is one object file, so a program would otherwise hold all of it for the sake of one function.
+  add_compile_options(-ffunction-sections -fdata-sections)
+  add_link_options(-Wl,--gc-sections)
+endif()
 if(WIN32)
   add_compile_definitions(NOMINMAX WIN32_LEAN_AND_MEAN)
 endif()
