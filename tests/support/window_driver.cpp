@@ -2,6 +2,7 @@
 
 #include "ui/widgets/plot.h"
 
+#include <QAbstractItemView>
 #include <QApplication>
 #include <QDropEvent>
 #include <QFileDialog>
@@ -16,9 +17,13 @@
 namespace ql::test {
 namespace {
 
+/// Each answer that waits for its dialog is a running timer of this name.
+constexpr auto kAnswer = "Answer to a dialog";
+
 template <class Dialog>
 void when_dialog_shows(QObject* owner, const std::function<void(Dialog&)>& answer) {
     auto* timer = new QTimer(owner);
+    timer->setObjectName(kAnswer);
     QObject::connect(timer, &QTimer::timeout, [=] {
         auto* dialog = qobject_cast<Dialog*>(QApplication::activeModalWidget());
         if (dialog == nullptr) return;
@@ -26,6 +31,10 @@ void when_dialog_shows(QObject* owner, const std::function<void(Dialog&)>& answe
         answer(*dialog);
     });
     timer->start(5);
+}
+
+[[noreturn]] void fail_to_find(const QString& entry, const QString& place) {
+    fail(ErrorCode::Usage, "there is no usable '{}' in {}", entry.toStdString(), place.toStdString());
 }
 
 }  // namespace
@@ -87,18 +96,27 @@ void WindowDriver::click(const QString& name) const {
 void WindowDriver::choose(const QString& combo_box, const QString& entry) const {
     auto& box = find<QComboBox>(combo_box);
     const int index = box.findText(entry, Qt::MatchStartsWith);
-    if (index < 0) fail(ErrorCode::Usage, "no entry {}", entry.toStdString());
-    for (int step = 0; step < box.count() && box.currentIndex() != index; ++step)
-        QTest::keyClick(&box, box.currentIndex() < index ? Qt::Key_Down : Qt::Key_Up);
+    if (index < 0 || !box.isEnabled()) fail_to_find(entry, combo_box);
+
+    box.showPopup();
+    box.view()->setCurrentIndex(box.model()->index(index, 0));
+    QTest::keyClick(box.view(), Qt::Key_Return);
+    if (box.currentIndex() != index) fail_to_find(entry, combo_box);
 }
 
 void WindowDriver::choose_in_menu(const QString& button, const QString& entry) const {
-    for (QAction* action : find<QPushButton>(button).menu()->actions()) {
-        if (action->text() == entry) action->trigger();
-    }
+    const auto& opener = find<QPushButton>(button);
+    const QList<QAction*> actions = opener.menu()->actions();
+    const auto found = std::ranges::find(actions, entry, &QAction::text);
+    if (!opener.isEnabled() || found == actions.end() || !(*found)->isEnabled()) fail_to_find(entry, button);
+    (*found)->trigger();
 }
 
-void WindowDriver::trigger(const QString& menu_entry) const { window_->findChild<QAction*>(menu_entry)->trigger(); }
+void WindowDriver::trigger(const QString& menu_entry) const {
+    auto* action = window_->findChild<QAction*>(menu_entry);
+    if (action == nullptr || !action->isEnabled()) fail_to_find(menu_entry, "the menus");
+    action->trigger();
+}
 
 void WindowDriver::press(const QString& shortcut) const {
     window_->activateWindow();
@@ -116,9 +134,11 @@ void WindowDriver::type(const QString& field, const QString& text) const {
 void WindowDriver::show_tab(const QString& tabs, const QString& title) const {
     QTabBar* bar = find<QTabWidget>(tabs).tabBar();
     for (int index = 0; index < bar->count(); ++index) {
-        if (bar->tabText(index).startsWith(title))
-            QTest::mouseClick(bar, Qt::LeftButton, {}, bar->tabRect(index).center());
+        if (!bar->isTabVisible(index) || !bar->tabText(index).startsWith(title)) continue;
+        QTest::mouseClick(bar, Qt::LeftButton, {}, bar->tabRect(index).center());
+        if (bar->currentIndex() == index) return;
     }
+    fail_to_find(title, tabs);
 }
 
 void WindowDriver::drop(const std::vector<Path>& paths) const {
@@ -157,6 +177,14 @@ void WindowDriver::answer_question(const QString& button) const {
     });
 }
 
+bool WindowDriver::has_unused_answers() const {
+    return window_ && std::ranges::any_of(window_->findChildren<QTimer*>(kAnswer), &QTimer::isActive);
+}
+
+void WindowDriver::wait_for_dialogs() const {
+    wait_for("the dialogs", [&] { return !has_unused_answers(); });
+}
+
 void WindowDriver::click_row(const QString& table_name, const std::string& layer,
                              Qt::KeyboardModifiers modifiers) const {
     auto& view = find<ui::TableView>(table_name);
@@ -171,8 +199,10 @@ std::string WindowDriver::cell(const QString& table_name, const std::string& lay
     const auto row = model.row_named(layer);
     if (!row) return "";
     const auto& columns = model.table().columns;
+    const auto column = std::ranges::find(columns, key, &Column::key);
+    if (column == columns.end()) fail_to_find(ui::qt(key), table_name);
     return model.index_of(*row)
-        .siblingAtColumn(static_cast<int>(std::ranges::find(columns, key, &Column::key) - columns.begin()))
+        .siblingAtColumn(static_cast<int>(column - columns.begin()))
         .data()
         .toString()
         .toStdString();
@@ -202,10 +232,17 @@ void WindowDriver::wait_for_plot(const QString& name) const {
     wait_for(name.toStdString(), [&] { return !plot.series().empty(); });
 }
 
-void WindowDriver::wait_for_queue() const {
-    wait_for("the queue", [&] {
-        return !window_->session().queue().entries().empty() && window_->session().queue().unfinished() == 0;
-    });
+void WindowDriver::wait_for_queue(std::size_t jobs, std::size_t failures) const {
+    const ui::ConversionQueue& queue = window_->session().queue();
+    wait_for("the queue", [&] { return queue.entries().size() >= jobs && queue.unfinished() == 0; });
+
+    std::vector<std::string> messages;
+    for (const auto& entry : queue.entries()) {
+        if (entry.state != ui::ConversionQueue::State::Done)
+            messages.emplace_back(entry.failure ? entry.failure->what() : "cancelled");
+    }
+    if (queue.entries().size() == jobs && messages.size() == failures) return;
+    fail(ErrorCode::Usage, "of {} jobs, {} failed: {}", queue.entries().size(), messages.size(), join(messages, "; "));
 }
 
 }  // namespace ql::test

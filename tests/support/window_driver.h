@@ -36,6 +36,8 @@ public:
     }
     bool shows(const QString& name) const;
 
+    // Each of these throws if what it names is missing or disabled.
+
     /// Waits until the button is enabled.
     void click(const QString& name) const;
     void choose(const QString& combo_box, const QString& entry) const;
@@ -51,6 +53,8 @@ public:
     /// Call these before the click that raises the dialog.
     void answer_file_dialog(const std::vector<Path>& paths) const;
     void answer_question(const QString& button) const;
+    bool has_unused_answers() const;
+    void wait_for_dialogs() const;
 
     ui::TableModel& table(const QString& name) const { return find<ui::TableView>(name).table_model(); }
     void click_row(const QString& table_name, const std::string& layer, Qt::KeyboardModifiers modifiers = {}) const;
@@ -60,7 +64,8 @@ public:
     QString wait_for_text(const QString& name, const QString& part) const;
     void wait_for_banner(const QString& part) const;
     void wait_for_plot(const QString& name) const;
-    void wait_for_queue() const;
+    /// Waits until the queue has come to rest with that many jobs, and throws unless just that many of them failed.
+    void wait_for_queue(std::size_t jobs = 1, std::size_t failures = 0) const;
 
 private:
     QWidget* visible(const QString& name) const;

@@ -1,3 +1,4 @@
+#include "core/base/units.h"
 #include "tests/ui/window_test.h"
 
 #include <QAbstractItemModelTester>
@@ -37,6 +38,7 @@ void WindowTest::converts_and_compares_with_the_source() {
     QVERIFY(has(read_bytes(*folder_ / "receipt.json"), R"("untouched_tensors_identical": 1)"));
     user_->answer_question("Keep it");
     user_->click("Convert");
+    user_->wait_for_dialogs();
     QCOMPARE(user_->window().session().queue().entries().size(), 1U);
 
     user_->click("Compare with source");
@@ -120,7 +122,7 @@ void WindowTest::queue_carries_on_past_a_failure() {
     user_->click("Convert other files");
     QCOMPARE(user_->window().session().queue().unfinished(), 4U);
     held_->open();
-    user_->wait_for_queue();
+    user_->wait_for_queue(4, 1);
     user_->wait_for_banner("blocks.2.mlp.weight holds NaN");
     QCOMPARE(join(folder_->names(), " "),
              "a_bf16.safetensors b_bf16.safetensors b_fp8.safetensors model_bf16.safetensors model_fp8.safetensors "
@@ -150,6 +152,13 @@ void WindowTest::fits_a_size_by_slider() {
     for (int page = 0; page < 5; ++page) QTest::keyClick(&slider, Qt::Key_PageUp);
     user_->wait_for_text("Plan summary", "in int8-convrot");
     QVERIFY(user_->wait_for_text("Output", "mixed").endsWith("model_mixed.safetensors"));
+    const QString promise = user_->wait_for_text("Fitted size", "At most").section(',', 0, 0).section(' ', 2);
+    user_->click("Convert");
+    user_->wait_for_queue();
+    // The label rounds to 0.1 kB.
+    const std::uint64_t size = std::filesystem::file_size(*folder_ / "model_mixed.safetensors");
+    QVERIFY(size <= parse_size(promise.toStdString()) + 50);
+    QVERIFY(size > parse_size(promise.toStdString()) * 9 / 10);
     user_->click("Clear");
     user_->wait_for_text("Plan summary", "6 layers in int8-convrot");
 }
@@ -182,7 +191,7 @@ void WindowTest::a_failed_job_is_mended_and_retried() {
     user_->wait_for_banner("too large for fp16");
     QCOMPARE(read_bytes(result), "an earlier file");
     user_->click("Keep the layer and retry");
-    user_->wait_for_queue();
+    user_->wait_for_queue(3, 2);
     const Selection expected{.format = &format_named("fp16"), .exclude = {"blocks.2.mlp"}};
     QVERIFY(read_bytes(result) == read_bytes(converted(*folder_, Checkpoint::open(large), expected)->path()));
     // The remedy was for the other file, whose layer has the same name.

@@ -1,4 +1,5 @@
 #include "core/base/units.h"
+#include "core/jobs/analyse.h"
 #include "tests/ui/window_test.h"
 #include "ui/widgets/overview.h"
 
@@ -91,8 +92,14 @@ void WindowTest::rapid_reselection_shows_only_the_last_layer() {
         user_->click_row("Layers", "norm");
     }
     user_->wait_for_plot("Value histogram");
-    QTest::qWait(300);
-    QVERIFY(user_->wait_for_text("Layer facts", "RMS").startsWith("bf16 [256], 512 B\n"));
+    // The heading is always the current layer's, so only the figures can give a stale analysis away.
+    const auto file = Checkpoint::open(source_);
+    const LayerAnalysis norm = analyse(*file, {.layer = &layer_of(*file, "norm")}, {});
+    const QString figures = ui::qt(fmt::format("\nRMS {:.3g}, excess kurtosis {:.1f}", norm.rms, norm.kurtosis));
+    for (int look = 0; look < 30; ++look) {
+        QVERIFY(user_->wait_for_text("Layer facts", "RMS").startsWith("bf16 [256], 512 B" + figures));
+        QTest::qWait(10);
+    }
     QCOMPARE(user_->find<ui::Plot>("Value histogram").series().size(), 1U);
     // Another file, opened in the middle of an analysis of the first.
     user_->click_row("Layers", "big");

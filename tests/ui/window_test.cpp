@@ -39,8 +39,10 @@ void WindowTest::init() {
 
 void WindowTest::cleanup() {
     held_->open();
+    const bool dialog_never_came = user_ && user_->has_unused_answers();
     user_.reset();
     folder_.reset();
+    QVERIFY(!dialog_never_came);
 }
 
 void WindowTest::wait_for_cell(const QString& table, const std::string& layer, std::string_view key,
