@@ -46,7 +46,7 @@ int run_inspect(const Options& options, Console& console) {
 
 int run_measure(const Options& options, Console& console) {
     const MeasureRequest request = measure_request(options);
-    const PreparedMeasurement prepared = prepare(request);
+    const PreparedMeasurement prepared = prepare(request, console.job(options, false));
     for (const std::string& warning : prepared.warnings) console.warn(warning);
 
     const Plan& plan = *prepared.plan;

@@ -78,7 +78,7 @@ public:
         // The flush can take long, so the last look at the source and at the user's wish comes after it.
         output_.file().flush();
         plan_.source->require_intact();
-        if (context_.stop.stop_requested()) fail(ErrorCode::Cancelled, "cancelled");
+        throw_if_stopped(context_.stop);
         output_.commit();
         return std::move(result_);
     }

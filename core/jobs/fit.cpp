@@ -16,14 +16,14 @@ std::uint64_t header_bytes(const Target& target, const Trial& trial) {
 
 }  // namespace
 
-std::vector<PlanPtr> plans_for(const PlanSources& sources, Selection selection,
-                               std::span<const Format* const> formats) {
+std::vector<PlanPtr> plans_for(const PlanSources& sources, Selection selection, std::span<const Format* const> formats,
+                               const std::stop_token& stop) {
     std::vector<PlanPtr> plans;
     for (const Format* format : formats) {
         if (format != nullptr && format->dense())
             fail(ErrorCode::Usage, "{} is dense, so it has no quantization error to measure", format->name);
         selection.format = format;
-        plans.push_back(make_plan(sources, selection));
+        plans.push_back(make_plan(sources, selection, stop));
     }
     // One format that fits no layer leaves the others worth measuring.
     const bool any_selects =
@@ -40,7 +40,7 @@ FitTable::FitTable(PlanSources sources, Selection selection, std::span<const For
     // How many layers end up quantized is known only after the fit.
     Selection probing = selection_;
     probing.expect_layers.reset();
-    const auto plans = plans_for(sources_, probing, formats);
+    const auto plans = plans_for(sources_, probing, formats, context.stop);
     selection_.format = plans.front()->recipe.format;
     selection_.cast_kept = plans.front()->recipe.cast_kept;
 
@@ -56,7 +56,8 @@ FitTable::FitTable(PlanSources sources, Selection selection, std::span<const For
     for (const std::span<Trial> group : by_layer(measured.trials)) add_layer(*group[0].layer, group);
 
     smallest_items_ = knapsack::curve(items_).front().bytes;
-    smallest_size_ = exact_size(knapsack::solve(items_, smallest_items_).value_or(std::vector<std::size_t>()));
+    smallest_size_ =
+        exact_size(knapsack::solve(items_, smallest_items_).value_or(std::vector<std::size_t>()), context.stop);
 }
 
 void FitTable::add_layer(const Layer& layer, std::span<const Trial> trials) {
@@ -87,8 +88,8 @@ Selection FitTable::selection_for(const std::vector<std::size_t>& choice) const 
     return selection;
 }
 
-std::uint64_t FitTable::exact_size(const std::vector<std::size_t>& choice) const {
-    return make_plan(sources_, selection_for(choice))->file.size;
+std::uint64_t FitTable::exact_size(const std::vector<std::size_t>& choice, const std::stop_token& stop) const {
+    return make_plan(sources_, selection_for(choice), stop)->file.size;
 }
 
 std::vector<FitTable::Point> FitTable::curve() const {
@@ -98,7 +99,7 @@ std::vector<FitTable::Point> FitTable::curve() const {
     return points;
 }
 
-Selection FitTable::for_size(std::uint64_t target) const {
+Selection FitTable::for_size(std::uint64_t target, const std::stop_token& stop) const {
     if (target < smallest_size_) {
         fail_with(
             {{RemedyKind::IncludeLayers}}, ErrorCode::Refused,
@@ -110,7 +111,7 @@ Selection FitTable::for_size(std::uint64_t target) const {
     std::uint64_t budget = smallest_items_ + (target - smallest_size_) + (32 * items_.size());
     for (;;) {
         const auto choice = knapsack::solve(items_, budget).value_or(std::vector<std::size_t>());
-        const std::uint64_t size = exact_size(choice);
+        const std::uint64_t size = exact_size(choice, stop);
         if (size <= target) return selection_for(choice);
         std::uint64_t used = 0;
         for (std::size_t i = 0; i < choice.size(); ++i) used += items_[i][choice[i]].bytes;

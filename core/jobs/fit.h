@@ -21,7 +21,7 @@ public:
 
     /// The selection with a pin for every open layer, so that it saves as an ordinary recipe.
     /// Throws with the smallest possible size if the target cannot be reached.
-    Selection for_size(std::uint64_t target) const;
+    Selection for_size(std::uint64_t target, const std::stop_token& stop = {}) const;
     /// Per layer the smallest format within the error, else dense.
     Selection for_error(double max_rel_l2) const;
     double total_error(const Selection& fitted) const;
@@ -40,7 +40,7 @@ private:
 
     void add_layer(const Layer& layer, std::span<const Trial> trials);
     Selection selection_for(const std::vector<std::size_t>& choice) const;
-    std::uint64_t exact_size(const std::vector<std::size_t>& choice) const;
+    std::uint64_t exact_size(const std::vector<std::size_t>& choice, const std::stop_token& stop) const;
     double error_of_cost(double cost) const { return weights_ > 0 ? std::sqrt(cost / weights_) : 0; }
 
     PlanSources sources_;
@@ -54,6 +54,7 @@ private:
 };
 
 /// One plan per format, each of which could run.
-std::vector<PlanPtr> plans_for(const PlanSources& sources, Selection selection, std::span<const Format* const> formats);
+std::vector<PlanPtr> plans_for(const PlanSources& sources, Selection selection, std::span<const Format* const> formats,
+                               const std::stop_token& stop = {});
 
 }  // namespace ql

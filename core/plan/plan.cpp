@@ -21,11 +21,12 @@ void add_extra_tensors(const Recipe& recipe, const Scope& scope, const Layer& la
     }
 }
 
-void add_layers(Plan& plan, Assembler& assembler) {
+void add_layers(Plan& plan, Assembler& assembler, const std::stop_token& stop) {
     const Checkpoint& source = *plan.source;
     const Chooser chooser(source, plan.recipe, plan.detected, *plan.target);
     plan.layers.reserve(source.layers().size());
     for (const Layer& layer : source.layers()) {
+        throw_if_stopped(stop);
         // Whether a legacy flag stays depends on the other layers, so the assembler decides that at the end.
         Choice choice = is_legacy_flag(layer.key()) ? Choice{} : chooser.choose(layer);
         if (choice.action == Action::Keep) {
@@ -85,7 +86,7 @@ void Plan::require_runnable() const {
 
 Checkpoint Plan::preview() const { return {"the planned file", tensors, metadata}; }
 
-PlanPtr make_plan(const PlanSources& sources, const Selection& selection) {
+PlanPtr make_plan(const PlanSources& sources, const Selection& selection, const std::stop_token& stop) {
     auto plan = std::make_shared<Plan>();
     plan->source = sources.model;
     plan->like = sources.like;
@@ -94,11 +95,11 @@ PlanPtr make_plan(const PlanSources& sources, const Selection& selection) {
     plan->recipe = resolve_recipe(sources, selection, plan->detected, plan->warnings);
 
     Assembler assembler(*plan);
-    add_layers(*plan, assembler);
+    add_layers(*plan, assembler, stop);
     set_metadata(*plan);
     assembler.finish();
 
-    review(*plan, selection);
+    review(*plan, selection, stop);
     return plan;
 }
 

@@ -5,6 +5,7 @@
 #include "core/target/target.h"
 
 #include <functional>
+#include <stop_token>
 
 namespace ql {
 
@@ -96,6 +97,6 @@ using PlanPtr = std::shared_ptr<const Plan>;
 constexpr std::string_view kHashPlaceholder = "the-sha256-of-the-source-is-filled-in-when-the-file-is-complete.";
 static_assert(kHashPlaceholder.size() == 64);
 
-PlanPtr make_plan(const PlanSources& sources, const Selection& selection);
+PlanPtr make_plan(const PlanSources& sources, const Selection& selection, const std::stop_token& stop = {});
 
 }  // namespace ql

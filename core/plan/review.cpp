@@ -12,8 +12,9 @@ namespace ql {
 namespace {
 
 /// Whoever excludes "q.weight" means the layer "q", which would be quantized all the same.
-void require_excludes_by_layer_name(const Plan& plan) {
+void require_excludes_by_layer_name(const Plan& plan, const std::stop_token& stop) {
     for (const PlannedLayer& layer : plan.layers) {
+        throw_if_stopped(stop);
         if (layer.choice.action == Action::Keep) continue;
         for (const Regex& pattern : plan.recipe.exclude) {
             if (!pattern.found_in(layer.source->key())) continue;
@@ -185,17 +186,19 @@ void check_own_output(Plan& plan) {
 
 }  // namespace
 
-void review(Plan& plan, const Selection& selection) {
+void review(Plan& plan, const Selection& selection, const std::stop_token& stop) {
     add_warnings(plan);
     try {
-        require_excludes_by_layer_name(plan);
-        warn_of_mistyped_names(plan);
+        require_excludes_by_layer_name(plan, stop);
+        warn_of_mistyped_names(plan, stop);
         require_sound_source(plan);
         require_safe_cast(plan);
         if (!selection.requantize) require_no_requantizing(plan);
         require_expected(plan, selection);
+        throw_if_stopped(stop);
         check_own_output(plan);
     } catch (const Error& error) {
+        if (error.code() == ErrorCode::Cancelled) throw;
         plan.obstacle = error;
     }
 }

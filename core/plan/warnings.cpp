@@ -71,9 +71,13 @@ void warn_if_generic(Plan& plan) {
         cause));
 }
 
-void warn_of_idle_patterns(Plan& plan, std::string_view kind, std::span<const Regex> patterns) {
+void warn_of_idle_patterns(Plan& plan, std::string_view kind, std::span<const Regex> patterns,
+                           const std::stop_token& stop) {
     for (const Regex& pattern : patterns) {
-        const auto matches = [&](const Layer& layer) { return pattern.found_in(layer.name); };
+        const auto matches = [&](const Layer& layer) {
+            throw_if_stopped(stop);
+            return pattern.found_in(layer.name);
+        };
         if (std::ranges::any_of(plan.source->layers(), matches)) continue;
         plan.warnings.push_back(fmt::format("the {} pattern '{}' matches no layer", kind, pattern.pattern()));
     }
@@ -107,9 +111,9 @@ void add_warnings(Plan& plan) {
     }
 }
 
-void warn_of_mistyped_names(Plan& plan) {
-    warn_of_idle_patterns(plan, "exclude", plan.recipe.exclude);
-    warn_of_idle_patterns(plan, "include", plan.recipe.include);
+void warn_of_mistyped_names(Plan& plan, const std::stop_token& stop) {
+    warn_of_idle_patterns(plan, "exclude", plan.recipe.exclude, stop);
+    warn_of_idle_patterns(plan, "include", plan.recipe.include, stop);
     warn_of_unknown_pins(plan);
 }
 

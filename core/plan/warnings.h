@@ -8,6 +8,6 @@ namespace ql {
 void add_warnings(Plan& plan);
 
 /// A mistyped name would otherwise quantize, unnoticed, the very layer that it was meant to protect.
-void warn_of_mistyped_names(Plan& plan);
+void warn_of_mistyped_names(Plan& plan, const std::stop_token& stop);
 
 }  // namespace ql

@@ -62,7 +62,8 @@ void fit_to_goal(PreparedConversion& conversion, const JobContext& context) {
     const FitTable table = measure_for_fit(sources, request.input, context);
     const FitGoal& goal = request.goal;
     conversion.plan =
-        make_plan(sources, goal.max_error ? table.for_error(*goal.max_error) : table.for_size(*goal.size));
+        make_plan(sources, goal.max_error ? table.for_error(*goal.max_error) : table.for_size(*goal.size, context.stop),
+                  context.stop);
     conversion.fitted_on = table.device();
 }
 
@@ -110,8 +111,8 @@ void PreparedConversion::require_runnable() const {
 
 PreparedConversion prepare(const ConvertRequest& request, const JobContext& context, PlanPtr known_plan) {
     const bool needs_fit = !known_plan && !request.goal.empty();
-    const PlanPtr plan =
-        known_plan ? std::move(known_plan) : make_plan(open_sources(request.input), selection_of(request.input));
+    const PlanPtr plan = known_plan ? std::move(known_plan)
+                                    : make_plan(open_sources(request.input), selection_of(request.input), context.stop);
     const CheckpointPtr compare_with = request.compare_with.open_if_given();
     const Inputs inputs = inputs_of({plan->source, plan->like}, request.input, compare_with);
     const Path destination = destination_for(request, *plan);
@@ -177,7 +178,7 @@ PreparedRepair prepare(const RepairRequest& request, const JobContext& context) 
     return {std::move(repair), std::move(writing)};
 }
 
-PreparedMeasurement prepare(const MeasureRequest& request) {
+PreparedMeasurement prepare(const MeasureRequest& request, const JobContext& context) {
     const PlanSources sources = open_sources(request.input);
     PreparedMeasurement measurement{.source = sources.model,
                                     .reports = ReportFiles(inputs_of(sources, request.input), {request.table})};
@@ -189,7 +190,7 @@ PreparedMeasurement prepare(const MeasureRequest& request) {
     Selection selection = selection_of(request.input);
     // Nothing is written, so a quantized source costs only a warning.
     selection.requantize = true;
-    const std::vector<PlanPtr> plans = plans_for(sources, selection, formats_of(request.input));
+    const std::vector<PlanPtr> plans = plans_for(sources, selection, formats_of(request.input), context.stop);
     measurement.trials = trials_of(plans);
     measurement.plan = plans.front();
     measurement.warnings = distinct_warnings(plans);

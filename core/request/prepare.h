@@ -60,7 +60,7 @@ struct PreparedMeasurement {
     std::vector<std::string> warnings{};
 };
 
-PreparedMeasurement prepare(const MeasureRequest& request);
+PreparedMeasurement prepare(const MeasureRequest& request, const JobContext& context);
 
 struct PreparedComparison {
     Comparison lined_up;

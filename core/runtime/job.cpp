@@ -11,4 +11,8 @@ std::string Progress::pace_text() const {
                        duration_text(static_cast<double>(total - done) / rate));
 }
 
+void throw_if_stopped(const std::stop_token& stop) {
+    if (stop.stop_requested()) fail(ErrorCode::Cancelled, "cancelled");
+}
+
 }  // namespace ql

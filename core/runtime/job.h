@@ -31,6 +31,8 @@ struct JobContext {
     bool fall_back = false;  ///< Start again on the CPU if the backend fails.
 };
 
+void throw_if_stopped(const std::stop_token& stop);
+
 /// Which device did a job, and why if it was not the one intended.
 struct DeviceUse {
     std::string name;

@@ -152,7 +152,7 @@ void TaskList::run() {
     }
 
     if (first_failure) std::rethrow_exception(first_failure);
-    if (context_.stop.stop_requested()) fail(ErrorCode::Cancelled, "cancelled");
+    throw_if_stopped(context_.stop);
 }
 
 bool earlier_in_file(const Tensor* a, const Tensor* b) {

@@ -1,6 +1,7 @@
 #include "core/runtime/workspace.h"
 
 #include "core/formats/swizzle.h"
+#include "core/runtime/job.h"
 
 namespace ql {
 namespace {
@@ -27,9 +28,7 @@ Worker& Workspace::worker() {
     return *worker_;
 }
 
-void Workspace::check_stop() const {
-    if (stop_.stop_requested()) fail(ErrorCode::Cancelled, "cancelled");
-}
+void Workspace::check_stop() const { throw_if_stopped(stop_); }
 
 std::vector<Slice> Workspace::runs_of(Slice band, std::uint64_t columns) const {
     // A row brings its scale and sums along, so very short rows count as longer ones.

@@ -122,7 +122,7 @@ void InspectPage::preview_all() {
     const Format* format = chosen_format(format_);
     const MeasureRequest request{.input = {.source = Source::of(checkpoint), .formats = {format}},
                                  .every_matrix = true};
-    const std::vector<Trial> trials = prepare(request).trials;
+    const std::vector<Trial> trials = prepare(request, {}).trials;
     forget_errors();
     if (trials.empty()) {
         emit session_.noticed({Tone::Warning, QString("No dense layer of this file fits %1. For a quantized file, "
