@@ -71,6 +71,17 @@ std::vector<os::FileId> Checkpoint::file_ids() const {
     return ids;
 }
 
+std::string Checkpoint::fingerprint() const {
+    // Some drives give all files one id, and keep times only to two seconds, so the names count too.
+    std::string text = name();
+    for (const Shard& shard : shards_) {
+        const os::FileState& state = shard.file->opened_as();
+        text += fmt::format("\n{} {} {} {} {}", shard.file->name(), state.id.volume, state.id.index, state.size,
+                            state.modified);
+    }
+    return text;
+}
+
 const Tensor* Checkpoint::find_tensor(std::string_view name) const {
     const auto found = tensors_by_name_.find(name);
     return found == tensors_by_name_.end() ? nullptr : found->second;

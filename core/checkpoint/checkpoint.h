@@ -40,9 +40,13 @@ public:
     std::uint64_t missing_bytes() const;
     /// Its files, which no job may replace. For a lone shard, the other shards too.
     std::vector<os::FileId> file_ids() const;
+    /// Equal for two openings of the same, unchanged files. Whatever else decides the weights must go into it.
+    std::string fingerprint() const;
 
     const Tensor* find_tensor(std::string_view name) const;
     const Layer* find_layer(std::string_view key) const;
+    /// The place in `layers` of one of them.
+    std::size_t index_of(const Layer& layer) const { return static_cast<std::size_t>(&layer - layers_.data()); }
 
     /// Why the header's list of markers cannot be read; empty if it can or there is none.
     const std::string& marker_header_problem() const { return marker_header_problem_; }

@@ -19,6 +19,7 @@ public:
 
     const Path& path() const { return path_; }
     os::FileId id() const { return opened_as_.id; }
+    const os::FileState& opened_as() const { return opened_as_; }
     const os::File& handle() const { return *file_; }
 
     /// Throws if the file was written to, replaced or removed since it was opened.

@@ -47,7 +47,7 @@ FitTable::FitTable(PlanSources sources, Selection selection, std::span<const For
     // A layer that a pin or a rule has given its format is not open to the fit.
     std::vector<Trial> trials = trials_of(plans);
     std::erase_if(trials, [&](const Trial& trial) {
-        const auto index = static_cast<std::size_t>(trial.layer - sources_.model->layers().data());
+        const std::size_t index = sources_.model->index_of(*trial.layer);
         return std::ranges::all_of(plans, [&](const PlanPtr& plan) { return plan->layers[index].choice.fixed; });
     });
 

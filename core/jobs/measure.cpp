@@ -1,5 +1,6 @@
 #include "core/jobs/measure.h"
 
+#include "core/runtime/measurement_cache.h"
 #include "core/runtime/range_pass.h"
 
 #include <algorithm>
@@ -103,6 +104,47 @@ private:
     TrialErrors total_;
 };
 
+void measure_trials(const Checkpoint& source, std::span<Trial> trials, bool histograms, const JobContext& context,
+                    const std::function<void(const Trial&)>& on_trial) {
+    std::vector<std::span<Trial>> layers = by_layer(trials);
+    std::ranges::stable_sort(layers, earlier_in_file,
+                             [](std::span<Trial> group) { return group[0].layer->stored.weight; });
+
+    std::deque<LayerMeter> meters;
+    TaskList tasks(context, "Measuring");
+    for (const std::span<Trial> group : layers)
+        meters.emplace_back(source, group, histograms, on_trial).schedule(tasks);
+    tasks.run();
+    source.require_intact();
+}
+
+/// Measures only the trials that `known` lacks, and adds them to it.
+void measure_missing(const Checkpoint& source, std::span<Trial> trials, MeasuredLayers& known,
+                     const JobContext& context) {
+    std::vector<Trial> missing;
+    std::vector<Trial*> places;
+    for (Trial& trial : trials) {
+        if (const auto sums = known.find(source.index_of(*trial.layer), *trial.format, trial.encoding)) {
+            trial.sums = *sums;
+        } else {
+            missing.push_back(trial);
+            places.push_back(&trial);
+        }
+    }
+    if (missing.empty()) return;
+
+    try {
+        measure_trials(source, missing, false, context, [&](const Trial& trial) {
+            known.store(source.index_of(*trial.layer), *trial.format, trial.encoding, trial.sums);
+        });
+    } catch (const Error& error) {
+        // What a faulty device gave before its fault was noticed cannot be trusted either.
+        if (error.code() == ErrorCode::Device) known.clear();
+        throw;
+    }
+    for (std::size_t i = 0; i < missing.size(); ++i) places[i]->sums = missing[i].sums;
+}
+
 }  // namespace
 
 ErrorPercentiles ErrorPercentiles::of(const Histogram& errors) {
@@ -142,16 +184,10 @@ Measurement measure(const CheckpointPtr& source, const std::vector<Trial>& trial
     for (const Trial& trial : trials) source->require_readable(*trial.layer);
     return run_on_device(context, [&](const JobContext& on_device) {
         Measurement result{source, trials, {}};
-        std::vector<std::span<Trial>> layers = by_layer(result.trials);
-        std::ranges::stable_sort(layers, earlier_in_file,
-                                 [](std::span<Trial> group) { return group[0].layer->stored.weight; });
-
-        std::deque<LayerMeter> meters;
-        TaskList tasks(on_device, "Measuring");
-        for (const std::span<Trial> group : layers)
-            meters.emplace_back(*source, group, histograms, on_trial).schedule(tasks);
-        tasks.run();
-        source->require_intact();
+        // The cache keeps no histograms.
+        if (histograms || !context.measurements)
+            measure_trials(*source, result.trials, histograms, on_device, on_trial);
+        else measure_missing(*source, result.trials, *context.measurements->of(*source), on_device);
         return result;
     });
 }

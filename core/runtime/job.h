@@ -9,6 +9,8 @@
 
 namespace ql {
 
+class MeasurementCache;
+
 struct Progress {
     std::string activity;  ///< Such as "Converting".
     std::string item;
@@ -28,7 +30,8 @@ struct JobContext {
     std::function<void(const Progress&)> on_progress{};
     unsigned threads = 0;  ///< 0 for all cores.
     std::shared_ptr<const Backend> backend = cpu_backend();
-    bool fall_back = false;  ///< Start again on the CPU if the backend fails.
+    bool fall_back = false;                            ///< Start again on the CPU if the backend fails.
+    std::shared_ptr<MeasurementCache> measurements{};  ///< May be null.
 };
 
 void throw_if_stopped(const std::stop_token& stop);

@@ -1,4 +1,5 @@
 #include "core/request/prepare.h"
+#include "core/runtime/measurement_cache.h"
 #include "tests/support/check.h"
 
 namespace ql::test {
@@ -18,6 +19,15 @@ ConvertRequest fitting(const Path& source) {
             .goal = {.size = 85'000}};
 }
 
+/// Whatever is asked of it fails, so a job that succeeds on it has computed nothing.
+class AbsentDevice : public Backend {
+public:
+    std::string name() const override { return "Absent"; }
+    std::size_t weights_per_run() const override { return 1024; }
+    unsigned max_workers() const override { return 1; }
+    std::unique_ptr<Worker> make_worker() const override { fail(ErrorCode::Device, "the device was used"); }
+};
+
 TEST_CASE("planning and fitting obey a stop") {
     Folder folder;
     const ConvertRequest request = fitting(six_matrices().save(folder)->path());
@@ -29,6 +39,31 @@ TEST_CASE("planning and fitting obey a stop") {
     CHECK_FAILS(prepare(ConvertRequest{.input = request.input}, stopped), Cancelled, "");
     CHECK_FAILS(prepare(MeasureRequest{.input = request.input}, stopped), Cancelled, "");
     CHECK_FAILS(table.for_size(*request.goal.size, stopped.stop), Cancelled, "");
+}
+
+TEST_CASE("a cache spares a second fit its measuring, for the same file and the same scales only") {
+    Folder folder;
+    const Path source = six_matrices().save(folder)->path();
+    const JobContext working{.measurements = std::make_shared<MeasurementCache>()};
+    JobContext idle = working;
+    idle.backend = std::make_shared<AbsentDevice>();
+    const auto recipe_of = [](const ConvertRequest& request, const JobContext& context) {
+        return recipe_text(prepare(request, context).plan->recipe);
+    };
+
+    ConvertRequest request = fitting(source);
+    const std::string uncached = recipe_of(request, {});
+    CHECK(recipe_of(request, working) == uncached);
+    CHECK(recipe_of(request, idle) == uncached);
+
+    request.input.selection.scales = ScaleMode::Search;
+    CHECK_FAILS(recipe_of(request, idle), Device, "used");
+    // The fault has put the earlier figures in doubt.
+    CHECK_FAILS(recipe_of(fitting(source), idle), Device, "used");
+
+    recipe_of(fitting(source), working);
+    six_matrices().add(weight("norm", {4})).write(source);
+    CHECK_FAILS(recipe_of(fitting(source), idle), Device, "used");
 }
 
 }  // namespace

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "core/checkpoint/checkpoint.h"
+#include "core/stats/error_sums.h"
+
+#include <list>
+#include <mutex>
+
+namespace ql {
+
+/// The errors that have been measured in one checkpoint. Layers go by their index. Any thread may use it.
+class MeasuredLayers {
+public:
+    explicit MeasuredLayers(std::size_t layer_count) : by_layer_(layer_count) {}
+
+    std::optional<ErrorSums> find(std::size_t layer, const Format& format, const Encoding& encoding) const;
+    void store(std::size_t layer, const Format& format, const Encoding& encoding, const ErrorSums& sums);
+    void clear();
+
+private:
+    struct Entry {
+        const Format* format;
+        ScaleMode scales;
+        std::uint32_t rotation;
+        ErrorSums sums;
+    };
+
+    mutable std::mutex mutex_;
+    std::vector<std::vector<Entry>> by_layer_;
+};
+
+/// Spares later jobs the measuring that earlier ones did. It holds no file open. Any thread may use it.
+class MeasurementCache {
+public:
+    /// The same object for every opening of the same files, as long as they are among the last few.
+    std::shared_ptr<MeasuredLayers> of(const Checkpoint& checkpoint);
+
+private:
+    struct Known {
+        std::string fingerprint;
+        std::shared_ptr<MeasuredLayers> layers;
+    };
+
+    std::mutex mutex_;
+    std::list<Known> known_;  ///< The most recently used first.
+};
+
+}  // namespace ql
