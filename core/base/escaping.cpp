@@ -4,39 +4,83 @@
 #include "core/base/text.h"
 
 #include <algorithm>
+#include <optional>
 
 namespace ql {
 
-std::string printable(std::string_view text) {
+namespace {
+
+struct ControlCharacter {
+    unsigned code_point;
+    std::size_t bytes;
+};
+
+/// The one that `text` starts with, if any.
+std::optional<ControlCharacter> leading_control(std::string_view text) {
+    const auto byte_at = [&](std::size_t index) -> unsigned {
+        return index < text.size() ? static_cast<unsigned char>(text[index]) : 0U;
+    };
+    const unsigned first = byte_at(0);
+    const unsigned second = byte_at(1);
+    const unsigned third = byte_at(2);
+
+    if (first < 0x20 || first == 0x7F) return ControlCharacter{first, 1};
+    // U+0080 to U+009F, which some terminals obey like escape sequences.
+    if (first == 0xC2 && second >= 0x80 && second < 0xA0) return ControlCharacter{second, 2};
+
+    // U+202A to U+202E and U+2066 to U+2069, which reorder the text around them.
+    const bool direction_override = first == 0xE2 && second == 0x80 && third >= 0xAA && third <= 0xAE;
+    const bool direction_isolate = first == 0xE2 && second == 0x81 && third >= 0xA6 && third <= 0xA9;
+    if (!direction_override && !direction_isolate) return std::nullopt;
+    return ControlCharacter{0x2000U | ((second & 0x3FU) << 6U) | (third & 0x3FU), 3};
+}
+
+/// `spell` is given each control character's code point and its bytes.
+std::string with_controls_spelled(std::string_view text, std::string (*spell)(unsigned, std::string_view)) {
     std::string result;
-    for (std::size_t i = 0; i < text.size(); ++i) {
-        const auto byte_at = [&](std::size_t index) -> unsigned {
-            return index < text.size() ? static_cast<unsigned char>(text[index]) : 0U;
-        };
-        const unsigned first = byte_at(i);
-        const unsigned second = byte_at(i + 1);
-        const unsigned third = byte_at(i + 2);
-
-        const bool ascii_control = first < 0x20 || first == 0x7F;
-        // U+0080 to U+009F, which some terminals obey like escape sequences.
-        const bool c1_control = first == 0xC2 && second >= 0x80 && second < 0xA0;
-        // U+202A to U+202E and U+2066 to U+2069, which reorder the text around them.
-        const bool direction_override = first == 0xE2 && second == 0x80 && third >= 0xAA && third <= 0xAE;
-        const bool direction_isolate = first == 0xE2 && second == 0x81 && third >= 0xA6 && third <= 0xA9;
-
-        if (ascii_control) {
-            result += fmt::format("\\x{:02x}", first);
-        } else if (c1_control) {
-            result += fmt::format("\\x{:02x}", second);
-            i += 1;
-        } else if (direction_override || direction_isolate) {
-            result += fmt::format("\\u{:04x}", 0x2000U | ((second & 0x3FU) << 6U) | (third & 0x3FU));
-            i += 2;
-        } else {
-            result += text[i];
-        }
+    while (!text.empty()) {
+        const auto control = leading_control(text);
+        if (control) result += spell(control->code_point, text.substr(0, control->bytes));
+        else result += text.front();
+        text.remove_prefix(control ? control->bytes : 1);
     }
     return result;
+}
+
+#ifdef _WIN32
+std::string in_plain_quotes(std::string text) {
+    // PowerShell takes the typographic quotes for quotes too.
+    for (const std::string quote : {"'", "\u2018", "\u2019", "\u201A", "\u201B"})
+        text = replace_all(text, quote, quote + quote);
+    return "'" + text + "'";
+}
+
+std::string in_escaping_quotes(std::string text) {
+    for (const std::string special : {"`", "$", "\"", "\u201C", "\u201D", "\u201E"})
+        text = replace_all(text, special, "`" + special);
+    const auto spell = [](unsigned code_point, std::string_view) { return fmt::format("$([char]{})", code_point); };
+    return '"' + with_controls_spelled(text, spell) + '"';
+}
+#else
+std::string in_plain_quotes(std::string text) { return "'" + replace_all(std::move(text), "'", R"('\'')") + "'"; }
+
+std::string in_escaping_quotes(std::string text) {
+    for (const std::string special : {"\\", "'"}) text = replace_all(text, special, "\\" + special);
+    const auto spell = [](unsigned, std::string_view bytes) {
+        std::string octal;
+        for (const char byte : bytes) octal += fmt::format("\\{:03o}", static_cast<unsigned char>(byte));
+        return octal;
+    };
+    return "$'" + with_controls_spelled(text, spell) + "'";
+}
+#endif
+
+}  // namespace
+
+std::string printable(std::string_view text) {
+    return with_controls_spelled(text, [](unsigned code_point, std::string_view) {
+        return code_point < 0x100 ? fmt::format("\\x{:02x}", code_point) : fmt::format("\\u{:04x}", code_point);
+    });
 }
 
 std::string shell_quoted(std::string_view text) {
@@ -45,16 +89,10 @@ std::string shell_quoted(std::string_view text) {
                c == '/';
     };
     if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
-#ifdef _WIN32
-    std::string escaped(text);
-    // PowerShell takes the typographic single quotes for quotes too.
-    for (const std::string quote : {"'", "\u2018", "\u2019", "\u201A", "\u201B"}) {
-        escaped = replace_all(escaped, quote, quote + quote);
-    }
-    return "'" + escaped + "'";
-#else
-    return "'" + replace_all(std::string(text), "'", "'\\''") + "'";
-#endif
+
+    // Pasted raw, a control character would act on the terminal, whatever quotes are around it.
+    const bool has_controls = printable(text) != text;
+    return has_controls ? in_escaping_quotes(std::string(text)) : in_plain_quotes(std::string(text));
 }
 
 }  // namespace ql

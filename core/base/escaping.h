@@ -8,7 +8,7 @@ namespace ql {
 
 /// Spells out control characters, so that a stranger's text cannot steer a terminal.
 std::string printable(std::string_view text);
-/// One argument for this platform's shell: sh, or PowerShell on Windows.
+/// One argument for this platform's shell: bash or zsh, or PowerShell on Windows. It holds no raw control character.
 std::string shell_quoted(std::string_view text);
 
 }  // namespace ql

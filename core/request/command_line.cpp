@@ -2,32 +2,80 @@
 #include "core/request/requests.h"
 
 namespace ql {
+namespace {
+
+class Command {
+public:
+    void add(std::string_view word) {
+        if (word.find('\0') != std::string_view::npos) {
+            fail(ErrorCode::Usage, "'{}' holds a NUL character, which no command can pass on; save a recipe instead",
+                 printable(word));
+        }
+        text_ += ' ';
+        text_ += shell_quoted(word);
+    }
+
+    void add(std::string_view flag, std::string_view value) {
+        // On its own, such a value would be taken for another flag.
+        if (value.starts_with('-')) {
+            add(fmt::format("{}={}", flag, value));
+            return;
+        }
+        add(flag);
+        add(value);
+    }
+
+    const std::string& text() const { return text_; }
+
+private:
+    std::string text_ = "quantlens-cli convert";
+};
+
+/// An absolute path cannot be taken for a flag, and works from any folder.
+std::string absolute_text(const Path& path) { return to_text(std::filesystem::absolute(path)); }
+
+void add_formats_and_goal(Command& command, const ConvertRequest& request) {
+    const FitGoal& goal = request.goal;
+    std::vector<std::string> names;
+    if (!goal.empty()) {
+        for (const Format* format : request.input.formats) names.emplace_back(format->name);
+    }
+    if (names.empty() && request.input.selection.format != nullptr)
+        names.emplace_back(request.input.selection.format->name);
+    if (!names.empty()) command.add("--format", join(names, ","));
+
+    if (goal.max_error) command.add("--max-error", fmt::format("{}", *goal.max_error));
+    else if (goal.size) command.add("--target-size", std::to_string(*goal.size));
+}
+
+void add_choices(Command& command, const PlanRequest& input) {
+    const Selection& selection = input.selection;
+    if (selection.cast_kept != nullptr) command.add("--cast-kept", selection.cast_kept->name);
+    if (selection.recipe != kAutomaticRecipe) command.add("--recipe", selection.recipe);
+    if (!input.like.empty()) command.add("--like", absolute_text(input.like.path));
+    if (selection.scales) command.add("--scales", scale_mode_name(*selection.scales));
+    if (selection.group_size != 0) command.add("--groupsize", std::to_string(selection.group_size));
+    if (selection.markers) command.add("--markers", marker_place_name(*selection.markers));
+    for (const std::string& pattern : selection.include) command.add("--include", pattern);
+    for (const std::string& pattern : selection.exclude) command.add("--exclude", pattern);
+    for (const auto& [layer, pin] : selection.pins) command.add("--pin", fmt::format("{}={}", layer, pin.text()));
+    if (!selection.int8_attention) command.add("--no-int8-attention");
+    if (selection.requantize) command.add("--requantize");
+    if (!selection.comfyui_commit.empty()) command.add("--comfyui-commit", selection.comfyui_commit);
+}
+
+}  // namespace
 
 std::string convert_command(const ConvertRequest& request) {
-    const Selection& selection = request.input.selection;
-
-    // An absolute path cannot be taken for a flag, and works from any folder.
-    const auto path = [](const Path& file) { return to_text(std::filesystem::absolute(file)); };
-    std::vector<std::string> words{"quantlens-cli", "convert", shell_quoted(path(request.input.source.path)),
-                                   shell_quoted(path(request.destination))};
-    const auto option = [&](std::string_view flag, std::string_view value) {
-        words.push_back(value.starts_with('-') ? shell_quoted(fmt::format("{}={}", flag, value))
-                                               : fmt::format("{} {}", flag, shell_quoted(value)));
-    };
-    if (!request.input.source.component.empty()) option("--component", request.input.source.component);
-    if (selection.format != nullptr) option("--format", selection.format->name);
-    if (selection.cast_kept != nullptr) option("--cast-kept", selection.cast_kept->name);
-    if (selection.recipe != kAutomaticRecipe) option("--recipe", selection.recipe);
-    if (!request.input.like.empty()) option("--like", path(request.input.like.path));
-    if (selection.scales) option("--scales", scale_mode_name(*selection.scales));
-    if (selection.group_size != 0) option("--groupsize", std::to_string(selection.group_size));
-    if (selection.markers) option("--markers", marker_place_name(*selection.markers));
-    for (const auto& pattern : selection.include) option("--include", pattern);
-    for (const auto& pattern : selection.exclude) option("--exclude", pattern);
-    for (const auto& [layer, pin] : selection.pins) option("--pin", fmt::format("{}={}", layer, pin.text()));
-    if (!selection.int8_attention) words.emplace_back("--no-int8-attention");
-    if (selection.requantize) words.emplace_back("--requantize");
-    return join(words, " ");
+    const Source& source = request.input.source;
+    Command command;
+    command.add(absolute_text(source.path));
+    if (!request.destination.empty()) command.add(absolute_text(request.destination));
+    if (!source.component.empty()) command.add("--component", source.component);
+    add_formats_and_goal(command, request);
+    add_choices(command, request.input);
+    if (!request.scan) command.add("--quick");
+    return command.text();
 }
 
 }  // namespace ql

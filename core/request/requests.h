@@ -71,7 +71,7 @@ struct CompareRequest {
 /// The request with the remedy applied, or nothing if that is no change that a request can take by itself.
 std::optional<ConvertRequest> mended(ConvertRequest request, const Remedy& remedy);
 
-/// The command that makes this request on the command line. It covers what the window can ask for.
+/// The command that writes the same checkpoint. It leaves out the reports, and the permission to replace a file.
 std::string convert_command(const ConvertRequest& request);
 
 }  // namespace ql

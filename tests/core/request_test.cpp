@@ -1,3 +1,4 @@
+#include "core/base/escaping.h"
 #include "core/request/prepare.h"
 #include "core/runtime/measurement_cache.h"
 #include "tests/support/check.h"
@@ -64,6 +65,20 @@ TEST_CASE("a cache spares a second fit its measuring, for the same file and the 
     recipe_of(fitting(source), working);
     six_matrices().add(weight("norm", {4})).write(source);
     CHECK_FAILS(recipe_of(fitting(source), idle), Device, "used");
+}
+
+TEST_CASE("the command keeps a fit as its goal, and holds no raw control character") {
+    ConvertRequest request = fitting("a.safetensors");
+    request.input.selection.format = &format_named("fp32");
+    request.input.selection.pins["it's\x1b[2J\n"] = {};
+    const std::string command = convert_command(request);
+    CHECK_HOLDS(command, "--format 'int8-convrot,w4a8' --target-size 85000");
+    CHECK(printable(command) == command);
+
+    request.goal = {};
+    CHECK_HOLDS(convert_command(request), "--format fp32 --include");
+    request.input.selection.pins[std::string("a\0b", 3)] = {};
+    CHECK_FAILS(convert_command(request), Usage, "NUL");
 }
 
 }  // namespace
