@@ -80,6 +80,7 @@ struct Plan {
     bool needs_source_hash = false;
     bool lossy_source = false;  ///< Some layer that changes was already quantized.
     std::vector<std::string> warnings;
+    Compatibility compatibility;  ///< Of the output. An obstacle may leave it empty.
     /// Why the plan must not run. A window still shows the rest.
     std::optional<Error> obstacle;
 

@@ -170,7 +170,9 @@ void check_own_output(Plan& plan) {
         if (layer.choice.action == Action::Quantize) own[layer.output_name] = layer.source->name;
     }
 
-    for (const Finding& finding : plan.target->review(plan.preview())) {
+    const CheckReport report = plan.target->review(plan.preview());
+    plan.compatibility = report.compatibility;
+    for (const Finding& finding : report.findings) {
         std::vector<std::string> ours;
         for (const std::string& name : finding.layers) {
             if (own.contains(name)) ours.push_back(own.at(name));

@@ -180,6 +180,21 @@ std::string plan_summary(const Plan& plan) {
                        join(parts, ", "));
 }
 
+std::vector<std::string> plan_requirements(const Plan& plan) {
+    const Compatibility& needs = plan.compatibility;
+    if (needs.formats.empty()) return {};
+
+    std::vector<std::string> lines;
+    for (const Format& format : all_formats()) {
+        if (std::ranges::find(needs.formats, &format) == needs.formats.end()) continue;
+        if (needs.formats.size() == 1) lines.push_back(fmt::format("Native on {}.", format.native_gpus));
+        else lines.push_back(fmt::format("{} is native on {}.", format.name, format.native_gpus));
+    }
+    lines.push_back(
+        fmt::format("Needs ComfyUI {}{}.", needs.version == kUnreleased ? "as " : "", needs.version.text()));
+    return lines;
+}
+
 std::string error_summary(const ConvertResult& result) {
     ErrorTotals totals;
     for (std::size_t i = 0; i < result.layers.size(); ++i) {

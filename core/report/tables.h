@@ -38,6 +38,8 @@ Table recipe_table();
 
 /// "12.4 GB to 6.6 GB: 168 layers in int8-convrot".
 std::string plan_summary(const Plan& plan);
+/// Sentences on the cards and the ComfyUI version that the output needs; none if it is dense.
+std::vector<std::string> plan_requirements(const Plan& plan);
 /// The mean and the worst error; empty if nothing was quantized.
 std::string error_summary(const ConvertResult& result);
 std::string check_summary(const CheckReport& report);

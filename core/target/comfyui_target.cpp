@@ -71,7 +71,7 @@ public:
         return lay_out_safetensors(tensors, metadata);
     }
 
-    std::vector<Finding> review(const Checkpoint& planned) const override { return check_headers(planned).findings; }
+    CheckReport review(const Checkpoint& planned) const override { return check_headers(planned); }
 };
 
 }  // namespace

@@ -64,8 +64,8 @@ public:
     virtual std::string_view extension() const = 0;
     virtual std::optional<std::string> warning_about_name(const Path& path) const = 0;
     virtual FileMap lay_out(std::span<const Tensor> tensors, const Metadata& metadata) const = 0;
-    /// What its loader would have against the planned file.
-    virtual std::vector<Finding> review(const Checkpoint& planned) const = 0;
+    /// What its loader would need for the planned file, and have against it.
+    virtual CheckReport review(const Checkpoint& planned) const = 0;
 };
 
 /// A safetensors file as stock ComfyUI loads it.

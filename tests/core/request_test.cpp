@@ -1,4 +1,5 @@
 #include "core/base/escaping.h"
+#include "core/report/tables.h"
 #include "core/request/prepare.h"
 #include "core/runtime/measurement_cache.h"
 #include "tests/support/check.h"
@@ -79,6 +80,20 @@ TEST_CASE("the command keeps a fit as its goal, and holds no raw control charact
     CHECK_HOLDS(convert_command(request), "--format fp32 --include");
     request.input.selection.pins[std::string("a\0b", 3)] = {};
     CHECK_FAILS(convert_command(request), Usage, "NUL");
+}
+
+TEST_CASE("a plan knows what its own file needs, markers and mixes included") {
+    Folder folder;
+    const CheckpointPtr source = six_matrices().save(folder);
+    Selection selection = everything("fp8");
+    CHECK(plan_requirements(*make_plan(source, selection)).back() == "Needs ComfyUI 0.4.0.");
+
+    selection.pins["blocks.2.q"] = Pin::parse("w4a8");
+    const std::string mixed = join(plan_requirements(*make_plan(source, selection)), " ");
+    CHECK_HOLDS(mixed, "fp8 is native on");
+    CHECK_HOLDS(mixed, "w4a8 is native on");
+    CHECK_HOLDS(mixed, format_named("w4a8").comfy.since.text());
+    CHECK(plan_requirements(*make_plan(source, everything("fp16"))).empty());
 }
 
 }  // namespace

@@ -122,7 +122,7 @@ public:
         for (const Tensor& tensor : tensors) map.offsets.push_back(std::exchange(map.size, map.size + tensor.bytes()));
         return map;
     }
-    std::vector<Finding> review(const Checkpoint& /*planned*/) const override { return {}; }
+    CheckReport review(const Checkpoint& /*planned*/) const override { return {}; }
 };
 
 TEST_CASE("a new target names the parts, lays out the file and says what it can carry") {
