@@ -1,6 +1,7 @@
 #include "core/plan/plan.h"
 
 #include "core/checkpoint/names.h"
+#include "core/os/system.h"
 #include "core/plan/assembler.h"
 #include "core/plan/chooser.h"
 #include "core/plan/resolve.h"
@@ -85,6 +86,20 @@ void Plan::require_runnable() const {
 }
 
 Checkpoint Plan::preview() const { return {"the planned file", tensors, metadata}; }
+
+std::string digest_of(const Plan& plan) {
+    os::Sha256 hash;
+    hash.add(bytes_of(plan.source->fingerprint()));
+    hash.add(bytes_of(plan.file.header));
+    for (const ExtraTensor& extra : plan.recipe.extra_tensors) hash.add(bytes_of(extra.text));
+    // The header tells neither the rotation nor the way that scales are chosen.
+    for (const PlannedLayer& layer : plan.layers) {
+        const Encoding& encoding = layer.choice.encoding;
+        hash.add(bytes_of(fmt::format("{} {} {} {} {}\n", layer.output_name, action_name(layer.choice.action),
+                                      layer.format_name(), encoding.rotation, scale_mode_name(encoding.scales))));
+    }
+    return hash.finish();
+}
 
 PlanPtr make_plan(const PlanSources& sources, const Selection& selection, const std::stop_token& stop) {
     auto plan = std::make_shared<Plan>();

@@ -98,6 +98,9 @@ using PlanPtr = std::shared_ptr<const Plan>;
 constexpr std::string_view kHashPlaceholder = "the-sha256-of-the-source-is-filled-in-when-the-file-is-complete.";
 static_assert(kHashPlaceholder.size() == 64);
 
+/// Equal for two plans that write the same bytes from the same files.
+std::string digest_of(const Plan& plan);
+
 PlanPtr make_plan(const PlanSources& sources, const Selection& selection, const std::stop_token& stop = {});
 
 }  // namespace ql

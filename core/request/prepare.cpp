@@ -56,7 +56,12 @@ FitTable measure_for_fit(const PlanSources& sources, const PlanRequest& request,
 void fit_to_goal(PreparedConversion& conversion, const JobContext& context) {
     const ConvertRequest& request = conversion.request;
     // Measuring takes as long as converting, so a destination that will be refused is refused first.
-    if (!request.dry_run) require_writable({request.destination, request.replace, conversion.options.protect});
+    try {
+        if (!request.dry_run) require_writable({request.destination, request.replace, conversion.options.protect});
+    } catch (const Error& error) {
+        conversion.obstacle = error;
+        return;
+    }
 
     const PlanSources sources(conversion.plan->source, conversion.plan->like);
     const FitTable table = measure_for_fit(sources, request.input, context);
@@ -131,7 +136,7 @@ PreparedConversion prepare(const ConvertRequest& request, const JobContext& cont
     conversion.request.destination = destination;
     if (needs_fit) fit_to_goal(conversion, context);
 
-    conversion.obstacle = obstacle_to(conversion);
+    if (!conversion.obstacle) conversion.obstacle = obstacle_to(conversion);
     if (const auto warning = plan->target->warning_about_name(destination)) conversion.warnings.push_back(*warning);
     std::ranges::copy(conversion.plan->warnings, std::back_inserter(conversion.warnings));
     return conversion;

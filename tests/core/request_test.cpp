@@ -1,5 +1,6 @@
 #include "core/base/escaping.h"
 #include "core/report/tables.h"
+#include "core/request/order.h"
 #include "core/request/prepare.h"
 #include "core/runtime/measurement_cache.h"
 #include "tests/support/check.h"
@@ -94,6 +95,48 @@ TEST_CASE("a plan knows what its own file needs, markers and mixes included") {
     CHECK_HOLDS(mixed, "w4a8 is native on");
     CHECK_HOLDS(mixed, format_named("w4a8").comfy.since.text());
     CHECK(plan_requirements(*make_plan(source, everything("fp16"))).empty());
+}
+
+TEST_CASE("an order writes the plan that was seen, or nothing") {
+    Folder folder;
+    ConvertRequest request = fitting(six_matrices().save(folder)->path());
+    request.destination = folder / "out.safetensors";
+    request.input.selection.recipe = to_text(folder / "mine.json");
+    Recipe recipe = generic_recipe();
+    write_bytes(folder / "mine.json", recipe_text(recipe));
+    const PlanPtr seen = prepare(request, {}).plan;
+    const Order order{request, digest_of(*seen)};
+
+    const OrderSummary summary = carry_out(order, {});
+    CHECK(std::filesystem::file_size(request.destination) == seen->file.size);
+    CHECK_HOLDS(receipt_for(order, summary, {}), sha256_of(read_bytes(request.destination)));
+
+    // Other scales give the same header.
+    recipe.scales = ScaleMode::Search;
+    write_bytes(folder / "mine.json", recipe_text(recipe));
+    CHECK_FAILS(receipt_for(order, summary, {}), Io, "changed after this job");
+    std::filesystem::remove(request.destination);
+    CHECK_FAILS(carry_out(order, {}), Refused, "since the plan was shown");
+    CHECK(!os::state_of(request.destination));
+}
+
+TEST_CASE("an order replaces only the file that was agreed to") {
+    Folder folder;
+    six_matrices().write(folder / "a_bf16.safetensors");
+    const Path taken = folder / "a_mixed.safetensors";
+    write_bytes(taken, "first");
+
+    const Order order{fitting(folder / "a_bf16.safetensors")};
+    OrderOutline outline;
+    const auto note = [&](const OrderOutline& known) { outline = known; };
+    CHECK_OFFERS(carry_out(order, {}, note), Exists, Replace);
+    const Order agreed = mended(order, outline, {RemedyKind::Replace}).value();
+
+    write_bytes(taken, "a later one");
+    CHECK_OFFERS(carry_out(agreed, {}, note), Exists, Replace);
+    CHECK(read_bytes(taken) == "a later one");
+    const OrderSummary summary = carry_out(mended(agreed, outline, {RemedyKind::Replace}).value(), {});
+    CHECK(std::filesystem::file_size(taken) == summary.outline.bytes);
 }
 
 }  // namespace
