@@ -51,7 +51,7 @@ if(QUANTLENS_WINDOW)
   target_link_libraries(ql_window_driver PUBLIC ql_ui ql_test_support Qt6::Test)
 
   ql_sources(sources ui)
-  list(APPEND sources ui/window_test.h)
+  list(APPEND sources ui/state_test.h ui/window_test.h)
   ql_add(executable ui_tests ${sources})
   set_target_properties(ui_tests PROPERTIES AUTOMOC ON)
   ql_add(executable window_bench bench/window_bench.cpp)

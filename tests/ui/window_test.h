@@ -1,33 +1,13 @@
 #pragma once
 
-#include "tests/support/window_driver.h"
+#include "tests/ui/fixture.h"
 
 #include <QObject>
 
-#include <condition_variable>
-
 namespace ql::test {
 
-/// A device whose jobs wait at their start until it is opened, so that "mid-job" needs no timing.
-class HeldBackend : public Backend {
-public:
-    std::string name() const override { return "Held"; }
-    std::size_t weights_per_run() const override { return 1024; }
-    unsigned max_workers() const override { return 1; }
-    std::unique_ptr<Worker> make_worker() const override;
-
-    bool holding() const { return holding_; }
-    void open();
-
-private:
-    mutable std::mutex mutex_;
-    mutable std::condition_variable opened_;
-    mutable std::atomic<bool> holding_{false};
-    bool open_ = false;
-};
-
 /// Each flow of the window, with the real widgets. A source file per page.
-class WindowTest : public QObject {
+class WindowTest : public QObject, Fixture {
     Q_OBJECT
 
 private slots:
@@ -67,11 +47,6 @@ private:
     void wait_for_cell(const QString& table, const std::string& layer, std::string_view key,
                        const std::string& text) const;
 
-    std::unique_ptr<Folder> folder_;
-    Model model_;
-    Path source_;
-    Path output_;
-    std::shared_ptr<HeldBackend> held_;
     std::unique_ptr<WindowDriver> user_;
 };
 

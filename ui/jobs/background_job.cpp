@@ -1,21 +1,14 @@
 #include "ui/jobs/background_job.h"
 
-#include "core/os/system.h"
-
 namespace ql::ui {
 
 BackgroundJob::BackgroundJob() {
     connect(this, &BackgroundJob::inbox_filled, this, &BackgroundJob::deliver, Qt::QueuedConnection);
 }
 
-BackgroundJob::~BackgroundJob() {
-    interrupt();
-    runs_.clear();
-}
+BackgroundJob::~BackgroundJob() { interrupt(); }
 
-void BackgroundJob::interrupt() {
-    for (Run& run : runs_) run.thread.request_stop();
-}
+void BackgroundJob::interrupt() { stop_.request_stop(); }
 
 void BackgroundJob::cancel() {
     ++generation_;
@@ -29,31 +22,39 @@ void BackgroundJob::set_running(bool running) {
 
 void BackgroundJob::launch(JobContext context, Body body) {
     interrupt();
-    runs_.remove_if([](const Run& run) { return run.ended.load(); });
-    Run& run = runs_.emplace_back();
-    run.thread = std::jthread([this, &run, generation = ++generation_, context = std::move(context),
-                               body = std::move(body)](const std::stop_token& stop) mutable {
-        os::lower_thread_priority();
-        const Publish publish = [&](std::function<void()> call) { post(generation, std::move(call)); };
-        context.stop = stop;
-        context.on_progress = [&](const Progress& progress) {
-            publish([this, progress] { emit progressed(progress); });
-        };
-        std::function<void()> ending;
-        try {
-            ending = body(context, publish);
-        } catch (const std::exception&) {
-            ending = [this, error = current_error()] { emit failed(error); };
-        }
-        // What the job captured may hold a whole checkpoint, which is best freed off the window's thread.
-        body = nullptr;
-        publish([this, ending = std::move(ending)] {
-            set_running(false);
-            ending();
-        });
-        run.ended = true;
-    });
+    stop_ = {};
+    context.stop = stop_.get_token();
+    {
+        const std::scoped_lock lock(mutex_);
+        if (!waiting_) thread_.post([this] { run_waiting(); });
+        waiting_ = {++generation_, std::move(context), std::move(body)};
+    }
     set_running(true);
+}
+
+void BackgroundJob::run_waiting() {
+    std::unique_lock lock(mutex_);
+    Request request = std::exchange(waiting_, std::nullopt).value();
+    lock.unlock();
+
+    const Publish publish = [&](std::function<void()> call) { post(request.generation, std::move(call)); };
+    request.context.on_progress = [&](const Progress& progress) {
+        publish([this, progress] { emit progressed(progress); });
+    };
+    std::function<void()> ending;
+    try {
+        throw_if_stopped(request.context.stop);
+        ending = request.body(request.context, publish);
+    } catch (const std::exception&) {
+        ending = [this, error = current_error()] { emit failed(error); };
+    }
+
+    // Once the window hears of the end, the job must hold no file.
+    request.body = nullptr;
+    publish([this, ending = std::move(ending)] {
+        set_running(false);
+        ending();
+    });
 }
 
 void BackgroundJob::post(std::uint64_t generation, std::function<void()> call) {

@@ -1,18 +1,18 @@
 #pragma once
 
 #include "core/runtime/job.h"
+#include "ui/jobs/background_thread.h"
 
 #include <QObject>
 
-#include <atomic>
-#include <list>
 #include <mutex>
-#include <thread>
+#include <optional>
 
 namespace ql::ui {
 
-/// Runs core jobs on threads of their own, so that no kind of job waits behind another. A newer
-/// request cancels the older one, whose results are never delivered. Destruction cancels and waits.
+/// Runs one kind of job on a thread of its own, so that no kind waits behind another. One request runs and at most one
+/// waits. A newer request stops the first and replaces the second, and their results are never delivered.
+/// Destruction cancels and waits.
 class BackgroundJob : public QObject {
     Q_OBJECT
 
@@ -53,21 +53,27 @@ signals:
 
 private:
     using Body = std::function<std::function<void()>(const JobContext&, const Publish&)>;
-    struct Run {
-        std::atomic<bool> ended{false};
-        std::jthread thread;
+    struct Request {
+        std::uint64_t generation;
+        JobContext context;
+        Body body;
     };
 
     void launch(JobContext context, Body body);
+    void run_waiting();
     void post(std::uint64_t generation, std::function<void()> call);
     void deliver();
     void set_running(bool running);
 
     std::uint64_t generation_ = 0;
     bool running_ = false;
-    std::mutex mutex_;
+    std::stop_source stop_;  ///< Of the newest request.
+
+    std::mutex mutex_;  ///< For the next two.
+    std::optional<Request> waiting_;
     std::vector<std::pair<std::uint64_t, std::function<void()>>> inbox_;
-    std::list<Run> runs_;
+
+    BackgroundThread thread_;  ///< Last, so that it ends before what it uses.
 };
 
 }  // namespace ql::ui

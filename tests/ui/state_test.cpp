@@ -1,0 +1,27 @@
+#include "tests/ui/state_test.h"
+
+namespace ql::test {
+
+void StateTest::init() {
+    set_up();
+    notices_.clear();
+    session_ = std::make_unique<ui::Session>();
+    connect(session_.get(), &ui::Session::noticed, this,
+            [this](const ui::Notice& notice) { notices_.push_back(notice); });
+    session_->find_devices([found = devices()] { return found; });
+    session_->set_device("cpu");
+    wait_for("the devices", [&] { return session_->devices().size() == 2; });
+}
+
+void StateTest::cleanup() {
+    held_->open();
+    session_.reset();
+    folder_.reset();
+}
+
+void StateTest::open(const Path& path) {
+    session_->open({path});
+    wait_for("the file", [&] { return !session_->opening(); });
+}
+
+}  // namespace ql::test
