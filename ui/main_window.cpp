@@ -14,14 +14,11 @@
 #include <QCloseEvent>
 #include <QMimeData>
 #include <QScreen>
-#include <QSettings>
 #include <QStackedWidget>
 #include <QStandardItemModel>
 
 namespace ql::ui {
 namespace {
-
-constexpr int kSettingsVersion = 1;
 
 std::vector<Path> dropped_paths(const QMimeData& data) {
     std::vector<Path> paths;
@@ -81,8 +78,7 @@ void MainWindow::connect_pages() {
     connect(&session_, &Session::opening_changed, this,
             [this](bool opening) { setCursor(opening ? Qt::BusyCursor : Qt::ArrowCursor); });
     connect(&session_, &Session::layers_requested, this, [this] { show_page(inspect_); });
-    connect(&session_, &Session::compare_requested, this,
-            [this](const Path& reference, const Path& candidate) { open_paths({reference, candidate}); });
+    connect(&session_, &Session::compare_requested, this, &MainWindow::compare);
     connect(&session_, &Session::remedy_chosen, this, &MainWindow::apply_remedy);
     connect(devices_, &QComboBox::activated, this, &MainWindow::use_chosen_device);
     connect(health_, &HealthPage::checked, this, [this](std::size_t errors, bool just_opened) {
@@ -97,7 +93,7 @@ void MainWindow::connect_pages() {
 
 void MainWindow::use_chosen_device() {
     session_.set_device(chosen_value(devices_));
-    QSettings().setValue("device", devices_->currentData());
+    session_.settings().set("device", devices_->currentData());
 }
 
 void MainWindow::show_file(const std::string& name, const std::function<void()>& show) {
@@ -107,8 +103,8 @@ void MainWindow::show_file(const std::string& name, const std::function<void()>&
     }
     const QString question =
         "Opening " + file_name(to_path(name)) + " discards the formats that you have set for layers.";
-    if (convert_->has_pins() && !confirm(this, question, "Open it", "Stay here")) return;
-    session_.open(to_path(name), show);
+    if (convert_->has_pins() && !dialogs().confirm(question, "Open it", "Stay here")) return;
+    session_.open({to_path(name)}, show);
 }
 
 void MainWindow::apply_remedy(const Remedy& remedy) {
@@ -120,8 +116,8 @@ void MainWindow::apply_remedy(const Remedy& remedy) {
         choose_value(devices_, "cpu");
         use_chosen_device();
     } else if (kind == RemedyKind::CompareWithOriginal) {
-        if (const auto source = ask_checkpoint(this, "Choose the file that it was made from"))
-            open_paths({*source, to_path(remedy.file)});
+        if (const auto source = dialogs().ask_checkpoint("Choose the file that it was made from"))
+            compare(*source, {to_path(remedy.file)});
     } else if (kind == RemedyKind::Inspect) {
         show_file(remedy.file, [this] { show_page(inspect_); });
     } else {
@@ -134,10 +130,9 @@ void MainWindow::apply_remedy(const Remedy& remedy) {
 
 void MainWindow::open_paths(const std::vector<Path>& paths) {
     if (paths.size() == 1) {
-        session_.open(paths.front());
+        session_.open({paths.front()});
     } else if (paths.size() == 2) {
-        compare_->set_files(paths[0], paths[1]);
-        show_page(compare_);
+        compare({paths[0]}, {paths[1]});
     } else if (!paths.empty()) {
         banners_->show_notice(
             {Tone::Warning,
@@ -145,8 +140,13 @@ void MainWindow::open_paths(const std::vector<Path>& paths) {
     }
 }
 
+void MainWindow::compare(const Source& reference, const Source& candidate) {
+    compare_->set_files(reference, candidate);
+    show_page(compare_);
+}
+
 void MainWindow::choose_checkpoint() {
-    if (const auto path = ask_checkpoint(this, "Open a checkpoint")) session_.open(*path);
+    if (const auto source = dialogs().ask_checkpoint("Open a checkpoint")) session_.open(*source);
 }
 
 void MainWindow::show_page(QWidget* page) {
@@ -164,7 +164,6 @@ void MainWindow::show_checkpoint() {
         stack_->setCurrentIndex(0);
         return;
     }
-    remember_file(checkpoint->path());
     show_page(inspect_);
 }
 
@@ -183,7 +182,8 @@ void MainWindow::show_devices() {
         entry->setEnabled(device.backend != nullptr);
         entry->setToolTip(tooltip(shown(device.problem)));
     }
-    devices_->setCurrentIndex(std::max(0, devices_->findData(QSettings().value("device", "auto"))));
+    const QString remembered = session_.settings().value("device").toString();
+    devices_->setCurrentIndex(remembered.isEmpty() ? 0 : std::max(0, devices_->findData(remembered)));
     session_.set_device(devices_->currentData().toString().toStdString());
 }
 
@@ -192,7 +192,7 @@ TablePane* MainWindow::current_table() const {
 }
 
 void MainWindow::restore_layout() {
-    const QSettings settings;
+    const Settings& settings = session_.settings();
     constexpr QSize kFrame(16, 48);
     if (!restoreGeometry(settings.value("geometry").toByteArray()))
         resize(QSize(1340, 720).boundedTo(screen()->availableSize() - kFrame));
@@ -200,20 +200,19 @@ void MainWindow::restore_layout() {
         split->restoreState(settings.value("splitters/" + split->objectName()).toByteArray());
 }
 
-void MainWindow::save_layout() const {
-    QSettings settings;
-    settings.setValue("version", kSettingsVersion);
-    settings.setValue("geometry", saveGeometry());
+void MainWindow::save_layout() {
+    Settings& settings = session_.settings();
+    settings.set("geometry", saveGeometry());
     for (const QSplitter* split : centralWidget()->findChildren<QSplitter*>())
-        settings.setValue("splitters/" + split->objectName(), split->saveState());
+        settings.set("splitters/" + split->objectName(), split->saveState());
 }
 
 void MainWindow::closeEvent(QCloseEvent* event) {
     const std::size_t jobs = session_.unfinished_work();
-    if (jobs > 0 && !confirm(this,
-                             qt(fmt::format("{} not finished. Quitting stops the work and leaves no partial file.",
-                                            jobs == 1 ? "A job is" : std::to_string(jobs) + " jobs are")),
-                             "Quit", "Keep working")) {
+    if (jobs > 0 &&
+        !dialogs().confirm(qt(fmt::format("{} not finished. Quitting stops the work and leaves no partial file.",
+                                          jobs == 1 ? "A job is" : std::to_string(jobs) + " jobs are")),
+                           "Quit", "Keep working")) {
         event->ignore();
         return;
     }

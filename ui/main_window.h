@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ui/session.h"
+#include "ui/widgets/dialogs.h"
 
 #include <QMainWindow>
 
@@ -33,12 +34,14 @@ protected:
     void dropEvent(QDropEvent* event) override;
 
 private:
+    Dialogs dialogs() { return {session_, this}; }
     void connect_pages();
     void add_file_menu();
     void add_edit_menu();
     void add_view_menu();
     void add_run_menu();
     void show_page(QWidget* page);
+    void compare(const Source& reference, const Source& candidate);
     void apply_remedy(const Remedy& remedy);
     /// Opens the file first unless it is the open one.
     void show_file(const std::string& name, const std::function<void()>& show);
@@ -50,7 +53,7 @@ private:
     void export_plot();
     TablePane* current_table() const;
     void restore_layout();
-    void save_layout() const;
+    void save_layout();
 
     Session session_;
     BannerArea* banners_;

@@ -6,7 +6,6 @@
 #include "ui/pages/convert_page.h"
 #include "ui/pages/health_page.h"
 #include "ui/pages/inspect_page.h"
-#include "ui/pages/start_page.h"
 #include "ui/text.h"
 #include "ui/widgets/banners.h"
 #include "ui/widgets/dialogs.h"
@@ -14,7 +13,6 @@
 
 #include <QActionGroup>
 #include <QMenuBar>
-#include <QSettings>
 
 namespace ql::ui {
 namespace {
@@ -45,15 +43,16 @@ void MainWindow::add_file_menu() {
     QMenu* menu = menuBar()->addMenu("&File");
     add(menu, "&Open…", "Ctrl+O", [this] { choose_checkpoint(); });
     add(menu, "Open a &folder…", "Ctrl+Shift+O", [this] {
-        if (const auto folder = ask_folder(this, "Open a model's folder")) session_.open(*folder);
+        if (const auto folder = dialogs().ask_model_folder("Open a model's folder")) session_.open(*folder);
     });
     add(menu, "Open a &demo checkpoint", "", [this] { session_.open_demo(); });
     QMenu* recent = menu->addMenu("Open &recent");
     connect(menu, &QMenu::aboutToShow, this, [this, recent] {
         recent->clear();
-        for (const QString& file : recent_files())
-            recent->addAction(shown(file.toStdString()).replace('&', "&&"), this,
-                              [this, file] { session_.open(path_of(file)); });
+        for (const Source& source : session_.settings().recent_sources()) {
+            recent->addAction(source_with_folder(source).replace('&', "&&"), this,
+                              [this, source] { session_.open(source); });
+        }
         recent->setEnabled(!recent->isEmpty());
     });
     add(menu, "&Close", "Ctrl+W", [this] { session_.close(); });
@@ -117,20 +116,20 @@ void MainWindow::add_view_menu() {
     tree->setCheckable(true);
     connect(tree, &QAction::toggled, this, [this](bool grouped) {
         for (const TablePane* table : findChildren<TablePane*>()) table->model().set_grouped(grouped);
-        QSettings().setValue("grouped", grouped);
+        session_.settings().set("grouped", grouped);
     });
-    tree->setChecked(QSettings().value("grouped").toBool());
+    tree->setChecked(session_.settings().value("grouped").toBool());
     menu->addSeparator();
     auto* themes = new QActionGroup(menu);
     for (const auto& [theme, name] :
          {std::pair{Theme::System, "System"}, {Theme::Light, "Light"}, {Theme::Dark, "Dark"}}) {
         const QString word = QString(name).toLower();
-        QAction* action = themes->addAction(add(menu, QString("&%1 theme").arg(name), "", [chosen = theme, word] {
+        QAction* action = themes->addAction(add(menu, QString("&%1 theme").arg(name), "", [this, chosen = theme, word] {
             apply_theme(chosen);
-            QSettings().setValue("theme", word);
+            session_.settings().set("theme", word);
         }));
         action->setCheckable(true);
-        if (theme != Theme::System && QSettings().value("theme").toString() != word) continue;
+        if (theme != Theme::System && session_.settings().value("theme").toString() != word) continue;
         action->setChecked(true);
         apply_theme(theme);
     }

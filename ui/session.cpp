@@ -17,31 +17,42 @@ Session::Session() {
     poll_timer_.start(700);
 }
 
-void Session::open(const Path& path, std::function<void()> then) {
-    open_with([path](const JobContext&) { return path; }, std::move(then));
+void Session::open(const Source& source, std::function<void()> then) {
+    open_with([source](const JobContext&) { return source; }, std::move(then));
 }
 
 void Session::open_demo() {
-    const Path folder = path_of(QStandardPaths::writableLocation(QStandardPaths::CacheLocation)) / "demo";
-    open_with([folder](const JobContext& context) { return write_demo(folder, context); });
+    open_with([](const JobContext& context) {
+        const Path folder = path_of(QStandardPaths::writableLocation(QStandardPaths::CacheLocation)) / "demo";
+        return Source{write_demo(folder, context)};
+    });
 }
 
-void Session::open_with(std::function<Path(const JobContext&)> locate, std::function<void()> then) {
+void Session::open_with(std::function<Source(const JobContext&)> locate, std::function<void()> then) {
+    struct Opened {
+        Source source;
+        CheckpointPtr checkpoint;
+    };
     opening_.start(
         {},
         [locate = std::move(locate)](const JobContext& context) {
-            return Source{std::filesystem::absolute(locate(context))}.open();
+            Source source = locate(context);
+            source.path = std::filesystem::absolute(source.path);
+            return Opened{source, released_in_background(source.open())};
         },
-        [this, then = std::move(then)](CheckpointPtr opened) {
-            checkpoint_ = std::move(opened);
+        [this, then = std::move(then)](Opened opened) {
+            source_ = std::move(opened.source);
+            checkpoint_ = std::move(opened.checkpoint);
             if (layer() == nullptr) current_layer_.clear();
-            watch(this, {checkpoint_}, [this, path = checkpoint_->path()] { open(path); });
+            settings_.remember(source_);
+            watch(this, {checkpoint_}, [this, source = source_] { open(source); });
             emit checkpoint_changed();
             if (then) then();
         });
 }
 
 void Session::close() {
+    source_ = {};
     opening_.cancel();
     checkpoint_.reset();
     watch(this, {});
@@ -107,11 +118,16 @@ void Session::report_fallback(const DeviceUse& device) {
         emit noticed({Tone::Warning, "The job ran on the CPU instead: " + shown(device.fallback_reason)});
 }
 
+BackgroundJob& Session::idle_job(std::list<BackgroundJob>& jobs) {
+    const auto idle = std::ranges::find(jobs, false, &BackgroundJob::running);
+    if (idle != jobs.end()) return *idle;
+
+    report_failures(jobs.emplace_back());
+    return jobs.back();
+}
+
 void Session::save(const Path& path, std::function<std::string(const JobContext&)> text) {
-    saving_.remove_if([](const BackgroundJob& job) { return !job.running(); });
-    BackgroundJob& job = saving_.emplace_back();
-    report_failures(job);
-    job.start(
+    idle_job(saving_).start(
         {},
         [path, text = std::move(text)](const JobContext& context) {
             require_report_path(path);
@@ -119,6 +135,10 @@ void Session::save(const Path& path, std::function<std::string(const JobContext&
             return path;
         },
         [this](const Path& written) { emit noticed({Tone::Good, "Saved " + shown(to_text(written))}); });
+}
+
+void Session::look_up(const Path& path, std::function<void(const std::optional<os::FileState>&)> then) {
+    idle_job(looking_up_).start({}, [path](const JobContext&) { return os::state_of(path); }, std::move(then));
 }
 
 void Session::count_as_work(const BackgroundJob& job) {

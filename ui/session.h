@@ -4,10 +4,12 @@
 #include "core/runtime/device.h"
 #include "ui/jobs/conversion_queue.h"
 #include "ui/offers.h"
+#include "ui/state/settings.h"
 #include "ui/theme.h"
 
 #include <QTimer>
 
+#include <list>
 #include <set>
 
 namespace ql::ui {
@@ -26,9 +28,13 @@ class Session : public QObject {
 public:
     Session();
 
+    Settings& settings() { return settings_; }
+
+    /// What is open, with an absolute path. Both are empty if nothing is.
+    const Source& source() const { return source_; }
     const CheckpointPtr& checkpoint() const { return checkpoint_; }
     /// `then` runs once the file is open and the pages have heard of it.
-    void open(const Path& path, std::function<void()> then = {});
+    void open(const Source& source, std::function<void()> then = {});
     void open_demo();
     void close();
     bool opening() const { return opening_.running(); }
@@ -52,6 +58,8 @@ public:
     void report_fallback(const DeviceUse& device);
     /// Writes a report in the background, never over a checkpoint. `text` captures by value.
     void save(const Path& path, std::function<std::string(const JobContext&)> text);
+    /// Finds out in the background what lies at the path. `then` may open a dialog.
+    void look_up(const Path& path, std::function<void(const std::optional<os::FileState>&)> then);
     /// From now on, the job counts as unfinished work while it runs.
     void count_as_work(const BackgroundJob& job);
     /// Conversions, repairs and reports not yet written.
@@ -66,7 +74,7 @@ signals:
     void devices_changed();
     void noticed(const ql::ui::Notice& notice);
     void remedy_chosen(const ql::Remedy& remedy);
-    void compare_requested(const ql::Path& reference, const ql::Path& candidate);
+    void compare_requested(const ql::Source& reference, const ql::Source& candidate);
     void layers_requested(const std::vector<std::string>& names);
 
 private:
@@ -75,9 +83,13 @@ private:
         std::function<void()> reopen;
     };
 
-    void open_with(std::function<Path(const JobContext&)> locate, std::function<void()> then = {});
+    void open_with(std::function<Source(const JobContext&)> locate, std::function<void()> then = {});
     void poll_files();
+    /// For errands of which none may outdate another.
+    BackgroundJob& idle_job(std::list<BackgroundJob>& jobs);
 
+    Settings settings_;
+    Source source_;
     CheckpointPtr checkpoint_;
     std::string current_layer_;
     std::vector<Device> devices_{cpu_device()};
@@ -90,6 +102,7 @@ private:
     BackgroundJob finding_devices_;
     BackgroundJob polling_;
     std::list<BackgroundJob> saving_;
+    std::list<BackgroundJob> looking_up_;
 };
 
 }  // namespace ql::ui

@@ -3,6 +3,7 @@
 #include "core/base/escaping.h"
 #include "core/base/path.h"
 #include "core/base/text.h"
+#include "core/request/source.h"
 
 #include <QString>
 
@@ -17,6 +18,16 @@ inline QString number(double value, int digits = 5) { return QString::number(val
 /// A stranger's text, with control characters spelled out.
 inline QString shown(std::string_view text) { return qt(printable(shortened(text, 4000))); }
 inline QString file_name(const Path& path) { return shown(to_text(path.filename())); }
+
+inline QString source_name(const Source& source) {
+    // A folder may be given with a slash at its end.
+    const QString name = file_name(source.path.has_filename() ? source.path : source.path.parent_path());
+    return source.component.empty() ? name : QString("%1 (%2)").arg(name, shown(source.component));
+}
+
+inline QString source_with_folder(const Source& source) {
+    return QString("%1   in   %2").arg(source_name(source), shown(to_text(source.path.parent_path())));
+}
 
 /// Tooltips guess whether they hold markup, so they are always given markup with the text escaped.
 inline QString tooltip(const QString& text) {

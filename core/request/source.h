@@ -13,6 +13,8 @@ struct Source {
     std::string component{};  ///< The part to take if that is a pipeline's folder, such as "dit".
     CheckpointPtr opened{};   ///< If set, the job works on this rather than opening the path again.
 
+    bool operator==(const Source& other) const { return path == other.path && component == other.component; }
+
     /// An empty source for null.
     static Source of(CheckpointPtr checkpoint);
 

@@ -192,6 +192,7 @@ void WindowTest::remembers_its_layout_and_fits_a_small_screen() {
     const QByteArray moved = user_->find<QSplitter>("Inspect rows").saveState();
     QVERIFY(moved != before);
     QVERIFY(user_->window().close());
+    user_.reset();
     ui::apply_theme(ui::Theme::Light);
 
     const WindowDriver again;

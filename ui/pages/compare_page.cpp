@@ -75,13 +75,13 @@ ComparePage::ComparePage(Session& session)
 
 QBoxLayout* ComparePage::make_slots() {
     std::array<QWidget*, 2> slots_shown{};
-    for (std::size_t slot = 0; slot < paths_.size(); ++slot) {
+    for (std::size_t slot = 0; slot < sources_.size(); ++slot) {
         names_[slot] = named(new ElidedLabel, kSlotNames[slot] + QString(" file"));
         slots_shown[slot] = panel(row(
             {button(kSlotNames[slot] + QString("…"), this, [this, slot] { choose_file(slot); }), {names_[slot], 1}}));
     }
     return row({{slots_shown[0], 1},
-                button("S&wap", this, [this] { set_files(Path(paths_[1]), Path(paths_[0])); }),
+                button("S&wap", this, [this] { set_files(Source(sources_[1]), Source(sources_[0])); }),
                 {slots_shown[1], 1},
                 button("Export page…", this, [this] { export_html(); })});
 }
@@ -114,24 +114,25 @@ QWidget* ComparePage::make_details() {
 }
 
 void ComparePage::choose_file(std::size_t slot) {
-    const auto path = ask_checkpoint(this, QString("Choose the %1").arg(QString(kSlotNames[slot]).toLower()));
-    auto paths = paths_;
-    if (!path) return;
-    paths[slot] = *path;
-    set_files(paths[0], paths[1]);
+    const auto chosen =
+        Dialogs(session_, this).ask_checkpoint(QString("Choose the %1").arg(QString(kSlotNames[slot]).toLower()));
+    if (!chosen) return;
+    auto sources = sources_;
+    sources[slot] = *chosen;
+    set_files(sources[0], sources[1]);
 }
 
 void ComparePage::showEvent(QShowEvent* /*event*/) {
-    if (!has_files() && session_.checkpoint()) set_files(session_.checkpoint()->path(), {});
+    if (!has_files() && session_.checkpoint()) set_files(session_.source(), {});
     show_histograms();
 }
 
-void ComparePage::set_files(const Path& reference, const Path& candidate) {
+void ComparePage::set_files(const Source& reference, const Source& candidate) {
     comparing_.cancel();
-    paths_ = {reference, candidate};
-    for (std::size_t slot = 0; slot < paths_.size(); ++slot) {
-        names_[slot]->set_text(paths_[slot].empty() ? "none chosen" : file_name(paths_[slot]));
-        names_[slot]->setToolTip(tooltip(shown(to_text(paths_[slot]))));
+    sources_ = {reference, candidate};
+    for (std::size_t slot = 0; slot < sources_.size(); ++slot) {
+        names_[slot]->set_text(sources_[slot].empty() ? "none chosen" : source_name(sources_[slot]));
+        names_[slot]->setToolTip(tooltip(shown(to_text(sources_[slot].path))));
     }
     const bool both = !reference.empty() && !candidate.empty();
     table_->set_empty_text(both ? "Reading…" : kChooseFiles);
@@ -140,7 +141,10 @@ void ComparePage::set_files(const Path& reference, const Path& candidate) {
     comparing_.start(
         session_.context(),
         [this, reference, candidate](const JobContext& context, const BackgroundJob::Publish& publish) {
-            const Comparison lined_up = prepare(CompareRequest{{reference}, {candidate}}).lined_up;
+            Comparison lined_up = prepare(CompareRequest{reference, candidate}).lined_up;
+            lined_up.reference = released_in_background(lined_up.reference);
+            lined_up.candidate = released_in_background(lined_up.candidate);
+            lined_up.alignment = released_in_background(lined_up.alignment);
             auto first = std::make_shared<std::tuple<Comparison, Table, Table>>(lined_up, comparison_table(lined_up),
                                                                                 text_difference_table(lined_up));
             publish(
@@ -184,7 +188,7 @@ void ComparePage::show_lined_up(Comparison comparison, Table table, Table texts)
     if (!comparison_.alignment) session_.watch(this, {});
     else
         session_.watch(this, {comparison_.reference, comparison_.candidate},
-                       [this] { set_files(Path(paths_[0]), Path(paths_[1])); });
+                       [this] { set_files(Source(sources_[0]), Source(sources_[1])); });
 }
 
 void ComparePage::show_results() {
@@ -258,9 +262,10 @@ void ComparePage::export_html() {
         emit session_.noticed({Tone::Info, kChooseFiles});
         return;
     }
-    const auto path = ask_save_path(this, "Export the comparison", "comparison.html", {"Web page (*.html)"});
-    if (path && comparison_.alignment)
-        session_.save(*path, [comparison = comparison_](const JobContext&) { return comparison_html(comparison); });
+    const auto save = [this, comparison = shared_for_window(comparison_)](const SaveTarget& target) {
+        session_.save(target.path, [comparison](const JobContext&) { return comparison_html(*comparison); });
+    };
+    Dialogs(session_, this).ask_target("Export the comparison", "comparison.html", {"Web page (*.html)"}, save);
 }
 
 }  // namespace ql::ui

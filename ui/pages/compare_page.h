@@ -13,9 +13,9 @@ class ComparePage : public QWidget {
 public:
     explicit ComparePage(Session& session);
 
-    /// An empty path leaves that slot empty.
-    void set_files(const Path& reference, const Path& candidate);
-    bool has_files() const { return !paths_[0].empty() || !paths_[1].empty(); }
+    /// An empty source leaves that slot empty.
+    void set_files(const Source& reference, const Source& candidate);
+    bool has_files() const { return !sources_[0].empty() || !sources_[1].empty(); }
     /// Selects the next layer on show that is not identical, or the previous one for -1.
     void step_to_difference(int direction);
     void export_html();
@@ -35,7 +35,7 @@ private:
     void show_histograms();
 
     Session& session_;
-    std::array<Path, 2> paths_;
+    std::array<Source, 2> sources_;
     std::array<ElidedLabel*, 2> names_{};
     std::array<QPushButton*, kPairStateCount> state_buttons_{};
     ElidedLabel* verdict_;

@@ -290,9 +290,9 @@ void ConvertPage::show_readiness() {
 }
 
 void ConvertPage::choose_destination() {
-    const auto path = plan_
-                          ? ask_save_path(this, "Name the output", destination(), {"Checkpoint (*.safetensors)"}, false)
-                          : std::nullopt;
+    const auto path =
+        plan_ ? Dialogs(session_, this).ask_new_name("Name the output", destination(), {"Checkpoint (*.safetensors)"})
+              : std::nullopt;
     if (!path) return;
     output_->setText(qt_path(*path));
     output_->setModified(true);
@@ -304,7 +304,7 @@ void ConvertPage::convert_now() {
     const Path& path = order.request.destination;
     if (os::state_of(path)) {
         const QString question = file_name(path) + " already exists. Replace it once the new file is complete?";
-        if (!confirm(this, question, "Replace", "Keep it")) return;
+        if (!Dialogs(session_, this).confirm(question, "Replace", "Keep it")) return;
         order.request.replace = true;
     }
     session_.queue().add(std::move(order));
@@ -312,8 +312,8 @@ void ConvertPage::convert_now() {
 
 /// Pins name the layers of the open file, so the others get only the options.
 void ConvertPage::convert_other_files() {
-    for (const Path& path : ask_checkpoints(this, "Convert these with the same options")) {
-        const PlanRequest input{.source = {path}, .like = options_->like(), .selection = options_->selection()};
+    for (const Source& source : Dialogs(session_, this).ask_checkpoints("Convert these with the same options")) {
+        const PlanRequest input{.source = source, .like = options_->like(), .selection = options_->selection()};
         session_.queue().add({{.input = input, .statistics = true}, nullptr, session_.context()});
     }
 }
@@ -334,8 +334,9 @@ void ConvertPage::save_recipe() {
     const auto text = [request = request()](const JobContext& context) {
         return recipe_text(prepare(request, context).plan->recipe);
     };
-    const auto path = session_.checkpoint() ? ask_save_path(this, "Save the recipe", "recipe.json", {"Recipe (*.json)"})
-                                            : std::nullopt;
+    const auto path = session_.checkpoint()
+                          ? Dialogs(session_, this).ask_new_name("Save the recipe", "recipe.json", {"Recipe (*.json)"})
+                          : std::nullopt;
     if (path) session_.save(*path, text);
 }
 

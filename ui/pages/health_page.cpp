@@ -140,13 +140,11 @@ void HealthPage::repair() {
     const CheckpointPtr source = session_.checkpoint();
     Path suggestion = source->path();
     suggestion.replace_filename(to_path(to_text(suggestion.stem()) + "_repaired.safetensors"));
-    const auto path = ask_save_path(this, "Name the repaired copy", suggestion, {"Checkpoint (*.safetensors)"});
+    const auto path =
+        Dialogs(session_, this).ask_new_name("Name the repaired copy", suggestion, {"Checkpoint (*.safetensors)"});
     if (!path) return;
-    // The dialog has asked about replacing only if the file was there then.
-    const RepairRequest request{.source = Source::of(source),
-                                .assume = {chosen_format(assume_)},
-                                .destination = *path,
-                                .replace = os::state_of(*path).has_value()};
+    const RepairRequest request{
+        .source = Source::of(source), .assume = {chosen_format(assume_)}, .destination = *path, .replace = false};
     repairing_.start(
         {}, [request](const JobContext& context) { return prepare(request, context); },
         [this, source, assumed = request.assume.format != nullptr](const PreparedRepair& prepared) {
@@ -164,12 +162,14 @@ void HealthPage::point_to_assumption() {
 }
 
 void HealthPage::export_findings() {
-    const auto path = session_.checkpoint() ? ask_save_path(this, "Export the findings", "findings",
-                                                            {"CSV table (*.csv)", "JSON (*.json)"})
-                                            : std::nullopt;
-    if (!path) return;
-    session_.save(*path, [report = report_, json = lower_case(to_text(path->extension())) == ".json"](
-                             const JobContext&) { return json ? check_json(report) : to_csv(findings_table(report)); });
+    if (!session_.checkpoint()) return;
+    const auto save = [this, report = report_](const SaveTarget& target) {
+        const bool json = lower_case(to_text(target.path.extension())) == ".json";
+        session_.save(target.path, [report, json](const JobContext&) {
+            return json ? check_json(report) : to_csv(findings_table(report));
+        });
+    };
+    Dialogs(session_, this).ask_target("Export the findings", "findings", {"CSV table (*.csv)", "JSON (*.json)"}, save);
 }
 
 }  // namespace ql::ui

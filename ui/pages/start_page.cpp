@@ -3,27 +3,12 @@
 #include "ui/text.h"
 #include "ui/widgets/parts.h"
 
-#include <QSettings>
-
 namespace ql::ui {
-namespace {
-
-constexpr auto kRecentKey = "recentFiles";
-constexpr qsizetype kMostRecent = 8;
-
-}  // namespace
-
-QStringList recent_files() { return QSettings().value(kRecentKey).toStringList(); }
-
-void remember_file(const Path& path) {
-    QStringList files = recent_files();
-    files.removeAll(qt_path(path));
-    files.prepend(qt_path(path));
-    QSettings().setValue(kRecentKey, files.mid(0, kMostRecent));
-}
 
 StartPage::StartPage(Session& session)
-    : recent_(named(new QListWidget, "Recent files")), recent_section_(panel(column({heading("Recent", 1), recent_}))) {
+    : session_(session),
+      recent_(named(new QListWidget, "Recent files")),
+      recent_section_(panel(column({heading("Recent", 1), recent_}))) {
     auto* icon = new QLabel;
     icon->setPixmap(application_icon().pixmap(QSize(88, 88), devicePixelRatioF()));
     QBoxLayout* title =
@@ -44,20 +29,15 @@ StartPage::StartPage(Session& session)
     recent_->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
     recent_->setSpacing(2);
     setLayout(column({{}, row({{}, content, {}}), {}}));
-    const auto open = [&session](const QListWidgetItem* item) {
-        session.open(path_of(item->data(Qt::UserRole).toString()));
-    };
+    const auto open = [this](const QListWidgetItem* item) { session_.open(sources_.at(recent_->row(item))); };
     connect(recent_, &QListWidget::itemActivated, this, open);
     connect(recent_, &QListWidget::itemClicked, this, open);
 }
 
 void StartPage::showEvent(QShowEvent* /*event*/) {
     recent_->clear();
-    for (const QString& file : recent_files()) {
-        const Path path = path_of(file);
-        auto* item = new QListWidgetItem(file_name(path) + "   in   " + shown(to_text(path.parent_path())), recent_);
-        item->setData(Qt::UserRole, file);
-    }
+    sources_ = session_.settings().recent_sources();
+    for (const Source& source : sources_) recent_->addItem(source_with_folder(source));
     recent_->setFixedHeight(8 + (recent_->count() * (recent_->sizeHintForRow(0) + 4)));
     recent_section_->setVisible(recent_->count() > 0);
 }

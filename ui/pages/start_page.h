@@ -6,10 +6,6 @@
 
 namespace ql::ui {
 
-/// The files opened last, the newest first.
-QStringList recent_files();
-void remember_file(const Path& path);
-
 class StartPage : public QWidget {
     Q_OBJECT
 
@@ -24,6 +20,8 @@ protected:
     void showEvent(QShowEvent* event) override;
 
 private:
+    Session& session_;
+    std::vector<Source> sources_;  ///< As in the list.
     QListWidget* recent_;
     QWidget* recent_section_;
 };

@@ -58,8 +58,8 @@ LayerPanel::LayerPanel(Session& session)
       marker_(named(new QPlainTextEdit, "Marker")),
       table_(new TableView("Formats side by side")) {
     compare_ = button("Compare with original…", this, [this] {
-        if (const auto original = ask_checkpoint(this, "Choose the original"))
-            emit session_.compare_requested(*original, session_.checkpoint()->path());
+        if (const auto original = Dialogs(session_, this).ask_checkpoint("Choose the original"))
+            emit session_.compare_requested(*original, session_.source());
     });
     title_->setFont(std::unique_ptr<QLabel>(heading())->font());
     facts_->setMinimumHeight(2 * fontMetrics().lineSpacing());

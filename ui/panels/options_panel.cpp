@@ -5,7 +5,6 @@
 #include "ui/widgets/dialogs.h"
 
 #include <QFormLayout>
-#include <QSettings>
 
 namespace ql::ui {
 namespace {
@@ -19,7 +18,8 @@ std::vector<std::string> patterns_in(const QLineEdit* edit) {
 }  // namespace
 
 OptionsPanel::OptionsPanel(Session& session)
-    : family_(named(plain_label({}, true), "Family")),
+    : session_(session),
+      family_(named(plain_label({}, true), "Family")),
       recipe_(combo_box("Recipe")),
       format_(combo_box("Format")),
       format_hint_(named(hint(), "Format hint")),
@@ -52,8 +52,8 @@ OptionsPanel::OptionsPanel(Session& session)
         edit->setClearButtonEnabled(true);
         connect(edit, &QLineEdit::textChanged, this, &OptionsPanel::changed);
     }
-    choose_value(format_, QSettings().value("format").toString().toStdString());
-    choose_value(scales_, QSettings().value("scales").toString().toStdString());
+    choose_value(format_, session_.settings().value("format").toString().toStdString());
+    choose_value(scales_, session_.settings().value("scales").toString().toStdString());
 
     auto* form = new QFormLayout(this);
     form->setContentsMargins(0, 0, 4, 0);
@@ -111,8 +111,8 @@ void OptionsPanel::apply_remedy(const Remedy& remedy) {
 
 void OptionsPanel::describe_format() {
     const Format& format = *chosen_format(format_);
-    QSettings().setValue("format", format_->currentData());
-    QSettings().setValue("scales", scales_->currentData());
+    session_.settings().set("format", format_->currentData());
+    session_.settings().set("scales", scales_->currentData());
     std::string text = fmt::format("{}.", format.summary);
     if (!format.dense()) {
         text +=
@@ -126,7 +126,7 @@ void OptionsPanel::describe_format() {
 }
 
 void OptionsPanel::choose_recipe_file() {
-    const auto path = ask_json_file(this, "Load a recipe");
+    const auto path = Dialogs(session_, this).ask_json_file("Load a recipe");
     if (!path) return;
     if (recipe_->findData(qt_path(*path)) < 0) recipe_->addItem(file_name(*path), qt_path(*path));
     const QSignalBlocker blocker(recipe_);
@@ -150,9 +150,9 @@ void OptionsPanel::recipe_chosen() {
 void OptionsPanel::choose_reference() {
     if (like_) {
         use_reference(nullptr);
-    } else if (const auto path = ask_checkpoint(this, "Choose a quantized file to imitate")) {
+    } else if (const auto path = Dialogs(session_, this).ask_checkpoint("Choose a quantized file to imitate")) {
         job_.start(
-            {}, [path](const JobContext&) { return Source{*path}.open(); },
+            {}, [path](const JobContext&) { return path->open(); },
             [this](CheckpointPtr opened) { use_reference(std::move(opened)); });
     }
 }

@@ -35,6 +35,7 @@ private:
     void use_reference(CheckpointPtr reference);
     void describe_format();
 
+    Session& session_;
     QLabel* family_;
     QComboBox* recipe_;
     QComboBox* format_;

@@ -80,11 +80,11 @@ void QueuePanel::add_line(std::size_t index) {
     auto* status = named(new ElidedLabel, "Job status");
     QProgressBar* bar = progress_bar();
     QPushButton* cancel = button("Cancel", line, [&queue, index] { queue.cancel(index); });
-    QWidget* offers = panel(row({button("Open", line, [this, &entry] { session_.open(entry.result->destination); }),
+    QWidget* offers = panel(row({button("Open", line, [this, &entry] { session_.open({entry.result->destination}); }),
                                  button("Compare with source", line,
                                         [this, &entry] {
-                                            emit session_.compare_requested(entry.result->plan->source->path(),
-                                                                            entry.result->destination);
+                                            emit session_.compare_requested({entry.result->plan->source->path()},
+                                                                            {entry.result->destination});
                                         }),
                                  button("Save receipt…", line, [this, &entry] { save_receipt(entry); })}));
     QPushButton* remove = button("Clear", line, [this, line, &queue, index] {
@@ -124,8 +124,9 @@ void QueuePanel::fit_height() {
 void QueuePanel::save_receipt(const ConversionQueue::Entry& entry) {
     const auto result = entry.result;
     const auto path =
-        ask_save_path(this, "Save the receipt", Path(entry.result->destination).replace_extension(".receipt.json"),
-                      {"JSON (*.json)"});
+        Dialogs(session_, this)
+            .ask_new_name("Save the receipt", Path(entry.result->destination).replace_extension(".receipt.json"),
+                          {"JSON (*.json)"});
     if (!path) return;
     emit session_.noticed({Tone::Info, "Hashing both files for the receipt…"});
     session_.save(*path, [result, written = entry.written](const JobContext& context) {

@@ -1,12 +1,11 @@
 #include "ui/widgets/dialogs.h"
 
-#include "core/os/file.h"
 #include "ui/text.h"
 
 #include <QFileDialog>
 #include <QMessageBox>
+#include <QPointer>
 #include <QPushButton>
-#include <QSettings>
 
 namespace ql::ui {
 namespace {
@@ -14,68 +13,88 @@ namespace {
 constexpr auto kFolderKey = "lastFolder";
 constexpr auto kCheckpointFilter = "Checkpoints (*.safetensors *.sft *.index.json);;All files (*)";
 
-std::vector<Path> run(QFileDialog& dialog) {
+std::vector<Path> chosen_paths(QFileDialog& dialog, Settings& settings) {
     std::vector<Path> paths;
     if (dialog.exec() != QDialog::Accepted) return paths;
     for (const QString& name : dialog.selectedFiles()) paths.push_back(path_of(name));
-    if (!paths.empty()) QSettings().setValue(kFolderKey, qt_path(paths.front().parent_path()));
+    if (!paths.empty()) settings.set(kFolderKey, qt_path(paths.front().parent_path()));
     return paths;
 }
 
-std::vector<Path> ask_existing(QWidget* parent, const QString& title, QFileDialog::FileMode mode,
+std::vector<Path> ask_existing(QWidget* parent, Settings& settings, const QString& title, QFileDialog::FileMode mode,
                                const QString& filter) {
-    QFileDialog dialog(parent, title, QSettings().value(kFolderKey).toString(), filter);
+    QFileDialog dialog(parent, title, settings.value(kFolderKey).toString(), filter);
     dialog.setFileMode(mode);
     // The Hugging Face cache is made of links, whose targets have no telling names.
     dialog.setOption(QFileDialog::DontResolveSymlinks);
-    return run(dialog);
+    return chosen_paths(dialog, settings);
 }
 
-std::optional<Path> first_of(const std::vector<Path>& paths) {
-    return paths.empty() ? std::nullopt : std::optional(paths.front());
+template <class Result>
+std::optional<Result> first_as(const std::vector<Path>& paths) {
+    if (paths.empty()) return std::nullopt;
+    return Result{paths.front()};
 }
 
 }  // namespace
 
-std::optional<Path> ask_checkpoint(QWidget* parent, const QString& title) {
-    return first_of(ask_existing(parent, title, QFileDialog::ExistingFile, kCheckpointFilter));
+std::optional<Source> Dialogs::ask_checkpoint(const QString& title) const {
+    return first_as<Source>(
+        ask_existing(parent_, session_.settings(), title, QFileDialog::ExistingFile, kCheckpointFilter));
 }
 
-std::vector<Path> ask_checkpoints(QWidget* parent, const QString& title) {
-    return ask_existing(parent, title, QFileDialog::ExistingFiles, kCheckpointFilter);
+std::vector<Source> Dialogs::ask_checkpoints(const QString& title) const {
+    std::vector<Source> sources;
+    for (const Path& path :
+         ask_existing(parent_, session_.settings(), title, QFileDialog::ExistingFiles, kCheckpointFilter))
+        sources.push_back({path});
+    return sources;
 }
 
-std::optional<Path> ask_folder(QWidget* parent, const QString& title) {
-    return first_of(ask_existing(parent, title, QFileDialog::Directory, {}));
+std::optional<Source> Dialogs::ask_model_folder(const QString& title) const {
+    return first_as<Source>(ask_existing(parent_, session_.settings(), title, QFileDialog::Directory, {}));
 }
 
-std::optional<Path> ask_json_file(QWidget* parent, const QString& title) {
-    return first_of(ask_existing(parent, title, QFileDialog::ExistingFile, "JSON files (*.json);;All files (*)"));
+std::optional<Path> Dialogs::ask_json_file(const QString& title) const {
+    return first_as<Path>(ask_existing(parent_, session_.settings(), title, QFileDialog::ExistingFile,
+                                       "JSON files (*.json);;All files (*)"));
 }
 
-std::optional<Path> ask_save_path(QWidget* parent, const QString& title, const Path& suggestion,
-                                  const QStringList& filters, bool confirm_replacing) {
-    QFileDialog dialog(
-        parent, title,
-        suggestion.has_parent_path() ? qt_path(suggestion.parent_path()) : QSettings().value(kFolderKey).toString());
+std::optional<Path> Dialogs::ask_new_name(const QString& title, const Path& suggestion,
+                                          const QStringList& filters) const {
+    Settings& settings = session_.settings();
+    const QString folder =
+        suggestion.has_parent_path() ? qt_path(suggestion.parent_path()) : settings.value(kFolderKey).toString();
+    QFileDialog dialog(parent_, title, folder);
     dialog.setAcceptMode(QFileDialog::AcceptSave);
     // Native dialogs ask before the extension is added, and so about the wrong file.
     dialog.setOption(QFileDialog::DontConfirmOverwrite);
     dialog.setNameFilters(filters);
+
     const auto follow_filter = [&](const QString& filter) {
         dialog.setDefaultSuffix(filter.section("*.", 1).chopped(1));
     };
     QObject::connect(&dialog, &QFileDialog::filterSelected, follow_filter);
     follow_filter(filters.front());
     dialog.selectFile(qt_path(suggestion.filename()));
-    const auto path = first_of(run(dialog));
-    const bool declined = path && confirm_replacing && os::state_of(*path) &&
-                          !confirm(parent, file_name(*path) + " already exists. Replace it?", "Replace", "Keep it");
-    return declined ? std::nullopt : path;
+    return first_as<Path>(chosen_paths(dialog, settings));
 }
 
-bool confirm(QWidget* parent, const QString& question, const QString& yes, const QString& no) {
-    QMessageBox box(QMessageBox::Question, "Quantlens", {}, QMessageBox::NoButton, parent);
+void Dialogs::confirm_target(const Path& path, Then then) const {
+    session_.look_up(path, [dialogs = *this, alive = QPointer(parent_), path,
+                            then = std::move(then)](const std::optional<os::FileState>& found) {
+        if (alive == nullptr) return;
+        const QString question = file_name(path) + " already exists. Replace it once the new file is complete?";
+        if (!found || dialogs.confirm(question, "Replace", "Keep it")) then({path, found});
+    });
+}
+
+void Dialogs::ask_target(const QString& title, const Path& suggestion, const QStringList& filters, Then then) const {
+    if (const auto path = ask_new_name(title, suggestion, filters)) confirm_target(*path, std::move(then));
+}
+
+bool Dialogs::confirm(const QString& question, const QString& yes, const QString& no) const {
+    QMessageBox box(QMessageBox::Question, "Quantlens", {}, QMessageBox::NoButton, parent_);
     box.setTextFormat(Qt::PlainText);
     box.setText(question);
     const QPushButton* accept = box.addButton(yes, QMessageBox::DestructiveRole);

@@ -1,23 +1,44 @@
 #pragma once
 
-#include "core/base/path.h"
+#include "ui/session.h"
 
 #include <QWidget>
 
 #include <optional>
 
-// The few modal questions. File dialogs start where the last one ended.
 namespace ql::ui {
 
-std::optional<Path> ask_checkpoint(QWidget* parent, const QString& title);
-std::vector<Path> ask_checkpoints(QWidget* parent, const QString& title);
-std::optional<Path> ask_folder(QWidget* parent, const QString& title);
-std::optional<Path> ask_json_file(QWidget* parent, const QString& title);
-/// `filters` look like "CSV table (*.csv)"; a name without an extension gets the chosen one's.
-std::optional<Path> ask_save_path(QWidget* parent, const QString& title, const Path& suggestion,
-                                  const QStringList& filters, bool confirm_replacing = true);
+/// A file to write, and the one there that the user agreed to replace.
+struct SaveTarget {
+    Path path;
+    std::optional<os::FileState> replaces{};
+};
 
-/// The safe answer is the default.
-bool confirm(QWidget* parent, const QString& question, const QString& yes, const QString& no);
+/// The few modal questions. File dialogs start where the last one ended.
+class Dialogs {
+public:
+    using Then = std::function<void(const SaveTarget&)>;
+
+    Dialogs(Session& session, QWidget* parent) : session_(session), parent_(parent) {}
+
+    std::optional<Source> ask_checkpoint(const QString& title) const;
+    std::vector<Source> ask_checkpoints(const QString& title) const;
+    std::optional<Source> ask_model_folder(const QString& title) const;
+    std::optional<Path> ask_json_file(const QString& title) const;
+    /// `filters` look like "CSV table (*.csv)"; a name without an extension gets the chosen one's.
+    std::optional<Path> ask_new_name(const QString& title, const Path& suggestion, const QStringList& filters) const;
+
+    /// Asks if a file is in the way, which takes a look in the background. `then` runs unless the user keeps that file.
+    void confirm_target(const Path& path, Then then) const;
+    /// `ask_new_name`, and then `confirm_target`.
+    void ask_target(const QString& title, const Path& suggestion, const QStringList& filters, Then then) const;
+
+    /// The safe answer is the default.
+    bool confirm(const QString& question, const QString& yes, const QString& no) const;
+
+private:
+    Session& session_;
+    QWidget* parent_;
+};
 
 }  // namespace ql::ui

@@ -17,20 +17,7 @@ bool has_extension(const Path& path, std::string_view extension) {
     return lower_case(to_text(path.extension())) == extension;
 }
 
-}  // namespace
-
-void export_table(Session& session, TableView& view) {
-    const auto path =
-        ask_save_path(&view, "Export the table", suggestion_for(view), {"CSV table (*.csv)", "JSON (*.json)"});
-    if (!path) return;
-    session.save(*path, [table = view.table_model().visible_table(), json = has_extension(*path, ".json")](
-                            const JobContext&) { return json ? to_json_text(table) : to_csv(table); });
-}
-
-void export_picture(Session& session, QWidget& widget) {
-    const auto path =
-        ask_save_path(&widget, "Export the picture", suggestion_for(widget), {"PNG picture (*.png)", "PDF (*.pdf)"});
-    if (!path) return;
+std::string picture_bytes(QWidget& widget, bool as_pdf) {
     const auto* plot = qobject_cast<const Plot*>(&widget);
     const QSize size = plot != nullptr ? QSize(800, 450) : widget.size();
     const auto paint = [&](QPaintDevice& device) {
@@ -39,7 +26,7 @@ void export_picture(Session& session, QWidget& widget) {
     };
     QBuffer bytes;
     bytes.open(QIODevice::WriteOnly);
-    if (has_extension(*path, ".pdf")) {
+    if (as_pdf) {
         QPdfWriter page(&bytes);
         page.setResolution(widget.logicalDpiX());
         page.setPageSize(QPageSize(QSizeF(size) / widget.logicalDpiX(), QPageSize::Inch, {}, QPageSize::ExactMatch));
@@ -52,7 +39,29 @@ void export_picture(Session& session, QWidget& widget) {
         paint(picture);
         picture.save(&bytes, "PNG");
     }
-    session.save(*path, [data = bytes.data().toStdString()](const JobContext&) { return data; });
+    return bytes.data().toStdString();
+}
+
+}  // namespace
+
+void export_table(Session& session, TableView& view) {
+    const auto save = [&session,
+                       table = shared_for_window(view.table_model().visible_table())](const SaveTarget& target) {
+        session.save(target.path, [table, json = has_extension(target.path, ".json")](const JobContext&) {
+            return json ? to_json_text(*table) : to_csv(*table);
+        });
+    };
+    Dialogs(session, &view)
+        .ask_target("Export the table", suggestion_for(view), {"CSV table (*.csv)", "JSON (*.json)"}, save);
+}
+
+void export_picture(Session& session, QWidget& widget) {
+    const auto save = [&session, &widget](const SaveTarget& target) {
+        session.save(target.path, [bytes = picture_bytes(widget, has_extension(target.path, ".pdf"))](
+                                      const JobContext&) { return bytes; });
+    };
+    Dialogs(session, &widget)
+        .ask_target("Export the picture", suggestion_for(widget), {"PNG picture (*.png)", "PDF (*.pdf)"}, save);
 }
 
 }  // namespace ql::ui

@@ -1,0 +1,75 @@
+#include "ui/state/settings.h"
+
+#include "ui/text.h"
+
+#include <QJsonDocument>
+#include <QJsonObject>
+#include <QSettings>
+
+#include <algorithm>
+
+namespace ql::ui {
+namespace {
+
+constexpr int kSettingsVersion = 1;
+constexpr std::size_t kMostRecent = 8;
+/// A JSON object for each, so that a source can gain fields.
+constexpr auto kRecentSources = "recentSources";
+/// Only their paths, which is all that 1.0.0 reads and writes.
+constexpr auto kRecentPaths = "recentFiles";
+
+QString source_to_json(const Source& source) {
+    const QJsonObject fields{{"path", qt_path(source.path)}, {"component", qt(source.component)}};
+    return QString::fromUtf8(QJsonDocument(fields).toJson(QJsonDocument::Compact));
+}
+
+Source source_from_json(const QString& text) {
+    const QJsonObject fields = QJsonDocument::fromJson(text.toUtf8()).object();
+    return {.path = path_of(fields["path"].toString()), .component = fields["component"].toString().toStdString()};
+}
+
+}  // namespace
+
+Settings::Settings() {
+    const QSettings stored;
+    for (const QString& key : stored.allKeys()) values_[key] = stored.value(key);
+}
+
+void Settings::set(const QString& key, const QVariant& value) {
+    if (values_.value(key) == value) return;
+    values_[key] = value;
+    writer_.post([key, value] {
+        QSettings stored;
+        stored.setValue("version", kSettingsVersion);
+        stored.setValue(key, value);
+    });
+}
+
+std::vector<Source> Settings::recent_sources() const {
+    std::vector<Source> sources;
+    if (values_.contains(kRecentSources)) {
+        for (const QString& text : value(kRecentSources).toStringList()) sources.push_back(source_from_json(text));
+    } else {
+        for (const QString& path : value(kRecentPaths).toStringList()) sources.push_back({path_of(path)});
+    }
+    std::erase_if(sources, std::mem_fn(&Source::empty));
+    return sources;
+}
+
+void Settings::remember(const Source& source) {
+    std::vector<Source> sources = recent_sources();
+    std::erase(sources, source);
+    sources.insert(sources.begin(), source);
+    sources.resize(std::min(sources.size(), kMostRecent));
+
+    QStringList described;
+    QStringList paths;
+    for (const Source& recent : sources) {
+        described << source_to_json(recent);
+        paths << qt_path(recent.path);
+    }
+    set(kRecentSources, described);
+    set(kRecentPaths, paths);
+}
+
+}  // namespace ql::ui
