@@ -216,7 +216,7 @@ void MainWindow::closeEvent(QCloseEvent* event) {
         event->ignore();
         return;
     }
-    for (std::size_t index = session_.queue().entries().size(); index-- > 0;) session_.queue().cancel(index);
+    session_.queue().cancel_all();
     save_layout();
     event->accept();
 }

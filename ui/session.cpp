@@ -14,6 +14,7 @@ Session::Session() {
     report_failures(opening_);
     connect(&opening_, &BackgroundJob::running_changed, this, &Session::opening_changed);
     connect(&poll_timer_, &QTimer::timeout, this, &Session::poll_files);
+    connect(&queue_, &ConversionQueue::ended, this, &Session::report_ended);
     poll_timer_.start(700);
 }
 
@@ -82,9 +83,48 @@ void Session::find_devices(std::function<std::vector<Device>()> list) {
 }
 
 JobContext Session::context() const {
-    JobContext context;
+    JobContext context{.measurements = measurements_};
     choose_device(context, devices_, device_);
     return context;
+}
+
+void Session::enqueue(Order order) {
+    const QString name = file_name(order.destination());
+    if (queue_.add(std::move(order), context())) return;
+    emit noticed({Tone::Warning, "A job for " + name + " is in the queue already. Cancel it, or choose another name."});
+}
+
+void Session::report_ended(const ConversionQueue::Entry& job) {
+    if (job.state == ConversionQueue::State::Failed)
+        emit noticed({Tone::Error, shown(job.failure->what()), offers_for_failed(job)});
+    if (job.state != ConversionQueue::State::Done) return;
+
+    report_fallback(job.summary->result.device);
+    const QString name = file_name(job.outline.destination);
+    if (const auto warnings = job.unseen_warnings(); !warnings.empty())
+        emit noticed({Tone::Warning, name + ": " + shown(join(warnings, "; "))});
+}
+
+/// The job may be about another file than the open one, so its remedies change the job itself.
+Offers Session::offers_for_failed(const ConversionQueue::Entry& job) {
+    Offers offers;
+    for (const Remedy& remedy : job.failure->remedies()) {
+        const RemedyButton button = button_for(remedy);
+        if (queue_.can_retry(job.id, remedy))
+            offers.push_back({button.text + " and retry", [this, job, remedy] { retry(job, remedy); }});
+        else if (button.place == RemedyPlace::MainWindow) offers.push_back(offers_for({remedy}).front());
+    }
+    return offers;
+}
+
+void Session::retry(const ConversionQueue::Entry& job, const Remedy& remedy) {
+    if (!queue_.retry(job.id, remedy)) {
+        emit noticed({Tone::Warning, "That job has been cleared or tried again since."});
+        return;
+    }
+    // The plan on show should go on describing the file that is written from it.
+    if (job.order.source() == source_ && button_for(remedy).place == RemedyPlace::ConvertPage)
+        emit remedy_chosen(remedy);
 }
 
 Offers Session::offers_for(const Remedies& remedies) {
@@ -128,7 +168,7 @@ BackgroundJob& Session::idle_job(std::list<BackgroundJob>& jobs) {
 
 void Session::save(const Path& path, std::function<std::string(const JobContext&)> text) {
     idle_job(saving_).start(
-        {},
+        {.measurements = measurements_},
         [path, text = std::move(text)](const JobContext& context) {
             require_report_path(path);
             write_report_file(path, text(context));
@@ -141,16 +181,8 @@ void Session::look_up(const Path& path, std::function<void(const std::optional<o
     idle_job(looking_up_).start({}, [path](const JobContext&) { return os::state_of(path); }, std::move(then));
 }
 
-void Session::count_as_work(const BackgroundJob& job) {
-    connect(&job, &BackgroundJob::running_changed, this, [this, &job](bool running) {
-        if (running) working_.insert(&job);
-        else working_.erase(&job);
-    });
-}
-
 std::size_t Session::unfinished_work() const {
-    return queue_.unfinished() + working_.size() +
-           static_cast<std::size_t>(std::ranges::count_if(saving_, &BackgroundJob::running));
+    return queue_.unfinished() + static_cast<std::size_t>(std::ranges::count_if(saving_, &BackgroundJob::running));
 }
 
 void Session::watch(const QObject* owner, std::vector<CheckpointPtr> checkpoints, std::function<void()> reopen) {

@@ -2,6 +2,7 @@
 
 #include "core/checkpoint/checkpoint.h"
 #include "core/runtime/device.h"
+#include "core/runtime/measurement_cache.h"
 #include "ui/jobs/conversion_queue.h"
 #include "ui/offers.h"
 #include "ui/state/settings.h"
@@ -10,7 +11,6 @@
 #include <QTimer>
 
 #include <list>
-#include <set>
 
 namespace ql::ui {
 
@@ -50,6 +50,9 @@ public:
     JobContext context() const;
 
     ConversionQueue& queue() { return queue_; }
+    /// Adds the job to the queue, or says why not.
+    void enqueue(Order order);
+
     /// Buttons for those of the remedies that the window can carry out on the open file.
     Offers offers_for(const Remedies& remedies);
     /// Shows the job's failures as banners.
@@ -60,8 +63,6 @@ public:
     void save(const Path& path, std::function<std::string(const JobContext&)> text);
     /// Finds out in the background what lies at the path. `then` may open a dialog.
     void look_up(const Path& path, std::function<void(const std::optional<os::FileState>&)> then);
-    /// From now on, the job counts as unfinished work while it runs.
-    void count_as_work(const BackgroundJob& job);
     /// Conversions, repairs and reports not yet written.
     std::size_t unfinished_work() const;
     /// Raises a banner, once, if the files of what `owner` now has open change.
@@ -84,6 +85,9 @@ private:
     };
 
     void open_with(std::function<Source(const JobContext&)> locate, std::function<void()> then = {});
+    void report_ended(const ConversionQueue::Entry& job);
+    Offers offers_for_failed(const ConversionQueue::Entry& job);
+    void retry(const ConversionQueue::Entry& job, const Remedy& remedy);
     void poll_files();
     /// For errands of which none may outdate another.
     BackgroundJob& idle_job(std::list<BackgroundJob>& jobs);
@@ -95,7 +99,7 @@ private:
     std::vector<Device> devices_{cpu_device()};
     std::string device_ = "auto";
     std::map<const QObject*, Watched> watched_;
-    std::set<const BackgroundJob*> working_;
+    std::shared_ptr<MeasurementCache> measurements_ = std::make_shared<MeasurementCache>();
     QTimer poll_timer_;
     ConversionQueue queue_;
     BackgroundJob opening_;

@@ -232,6 +232,13 @@ void WindowDriver::wait_for_plot(const QString& name) const {
     wait_for(name.toStdString(), [&] { return !plot.series().empty(); });
 }
 
+void WindowDriver::wait_for_job_status(const QString& part) const {
+    const ui::ConversionQueue& queue = window_->session().queue();
+    wait_for("a job to say " + part.toStdString(), [&] {
+        return queue.index(queue.rowCount() - 1, ui::ConversionQueue::kStatusColumn).data().toString().contains(part);
+    });
+}
+
 void WindowDriver::wait_for_queue(std::size_t jobs, std::size_t failures) const {
     const ui::ConversionQueue& queue = window_->session().queue();
     wait_for("the queue", [&] { return queue.entries().size() >= jobs && queue.unfinished() == 0; });

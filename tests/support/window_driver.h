@@ -64,6 +64,7 @@ public:
     QString wait_for_text(const QString& name, const QString& part) const;
     void wait_for_banner(const QString& part) const;
     void wait_for_plot(const QString& name) const;
+    void wait_for_job_status(const QString& part) const;
     /// Waits until the queue has come to rest with that many jobs, and throws unless just that many of them failed.
     void wait_for_queue(std::size_t jobs = 1, std::size_t failures = 0) const;
 

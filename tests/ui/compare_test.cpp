@@ -91,7 +91,9 @@ void WindowTest::health_explains_and_repairs() {
     user_->answer_file_dialog({*folder_ / "mended.safetensors"});
     user_->click("Repair");
     user_->wait_for_queue();
-    QVERIFY(user_->shows("Repairs"));
+    // The marker can be mended, and the NaN cannot.
+    user_->wait_for_job_status("Still broken, with 1 fault");
+    user_->wait_for_text("Changes", "Not repaired: ");
     QCOMPARE(layer_of(*Checkpoint::open(*folder_ / "mended.safetensors"), "blocks.2.mlp").marker->text(),
              kRotatedMarker);
 }

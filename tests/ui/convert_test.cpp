@@ -108,7 +108,7 @@ void WindowTest::cancels_while_previews_go_on() {
     QVERIFY(user_->shows("Progress"));
     user_->click("Cancel");
     held_->open();
-    user_->wait_for_text("Job status", "Cancelled");
+    user_->wait_for_job_status("Cancelled");
     QCOMPARE(folder_->names().size(), 1U);
 }
 
@@ -118,6 +118,7 @@ void WindowTest::queue_carries_on_past_a_failure() {
     start_held_conversion();
     user_->choose("Format", "fp8");
     user_->click("Convert");
+    wait_for("the second job", [&] { return user_->window().session().queue().unfinished() == 2; });
     user_->answer_file_dialog({*folder_ / "a_bf16.safetensors", *folder_ / "b_bf16.safetensors"});
     user_->click("Convert other files");
     QCOMPARE(user_->window().session().queue().unfinished(), 4U);
@@ -191,7 +192,7 @@ void WindowTest::a_failed_job_is_mended_and_retried() {
     user_->wait_for_banner("too large for fp16");
     QCOMPARE(read_bytes(result), "an earlier file");
     user_->click("Keep the layer and retry");
-    user_->wait_for_queue(3, 2);
+    user_->wait_for_queue();
     const Selection expected{.format = &format_named("fp16"), .exclude = {"blocks.2.mlp"}};
     QVERIFY(read_bytes(result) == read_bytes(converted(*folder_, Checkpoint::open(large), expected)->path()));
     // The remedy was for the other file, whose layer has the same name.

@@ -24,4 +24,12 @@ void StateTest::open(const Path& path) {
     wait_for("the file", [&] { return !session_->opening(); });
 }
 
+Order StateTest::order_for(const char* name) const {
+    return {ConvertRequest{.input = {.source = {source_}}, .destination = *folder_ / name}};
+}
+
+void StateTest::wait_for_queue() const {
+    wait_for("the queue", [&] { return session_->queue().unfinished() == 0; });
+}
+
 }  // namespace ql::test

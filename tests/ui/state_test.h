@@ -18,9 +18,21 @@ private slots:
     void a_cancelled_job_is_silent_and_an_interrupted_one_reports();
     void large_objects_are_released_off_the_window_thread();
 
+    void the_queue_goes_on_past_failures_and_cancels();
+    void only_the_running_job_holds_files_open();
+    void a_retry_takes_the_row_of_its_job();
+    void a_job_tells_the_warnings_that_nobody_saw();
+
+    void the_session_remembers_whole_sources();
+    void a_failed_opening_leaves_the_open_file();
+
 private:
     /// Opens the file and waits for it.
     void open(const Path& path);
+
+    /// From `source_` to that name in the folder.
+    Order order_for(const char* name) const;
+    void wait_for_queue() const;
 
     std::unique_ptr<ui::Session> session_;
     std::vector<ui::Notice> notices_;

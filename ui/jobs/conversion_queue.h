@@ -1,58 +1,81 @@
 #pragma once
 
-#include "core/request/prepare.h"
+#include "core/request/order.h"
 #include "ui/jobs/background_job.h"
 
-#include <deque>
+#include <QAbstractTableModel>
 
 namespace ql::ui {
 
-/// Files to write, one after another. A failure ends only its own entry.
-class ConversionQueue : public QObject {
+/// Files to write, one after another, with a row for each. A failure ends only its own job.
+/// Only the running job has files open.
+class ConversionQueue : public QAbstractTableModel {
     Q_OBJECT
 
 public:
-    struct Order {
-        ConvertRequest request;  ///< Prepared in the background when its turn comes.
-        PlanPtr plan;            ///< The plan that the user saw, if any, so that just this is written.
-        JobContext context;
-    };
-
+    /// Names one attempt at a job, wherever its row is.
+    using Id = std::uint64_t;
     enum class State : std::uint8_t { Waiting, Running, Done, Failed, Cancelled };
 
+    static constexpr int kFileColumn = 0;
+    static constexpr int kStatusColumn = 1;
+    /// Empty, for a view's buttons.
+    static constexpr int kActionsColumn = 2;
+
     struct Entry {
+        Id id = 0;
         Order order;
-        Path title;  ///< The destination if it is known, else the source.
+        JobContext context;
         State state = State::Waiting;
         Progress progress{};
+        OrderOutline outline{};
         std::optional<Error> failure{};
-        std::optional<os::FileState> replaces{};  ///< What was at the destination when the job started.
-        std::shared_ptr<const ConvertResult> result{};
-        std::optional<os::FileState> written{};  ///< To tell later whether the file is still this job's.
+        std::shared_ptr<const OrderSummary> summary{};  ///< Once it is done.
+
+        bool finished() const { return state != State::Waiting && state != State::Running; }
+        /// Those of a plan that the user has not seen.
+        std::vector<std::string> unseen_warnings() const;
     };
 
     ConversionQueue();
 
-    void add(Order order);
-    /// The order again with the remedy applied, or nothing if it cannot take that.
-    static std::optional<Order> mended_order(Order order, const Remedy& remedy);
-    void cancel(std::size_t index);
-    /// Lets go of a finished entry's source, whose disk space stays taken while it is open.
-    void forget(std::size_t index) { entries_[index].result.reset(); }
-    const std::deque<Entry>& entries() const { return entries_; }
+    /// False if an unfinished job has that destination already.
+    bool add(Order order, JobContext context);
+    void cancel(Id id);
+    void cancel_all();
+    /// Does nothing to an unfinished job.
+    void remove(Id id);
+
+    bool can_retry(Id id, const Remedy& remedy) const;
+    /// Queues a failed or cancelled job again, in its row and under a new id. False if there is no such job, or it
+    /// cannot take the remedy.
+    bool retry(Id id, const std::optional<Remedy>& remedy = std::nullopt);
+
+    const std::vector<Entry>& entries() const { return entries_; }
+    /// Null once the job has been removed or retried.
+    const Entry* find(Id id) const;
     std::size_t unfinished() const;
 
+    int rowCount(const QModelIndex& parent = {}) const override;
+    int columnCount(const QModelIndex& parent = {}) const override;
+    QVariant data(const QModelIndex& index, int role) const override;
+
 signals:
-    void added(std::size_t index);
-    void changed(std::size_t index);
-    void ended(std::size_t index);
+    void state_changed(int row);
+    /// A copy, since whoever hears of it may change the queue.
+    void ended(const ql::ui::ConversionQueue::Entry& entry);
 
 private:
+    /// -1 if there is none.
+    int row_of(Id id) const;
+    std::optional<Entry> next_attempt(Id id, const std::optional<Remedy>& remedy) const;
+    void change_running(const std::function<void(Entry&)>& change);
+    void set_state(int row, State state);
     void start_next();
-    void end(std::size_t index, State state);
 
-    std::deque<Entry> entries_;
-    std::size_t current_ = 0;
+    std::vector<Entry> entries_;
+    Id last_id_ = 0;
+    Id running_ = 0;
     BackgroundJob job_;
 };
 

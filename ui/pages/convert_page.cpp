@@ -300,21 +300,19 @@ void ConvertPage::choose_destination() {
 
 void ConvertPage::convert_now() {
     if (!convert_->isEnabled() || !isVisible()) return;
-    ConversionQueue::Order order{request_with_destination(), plan_, session_.context()};
-    const Path& path = order.request.destination;
-    if (os::state_of(path)) {
-        const QString question = file_name(path) + " already exists. Replace it once the new file is complete?";
-        if (!Dialogs(session_, this).confirm(question, "Replace", "Keep it")) return;
-        order.request.replace = true;
-    }
-    session_.queue().add(std::move(order));
+    ConvertRequest whole = request_with_destination();
+    whole.input.source = session_.source();
+    Dialogs(session_, this)
+        .confirm_target(whole.destination, [this, whole, digest = digest_of(*plan_)](const SaveTarget& target) {
+            session_.enqueue({whole, digest, target.replaces});
+        });
 }
 
 /// Pins name the layers of the open file, so the others get only the options.
 void ConvertPage::convert_other_files() {
     for (const Source& source : Dialogs(session_, this).ask_checkpoints("Convert these with the same options")) {
         const PlanRequest input{.source = source, .like = options_->like(), .selection = options_->selection()};
-        session_.queue().add({{.input = input, .statistics = true}, nullptr, session_.context()});
+        session_.enqueue({ConvertRequest{.input = input}});
     }
 }
 

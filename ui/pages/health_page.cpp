@@ -18,17 +18,20 @@ Tone tone_of(Severity severity) {
     return severity == Severity::Warning ? Tone::Warning : Tone::Info;
 }
 
-QWidget* changes_card(const PreparedRepair& prepared, bool assumed) {
-    const Repair& repair = prepared.repair;
+QWidget* changes_card(const OrderOutline& repair, bool assumed) {
     QStringList lines;
-    for (const Change& change : repair.changes) lines << shown(change.text());
-    if (!repair.remaining.empty()) lines << qt(counted(repair.remaining.size(), "fault") + " cannot be repaired");
+    for (const Change& change : repair.repairs) lines << shown(change.text());
     if (assumed)
         lines << "A wrong assumption gives noise that no check can see, so compare the copy with the original.";
+    for (const Finding& fault : repair.remaining_faults) lines << "Not repaired: " + shown(fault.message);
 
-    const bool certain = repair.remaining.empty() && !assumed;
-    auto* card = named(new Card(certain ? Tone::Good : Tone::Warning), "Repairs");
-    const QString title = "Changes in " + file_name(prepared.writing.request.destination);
+    Tone tone = assumed ? Tone::Warning : Tone::Good;
+    QString title = "Changes in " + file_name(repair.destination);
+    if (!repair.remaining_faults.empty()) {
+        tone = Tone::Error;
+        title = file_name(repair.destination) + " is still broken";
+    }
+    auto* card = named(new Card(tone), "Repairs");
     card->setLayout(column({heading(title, 1), named(plain_label(lines.join('\n'), true), "Changes")}, 10));
     return card;
 }
@@ -51,14 +54,13 @@ HealthPage::HealthPage(Session& session)
     add_formats(assume_, false);
     assume_->setToolTip("The format of the layers that nothing declares");
     summary_card_->setLayout(column({summary_, compatibility_}, 12));
-    QWidget* content =
-        panel(column({summary_card_,
-                      row({scan_, repair_, assume_, {new JobBar(scanning_), 4}, {new JobBar(repairing_), 4}, {}}),
-                      {scrolling(panel(column({cards_, {}}))), 1}}));
+    QWidget* content = panel(column({summary_card_,
+                                     row({scan_, repair_, assume_, {new JobBar(scanning_), 4}, {}}),
+                                     {scrolling(panel(column({cards_, {}}))), 1}}));
     content->setMaximumWidth(1000);
     setLayout(row({{}, {content, 100}, {}}, 12));
-    for (const BackgroundJob* job : {&checking_, &scanning_, &repairing_}) session.report_failures(*job);
-    session.count_as_work(repairing_);
+    for (const BackgroundJob* job : {&checking_, &scanning_}) session.report_failures(*job);
+    connect(&session.queue(), &ConversionQueue::ended, this, &HealthPage::show_repair);
     connect(&session, &Session::checkpoint_changed, this, &HealthPage::load);
     load();
 }
@@ -132,25 +134,20 @@ QWidget* HealthPage::make_card(const Finding& finding) {
 }
 
 void HealthPage::repair() {
-    // A second one would outdate the first, which would then never be written.
-    if (repairing_.running()) {
-        emit session_.noticed({Tone::Info, "A repair is still scanning its file. Wait for it, or cancel it."});
-        return;
-    }
-    const CheckpointPtr source = session_.checkpoint();
-    Path suggestion = source->path();
+    Path suggestion = session_.checkpoint()->path();
     suggestion.replace_filename(to_path(to_text(suggestion.stem()) + "_repaired.safetensors"));
-    const auto path =
-        Dialogs(session_, this).ask_new_name("Name the repaired copy", suggestion, {"Checkpoint (*.safetensors)"});
-    if (!path) return;
-    const RepairRequest request{
-        .source = Source::of(source), .assume = {chosen_format(assume_)}, .destination = *path, .replace = false};
-    repairing_.start(
-        {}, [request](const JobContext& context) { return prepare(request, context); },
-        [this, source, assumed = request.assume.format != nullptr](const PreparedRepair& prepared) {
-            if (source == session_.checkpoint()) cards_->insertWidget(0, changes_card(prepared, assumed));
-            session_.queue().add({prepared.writing.request, prepared.writing.plan, {}});
-        });
+    const auto enqueue = [this, source = session_.source(),
+                          assume = Pin{chosen_format(assume_)}](const SaveTarget& target) {
+        session_.enqueue({.request = RepairRequest{.source = source, .assume = assume, .destination = target.path},
+                          .replaces = target.replaces});
+    };
+    Dialogs(session_, this).ask_target("Name the repaired copy", suggestion, {"Checkpoint (*.safetensors)"}, enqueue);
+}
+
+void HealthPage::show_repair(const ConversionQueue::Entry& job) {
+    const auto* request = std::get_if<RepairRequest>(&job.order.request);
+    if (request == nullptr || job.state != ConversionQueue::State::Done || request->source != session_.source()) return;
+    cards_->insertWidget(0, changes_card(job.outline, request->assume.format != nullptr));
 }
 
 void HealthPage::point_to_assumption() {

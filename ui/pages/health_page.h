@@ -22,6 +22,7 @@ private:
     void load();
     void scan();
     void repair();
+    void show_repair(const ConversionQueue::Entry& job);
     void show_report(const CheckReport& report);
     QWidget* make_card(const Finding& finding);
 
@@ -37,7 +38,6 @@ private:
     bool point_when_checked_ = false;
     BackgroundJob checking_;
     BackgroundJob scanning_;
-    BackgroundJob repairing_;
 };
 
 }  // namespace ql::ui

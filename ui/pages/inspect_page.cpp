@@ -130,8 +130,10 @@ void InspectPage::preview_all() {
                                                   .arg(qt(format->name))});
         return;
     }
+    JobContext uncached = session_.context();
+    uncached.measurements.reset();
     previewing_.start(
-        session_.context(),
+        uncached,
         [this, checkpoint, trials](const JobContext& context, const BackgroundJob::Publish& publish) {
             return measure(checkpoint, trials, false, context,
                            [&](const Trial& trial) { publish([this, trial] { note_trial(trial); }); })

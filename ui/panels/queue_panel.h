@@ -1,24 +1,29 @@
 #pragma once
 
 #include "ui/session.h"
-#include "ui/widgets/parts.h"
+
+#include <QTreeView>
 
 namespace ql::ui {
 
-/// A line for each job of the queue, under whichever page is open. Hidden while there are none.
-class QueuePanel : public QWidget {
+/// The queue, under whichever page is open. Hidden while it is empty.
+class QueuePanel : public QTreeView {
 public:
     explicit QueuePanel(Session& session);
 
+protected:
+    void drawRow(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const override;
+    void resizeEvent(QResizeEvent* event) override;
+
 private:
-    void add_line(std::size_t index);
-    void report_failure(const ConversionQueue::Entry& entry);
-    void retry(ConversionQueue::Order order, const Remedy& remedy, const std::optional<os::FileState>& replaces);
+    void show_state(int row);
+    QWidget* make_actions(const ConversionQueue::Entry& entry);
     void save_receipt(const ConversionQueue::Entry& entry);
     void fit_height();
 
     Session& session_;
-    QBoxLayout* lines_;
+    ConversionQueue& queue_;
+    int row_height_;
 };
 
 }  // namespace ql::ui

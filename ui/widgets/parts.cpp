@@ -85,9 +85,13 @@ void Card::set_tone(Tone tone) {
 
 void Card::paintEvent(QPaintEvent* /*event*/) {
     QPainter painter(this);
-    const QColor colour = tone_colour(tone_, palette());
-    painter.fillRect(rect(), blended(palette().color(QPalette::Base), colour, 0.11F));
-    painter.fillRect(0, 0, 3, height(), colour);
+    paint_card(painter, rect(), tone_, palette());
+}
+
+void paint_card(QPainter& painter, const QRect& area, Tone tone, const QPalette& palette) {
+    const QColor colour = tone_colour(tone, palette);
+    painter.fillRect(area, blended(palette.color(QPalette::Base), colour, 0.11F));
+    painter.fillRect(area.left(), area.top(), 3, area.height(), colour);
 }
 
 QBoxLayout* row(std::initializer_list<Item> items, int margin) { return box(QBoxLayout::LeftToRight, items, margin); }

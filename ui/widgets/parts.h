@@ -79,6 +79,8 @@ QSplitter* splitter(const QString& name, Qt::Orientation orientation,
 QWidget* scrolling(QWidget* content);
 void clear_layout(QLayout* layout);
 
+/// The look of a Card.
+void paint_card(QPainter& painter, const QRect& area, Tone tone, const QPalette& palette);
 /// Draws what to do next where there is nothing to show.
 void paint_empty_state(QWidget* widget, const QString& text);
 
