@@ -6,6 +6,7 @@
 #include "ui/pages/health_page.h"
 #include "ui/pages/inspect_page.h"
 #include "ui/pages/start_page.h"
+#include "ui/panels/output_panel.h"
 #include "ui/panels/queue_panel.h"
 #include "ui/text.h"
 #include "ui/widgets/banners.h"
@@ -38,6 +39,7 @@ MainWindow::MainWindow(std::function<std::vector<Device>()> list_devices)
       convert_(new ConvertPage(session_)),
       compare_(new ComparePage(session_)),
       health_(new HealthPage(session_)),
+      output_(new OutputPanel(session_)),
       devices_(named(new QComboBox, "Device")) {
     auto* start = new StartPage(session_);
     connect(start, &StartPage::open_requested, this, &MainWindow::choose_checkpoint);
@@ -50,7 +52,9 @@ MainWindow::MainWindow(std::function<std::vector<Device>()> list_devices)
     tabs_->setCornerWidget(panel(row({plain_label("Device"), devices_})));
     stack_->addWidget(start);
     stack_->addWidget(tabs_);
-    setCentralWidget(panel(column({banners_, {stack_, 1}, new QueuePanel(session_)}, 6)));
+    // Convert comes last, so that no message and no new job can move it from under the pointer.
+    setCentralWidget(panel(column({banners_, {stack_, 1}, new QueuePanel(session_), output_}, 6)));
+    show_output_panel();
     setAcceptDrops(true);
     // Text fields would otherwise take a dropped file for text.
     for (QWidget* child : centralWidget()->findChildren<QWidget*>()) child->setAcceptDrops(false);
@@ -69,7 +73,10 @@ MainWindow::MainWindow(std::function<std::vector<Device>()> list_devices)
 }
 
 /// The pages use the session to their last moment, and Qt would delete them after it.
-MainWindow::~MainWindow() { delete centralWidget(); }
+MainWindow::~MainWindow() {
+    for (QObject* pages : std::initializer_list<QObject*>{tabs_, stack_}) pages->disconnect(this);
+    delete centralWidget();
+}
 
 void MainWindow::connect_pages() {
     connect(&session_, &Session::noticed, banners_, &BannerArea::show_notice);
@@ -79,6 +86,9 @@ void MainWindow::connect_pages() {
             [this](bool opening) { setCursor(opening ? Qt::BusyCursor : Qt::ArrowCursor); });
     connect(&session_, &Session::layers_requested, this, [this] { show_page(inspect_); });
     connect(&session_, &Session::compare_requested, this, &MainWindow::compare);
+    connect(&session_, &Session::draft_requested, this, [this] { show_page(convert_); });
+    connect(tabs_, &QTabWidget::currentChanged, this, &MainWindow::show_output_panel);
+    connect(stack_, &QStackedWidget::currentChanged, this, &MainWindow::show_output_panel);
     connect(&session_, &Session::remedy_chosen, this, &MainWindow::apply_remedy);
     connect(devices_, &QComboBox::activated, this, &MainWindow::use_chosen_device);
     connect(health_, &HealthPage::checked, this, [this](std::size_t errors, bool just_opened) {
@@ -103,7 +113,9 @@ void MainWindow::show_file(const std::string& name, const std::function<void()>&
     }
     const QString question =
         "Opening " + file_name(to_path(name)) + " discards the formats that you have set for layers.";
-    if (convert_->has_pins() && !dialogs().confirm(question, "Open it", "Stay here")) return;
+    const ConvertRequest& draft = session_.draft().request();
+    const bool has_choices = !draft.input.selection.pins.empty() || !draft.goal.empty();
+    if (has_choices && !dialogs().confirm(question, "Open it", "Stay here")) return;
     session_.open({to_path(name)}, show);
 }
 
@@ -153,6 +165,10 @@ void MainWindow::show_page(QWidget* page) {
     tabs_->setCurrentWidget(page);
     stack_->setCurrentWidget(tabs_);
     if (const TablePane* table = current_table()) table->view().setFocus();
+}
+
+void MainWindow::show_output_panel() {
+    output_->setVisible(stack_->currentWidget() == tabs_ && tabs_->currentWidget() == convert_);
 }
 
 void MainWindow::show_checkpoint() {

@@ -16,6 +16,7 @@ class ComparePage;
 class ConvertPage;
 class HealthPage;
 class InspectPage;
+class OutputPanel;
 class TablePane;
 
 class MainWindow : public QMainWindow {
@@ -46,6 +47,7 @@ private:
     /// Opens the file first unless it is the open one.
     void show_file(const std::string& name, const std::function<void()>& show);
     void use_chosen_device();
+    void show_output_panel();
     void show_checkpoint();
     void show_devices();
     void choose_checkpoint();
@@ -63,6 +65,7 @@ private:
     ConvertPage* convert_;
     ComparePage* compare_;
     HealthPage* health_;
+    OutputPanel* output_;
     QComboBox* devices_;
 };
 

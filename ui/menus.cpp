@@ -6,6 +6,7 @@
 #include "ui/pages/convert_page.h"
 #include "ui/pages/health_page.h"
 #include "ui/pages/inspect_page.h"
+#include "ui/panels/output_panel.h"
 #include "ui/text.h"
 #include "ui/widgets/banners.h"
 #include "ui/widgets/dialogs.h"
@@ -93,11 +94,16 @@ void MainWindow::export_plot() {
 
 void MainWindow::add_edit_menu() {
     QMenu* menu = menuBar()->addMenu("&Edit");
-    QAction* undo = convert_->undo_stack().createUndoAction(menu, "&Undo");
-    QAction* redo = convert_->undo_stack().createRedoAction(menu, "&Redo");
+    QAction* undo = session_.draft().history().createUndoAction(menu, "&Undo");
+    QAction* redo = session_.draft().history().createRedoAction(menu, "&Redo");
     undo->setShortcuts(QKeySequence::Undo);
     redo->setShortcuts(QKeySequence::Redo);
     menu->addActions({undo, redo});
+    // Nothing should change unseen.
+    for (const QAction* action : {undo, redo})
+        connect(action, &QAction::triggered, this, [this] {
+            if (!convert_->isVisible()) show_page(convert_);
+        });
     menu->addSeparator();
     add(menu, "&Filter the layers", "Ctrl+F", [this] {
         if (TablePane* table = current_table()) table->focus_filter();
@@ -149,12 +155,12 @@ void MainWindow::add_run_menu() {
     // From another page the shortcut only shows the plan: nobody should start a conversion unseen.
     needing_file(add(menu, "&Convert", "Ctrl+Return",
                      [this] {
-                         if (convert_->isVisible()) convert_->convert_now();
+                         if (convert_->isVisible()) output_->convert();
                          else show_page(convert_);
                      }),
                  session_);
-    add(menu, "Convert &other files…", "", on(convert_, [this] { convert_->convert_other_files(); }));
-    needing_file(add(menu, "Copy the co&mmand", "Ctrl+Shift+C", on(convert_, [this] { convert_->copy_command(); })),
+    add(menu, "Convert &other files…", "", on(convert_, [this] { output_->convert_other_files(); }));
+    needing_file(add(menu, "Copy the co&mmand", "Ctrl+Shift+C", on(convert_, [this] { output_->copy_command(); })),
                  session_);
     add(menu, "&Load a recipe…", "", on(convert_, [this] { convert_->load_recipe(); }));
     needing_file(add(menu, "&Save the recipe…", "Ctrl+S", on(convert_, [this] { convert_->save_recipe(); })), session_);

@@ -3,6 +3,7 @@
 #include "core/container/output_file.h"
 #include "core/container/report_file.h"
 #include "core/jobs/demo.h"
+#include "core/plan/resolve.h"
 #include "core/request/source.h"
 #include "ui/text.h"
 
@@ -10,7 +11,11 @@
 
 namespace ql::ui {
 
-Session::Session() {
+Session::Session() : draft_(settings_.first_request(), [this] { return context(); }) {
+    connect(&draft_, &ConversionDraft::fit_failed, this, &Session::report);
+    connect(&draft_, &ConversionDraft::measured_on, this, &Session::report_fallback);
+    connect(&draft_, &ConversionDraft::request_changed, this,
+            [this] { settings_.remember(draft_.request().input.selection); });
     report_failures(opening_);
     connect(&opening_, &BackgroundJob::running_changed, this, &Session::opening_changed);
     connect(&poll_timer_, &QTimer::timeout, this, &Session::poll_files);
@@ -42,23 +47,49 @@ void Session::open_with(std::function<Source(const JobContext&)> locate, std::fu
             return Opened{source, released_in_background(source.open())};
         },
         [this, then = std::move(then)](Opened opened) {
-            source_ = std::move(opened.source);
-            checkpoint_ = std::move(opened.checkpoint);
-            if (layer() == nullptr) current_layer_.clear();
-            settings_.remember(source_);
-            watch(this, {checkpoint_}, [this, source = source_] { open(source); });
-            emit checkpoint_changed();
+            settings_.remember(opened.source);
+            set_open(opened.source, std::move(opened.checkpoint));
             if (then) then();
         });
 }
 
 void Session::close() {
-    source_ = {};
     opening_.cancel();
-    checkpoint_.reset();
-    watch(this, {});
-    current_layer_.clear();
+    set_open({}, nullptr);
+}
+
+void Session::set_open(const Source& source, CheckpointPtr checkpoint) {
+    source_ = source;
+    checkpoint_ = std::move(checkpoint);
+    if (layer() == nullptr) current_layer_.clear();
+    if (checkpoint_) watch(this, {checkpoint_}, [this, source] { open(source); });
+    else watch(this, {});
+
+    draft_.use_source(source_, checkpoint_);
+    draft_.edit("pins of missing layers",
+                [&](ConvertRequest& request) { drop_unknown_pins(request.input.selection.pins); });
     emit checkpoint_changed();
+}
+
+void Session::drop_unknown_pins(Pins& pins) {
+    std::vector<std::string> unknown;
+    for (const auto& [name, pin] : pins) {
+        if (layer_named(*checkpoint_, name) == nullptr) unknown.push_back(name);
+    }
+    if (unknown.empty()) return;
+
+    for (const std::string& name : unknown) pins.erase(name);
+    emit noticed({Tone::Warning, shown(fmt::format("The file has no layer named {}, so {} dropped.", list_some(unknown),
+                                                   unknown.size() == 1 ? "that pin was" : "those pins were"))});
+}
+
+void Session::edit_conversion(const ConvertRequest& request) {
+    open(request.input.source, [this, request] {
+        ConvertRequest editable = request;
+        drop_unknown_pins(editable.input.selection.pins);
+        draft_.set(editable, "job taken from the queue");
+        emit draft_requested();
+    });
 }
 
 void Session::select_layer(const std::string& name) {
@@ -95,6 +126,10 @@ void Session::enqueue(Order order) {
 }
 
 void Session::report_ended(const ConversionQueue::Entry& job) {
+    // The job may have taken up space. If it failed, the cause may be a recipe or a reference that has changed.
+    if (job.state == ConversionQueue::State::Failed) draft_.reread_files();
+    else draft_.check_destination();
+
     if (job.state == ConversionQueue::State::Failed)
         emit noticed({Tone::Error, shown(job.failure->what()), offers_for_failed(job)});
     if (job.state != ConversionQueue::State::Done) return;
@@ -123,8 +158,9 @@ void Session::retry(const ConversionQueue::Entry& job, const Remedy& remedy) {
         return;
     }
     // The plan on show should go on describing the file that is written from it.
-    if (job.order.source() == source_ && button_for(remedy).place == RemedyPlace::ConvertPage)
-        emit remedy_chosen(remedy);
+    const auto* request = std::get_if<ConvertRequest>(&job.order.request);
+    const bool is_on_show = request != nullptr && request->input == draft_.request().input;
+    if (is_on_show && button_for(remedy).place == RemedyPlace::ConvertPage) draft_.apply(remedy);
 }
 
 Offers Session::offers_for(const Remedies& remedies) {

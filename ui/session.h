@@ -5,6 +5,7 @@
 #include "core/runtime/measurement_cache.h"
 #include "ui/jobs/conversion_queue.h"
 #include "ui/offers.h"
+#include "ui/state/conversion_draft.h"
 #include "ui/state/settings.h"
 #include "ui/theme.h"
 
@@ -21,7 +22,7 @@ struct Notice {
     Offers offers{};
 };
 
-/// What the pages share: the open checkpoint, the current layer, the device and the queue.
+/// What the pages share: the open checkpoint, the current layer, the device, the draft and the queue.
 class Session : public QObject {
     Q_OBJECT
 
@@ -48,6 +49,10 @@ public:
     const std::vector<Device>& devices() const { return devices_; }
     void set_device(std::string id) { device_ = std::move(id); }
     JobContext context() const;
+
+    ConversionDraft& draft() { return draft_; }
+    /// Opens the request's source and makes the request the draft.
+    void edit_conversion(const ConvertRequest& request);
 
     ConversionQueue& queue() { return queue_; }
     /// Adds the job to the queue, or says why not.
@@ -76,6 +81,7 @@ signals:
     void noticed(const ql::ui::Notice& notice);
     void remedy_chosen(const ql::Remedy& remedy);
     void compare_requested(const ql::Source& reference, const ql::Source& candidate);
+    void draft_requested();
     void layers_requested(const std::vector<std::string>& names);
 
 private:
@@ -85,6 +91,9 @@ private:
     };
 
     void open_with(std::function<Source(const JobContext&)> locate, std::function<void()> then = {});
+    void set_open(const Source& source, CheckpointPtr checkpoint);
+    /// Such a pin would stop the plan, and no row would be there to take it off.
+    void drop_unknown_pins(Pins& pins);
     void report_ended(const ConversionQueue::Entry& job);
     Offers offers_for_failed(const ConversionQueue::Entry& job);
     void retry(const ConversionQueue::Entry& job, const Remedy& remedy);
@@ -101,6 +110,7 @@ private:
     std::map<const QObject*, Watched> watched_;
     std::shared_ptr<MeasurementCache> measurements_ = std::make_shared<MeasurementCache>();
     QTimer poll_timer_;
+    ConversionDraft draft_;
     ConversionQueue queue_;
     BackgroundJob opening_;
     BackgroundJob finding_devices_;

@@ -25,7 +25,7 @@ public:
     /// Per layer the smallest format within the error, else dense.
     Selection for_error(double max_rel_l2) const;
     double total_error(const Selection& fitted) const;
-    const Selection& selection() const { return selection_; }
+    const PlanSources& sources() const { return sources_; }
     const DeviceUse& device() const { return device_; }
 
 private:

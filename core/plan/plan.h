@@ -36,6 +36,8 @@ struct Selection {
     bool requantize = false;
     std::optional<std::uint64_t> expect_tensors{};
     std::optional<std::uint64_t> expect_layers{};
+
+    bool operator==(const Selection&) const = default;
 };
 
 enum class Action : std::uint8_t { Keep, Quantize, Decode };

@@ -12,9 +12,9 @@
 namespace ql {
 namespace {
 
-PlanSources open_sources(const PlanRequest& request) {
-    const CheckpointPtr model = request.source.open();
-    return {model, request.like.open_if_given()};
+PlanSources open_sources(const PlanRequest& request, CheckpointPtr model) {
+    if (!model) model = request.source.open();
+    return {std::move(model), request.like.open_if_given()};
 }
 
 /// A component of a pipeline brings its own recipe, unless another was named.
@@ -35,13 +35,6 @@ Inputs inputs_of(const PlanSources& sources, const PlanRequest& request, const C
     Inputs inputs{sources.model, sources.like, compare_with};
     if (names_recipe_file(request.selection.recipe)) inputs.add(to_path(request.selection.recipe));
     return inputs;
-}
-
-Path destination_for(const ConvertRequest& request, const Plan& plan) {
-    if (!request.destination.empty()) return request.destination;
-
-    const bool mixed = !request.goal.empty() || plan.recipe.has_fitted_pins();
-    return default_destination(*plan.source, mixed ? "mixed" : std::string(plan.recipe.format->name), *plan.target);
 }
 
 FitTable measure_for_fit(const PlanSources& sources, const PlanRequest& request, const JobContext& context) {
@@ -65,10 +58,7 @@ void fit_to_goal(PreparedConversion& conversion, const JobContext& context) {
 
     const PlanSources sources(conversion.plan->source, conversion.plan->like);
     const FitTable table = measure_for_fit(sources, request.input, context);
-    const FitGoal& goal = request.goal;
-    conversion.plan =
-        make_plan(sources, goal.max_error ? table.for_error(*goal.max_error) : table.for_size(*goal.size, context.stop),
-                  context.stop);
+    conversion.plan = plan_for_goal(table, request.goal, context).plan;
     conversion.fitted_on = table.device();
 }
 
@@ -116,11 +106,11 @@ void PreparedConversion::require_runnable() const {
 
 PreparedConversion prepare(const ConvertRequest& request, const JobContext& context, PlanPtr known_plan) {
     const bool needs_fit = !known_plan && !request.goal.empty();
-    const PlanPtr plan = known_plan ? std::move(known_plan)
-                                    : make_plan(open_sources(request.input), selection_of(request.input), context.stop);
+    const PlanPtr plan = known_plan ? std::move(known_plan) : prepare_plan(request.input, context);
     const CheckpointPtr compare_with = request.compare_with.open_if_given();
     const Inputs inputs = inputs_of({plan->source, plan->like}, request.input, compare_with);
-    const Path destination = destination_for(request, *plan);
+    const Path destination =
+        request.destination.empty() ? suggested_destination(*plan, request.goal) : request.destination;
 
     PreparedConversion conversion{
         .request = request,
@@ -163,8 +153,23 @@ ConversionOutcome run(const PreparedConversion& conversion, const JobContext& co
     return outcome;
 }
 
-FitTable prepare_fit(const PlanRequest& request, const JobContext& context) {
-    return measure_for_fit(open_sources(request), request, context);
+PlanPtr prepare_plan(const PlanRequest& request, const JobContext& context, CheckpointPtr model) {
+    return make_plan(open_sources(request, std::move(model)), selection_of(request), context.stop);
+}
+
+FitTable prepare_fit(const PlanRequest& request, const JobContext& context, CheckpointPtr model) {
+    return measure_for_fit(open_sources(request, std::move(model)), request, context);
+}
+
+FittedPlan plan_for_goal(const FitTable& table, const FitGoal& goal, const JobContext& context) {
+    const Selection fitted =
+        goal.max_error ? table.for_error(*goal.max_error) : table.for_size(goal.size.value(), context.stop);
+    return {make_plan(table.sources(), fitted, context.stop), table.total_error(fitted)};
+}
+
+Path suggested_destination(const Plan& plan, const FitGoal& goal) {
+    const bool mixed = !goal.empty() || plan.recipe.has_fitted_pins();
+    return default_destination(*plan.source, mixed ? "mixed" : std::string(plan.recipe.format->name), *plan.target);
 }
 
 PreparedRepair prepare(const RepairRequest& request, const JobContext& context) {
@@ -172,7 +177,7 @@ PreparedRepair prepare(const RepairRequest& request, const JobContext& context) 
     Repair repair = plan_repair(request.source.open(), request.assume);
 
     // Writing the copy is a conversion whose plan keeps every layer.
-    const ConvertRequest copying{.input = {.source = Source::of(repair.plan->source)},
+    const ConvertRequest copying{.input = {.source = request.source},
                                  .destination = request.destination,
                                  .replace = request.replace,
                                  .dry_run = request.dry_run};
@@ -183,8 +188,8 @@ PreparedRepair prepare(const RepairRequest& request, const JobContext& context) 
     return {std::move(repair), std::move(writing)};
 }
 
-PreparedMeasurement prepare(const MeasureRequest& request, const JobContext& context) {
-    const PlanSources sources = open_sources(request.input);
+PreparedMeasurement prepare(const MeasureRequest& request, const JobContext& context, CheckpointPtr model) {
+    const PlanSources sources = open_sources(request.input, std::move(model));
     PreparedMeasurement measurement{.source = sources.model,
                                     .reports = ReportFiles(inputs_of(sources, request.input), {request.table})};
     if (request.every_matrix) {

@@ -42,8 +42,22 @@ struct ConversionOutcome {
 /// Writes the checkpoint and the reports that were asked for.
 ConversionOutcome run(const PreparedConversion& conversion, const JobContext& context);
 
+// The steps of that `prepare`, for a caller that plans again after every edit.
+// `model`, here and below, is the request's source if the caller has it open.
+
+/// The plan without a fit.
+PlanPtr prepare_plan(const PlanRequest& request, const JobContext& context, CheckpointPtr model = nullptr);
 /// Measures what a fit chooses from.
-FitTable prepare_fit(const PlanRequest& request, const JobContext& context);
+FitTable prepare_fit(const PlanRequest& request, const JobContext& context, CheckpointPtr model = nullptr);
+
+struct FittedPlan {
+    PlanPtr plan;
+    double total_error = 0;
+};
+FittedPlan plan_for_goal(const FitTable& table, const FitGoal& goal, const JobContext& context);
+
+/// The name that the output gets if the request gives none.
+Path suggested_destination(const Plan& plan, const FitGoal& goal);
 
 struct PreparedRepair {
     Repair repair;
@@ -60,7 +74,7 @@ struct PreparedMeasurement {
     std::vector<std::string> warnings{};
 };
 
-PreparedMeasurement prepare(const MeasureRequest& request, const JobContext& context);
+PreparedMeasurement prepare(const MeasureRequest& request, const JobContext& context, CheckpointPtr model = nullptr);
 
 struct PreparedComparison {
     Comparison lined_up;

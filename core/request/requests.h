@@ -18,6 +18,8 @@ struct PlanRequest {
     Selection selection{};
     /// The formats to measure, or for a fit to choose from. If empty, the selection's own.
     std::vector<const Format*> formats{};
+
+    bool operator==(const PlanRequest&) const = default;
 };
 
 /// What a fit aims at. With neither, there is no fit.
@@ -26,6 +28,7 @@ struct FitGoal {
     std::optional<double> max_error{};
 
     bool empty() const { return !size && !max_error; }
+    bool operator==(const FitGoal&) const = default;
 };
 
 /// Paths of reports that are not wanted stay empty, here and below.
@@ -43,6 +46,8 @@ struct ConvertRequest {
     Path receipt{};
     Path saved_recipe{};
     Path table{};
+
+    bool operator==(const ConvertRequest&) const = default;
 };
 
 struct RepairRequest {

@@ -7,11 +7,6 @@
 
 namespace ql {
 
-Source Source::of(CheckpointPtr checkpoint) {
-    if (!checkpoint) return {};
-    return {.path = checkpoint->path(), .opened = std::move(checkpoint)};
-}
-
 const Family* Source::component_family() const {
     if (component.empty()) return nullptr;
 
@@ -24,8 +19,6 @@ const Family* Source::component_family() const {
 }
 
 CheckpointPtr Source::open() const {
-    if (opened) return opened;
-
     // People name either the pipeline or the component's own folder.
     const Family* family = component_family();
     const bool is_pipeline = family != nullptr && os::state_of(path / to_path(family->component_folder));

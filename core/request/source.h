@@ -7,16 +7,12 @@
 
 namespace ql {
 
-/// A checkpoint as a user names it.
+/// A checkpoint as a user names it. It holds nothing open.
 struct Source {
     Path path{};              ///< A file, a shard index or a folder.
     std::string component{};  ///< The part to take if that is a pipeline's folder, such as "dit".
-    CheckpointPtr opened{};   ///< If set, the job works on this rather than opening the path again.
 
-    bool operator==(const Source& other) const { return path == other.path && component == other.component; }
-
-    /// An empty source for null.
-    static Source of(CheckpointPtr checkpoint);
+    bool operator==(const Source&) const = default;
 
     bool empty() const { return path.empty(); }
     CheckpointPtr open() const;

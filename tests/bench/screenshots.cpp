@@ -32,7 +32,7 @@ void take_pictures(const Path& pictures) {
     user.wait_for_queue();
     user.show_tab("Plan details", "Fit a size");
     user.click("Measure");
-    user.wait_for_text("Fitted size", "At most");
+    user.wait_for_text("Fitted size", "total error");
     user.type("Output", "demo_mixed.safetensors");
     shoot("convert.png");
 

@@ -74,7 +74,7 @@ void WindowTest::overrides_undo_and_save_as_a_recipe() {
 
     user_->type("Output", "");
     user_->click("Copy command");
-    user_->wait_for_banner("There is no command");
+    QVERIFY(QApplication::clipboard()->text().contains("model_w4a4.safetensors --format w4a4"));
 
     const QString summary = user_->wait_for_text("Plan summary", "2 layers in w4a4").section(';', 0, 0);
     user_->answer_file_dialog({*folder_ / "mine.json"});
@@ -82,7 +82,7 @@ void WindowTest::overrides_undo_and_save_as_a_recipe() {
     user_->wait_for_banner("mine.json");
     user_->type("Exclude", "");
     user_->choose("Format", "fp8");
-    user_->press("Ctrl+Z");
+    user_->choose_in_menu("Set format", "As the recipe says");
     user_->wait_for_text("Plan summary", "6 layers in fp8");
     user_->answer_file_dialog({*folder_ / "mine.json"});
     user_->click("Load recipe");
@@ -153,14 +153,14 @@ void WindowTest::fits_a_size_by_slider() {
     for (int page = 0; page < 5; ++page) QTest::keyClick(&slider, Qt::Key_PageUp);
     user_->wait_for_text("Plan summary", "in int8-convrot");
     QVERIFY(user_->wait_for_text("Output", "mixed").endsWith("model_mixed.safetensors"));
-    const QString promise = user_->wait_for_text("Fitted size", "At most").section(',', 0, 0).section(' ', 2);
+    const QString promise = user_->wait_for_text("Fitted size", "total error").section(',', 0, 0).section(' ', 2);
     user_->click("Convert");
     user_->wait_for_queue();
     // The label rounds to 0.1 kB.
     const std::uint64_t size = std::filesystem::file_size(*folder_ / "model_mixed.safetensors");
     QVERIFY(size <= parse_size(promise.toStdString()) + 50);
     QVERIFY(size > parse_size(promise.toStdString()) * 9 / 10);
-    user_->click("Clear");
+    user_->click("Clear the fit");
     user_->wait_for_text("Plan summary", "6 layers in int8-convrot");
 }
 

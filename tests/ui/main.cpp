@@ -8,12 +8,17 @@
 
 namespace {
 
-int run_suite(QObject& suite, const QStringList& arguments) {
-    QStringList own{arguments.front()};
-    for (const QString& name : arguments.mid(1)) {
-        if (suite.metaObject()->indexOfSlot(qPrintable(name + "()")) >= 0) own << name;
-    }
-    return arguments.size() > 1 && own.size() == 1 ? 0 : QTest::qExec(&suite, own);
+int run_suite(QObject& suite, QStringList arguments) {
+    const auto is_name = [](const QString& word) { return !word.startsWith('-'); };
+    const auto is_foreign = [&](const QString& word) {
+        return is_name(word) && suite.metaObject()->indexOfSlot(qPrintable(word + "()")) < 0;
+    };
+
+    const QString program = arguments.takeFirst();
+    const bool picks_tests = std::ranges::any_of(arguments, is_name);
+    arguments.removeIf(is_foreign);
+    if (picks_tests && std::ranges::none_of(arguments, is_name)) return 0;
+    return QTest::qExec(&suite, QStringList(program) + arguments);
 }
 
 }  // namespace

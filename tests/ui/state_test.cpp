@@ -32,4 +32,11 @@ void StateTest::wait_for_queue() const {
     wait_for("the queue", [&] { return session_->queue().unfinished() == 0; });
 }
 
+const Plan& StateTest::settled_plan() const {
+    const ui::ConversionDraft& draft = session_->draft();
+    wait_for("the plan", [&] { return draft.readiness() || draft.planning_failure(); });
+    if (draft.planning_failure()) throw Error(*draft.planning_failure());
+    return *draft.planned()->plan;
+}
+
 }  // namespace ql::test

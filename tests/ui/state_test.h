@@ -26,6 +26,14 @@ private slots:
     void the_session_remembers_whole_sources();
     void a_failed_opening_leaves_the_open_file();
 
+    void a_whole_request_is_set_and_undone_in_one_step();
+    void a_fit_is_a_goal_that_outlasts_pins_and_options();
+    void an_outdated_plan_is_never_offered();
+    void a_block_is_pinned_by_its_matrices();
+    void another_source_keeps_only_the_options();
+    void a_failed_job_can_become_the_draft();
+    void typed_paths_mean_what_they_look_like();
+
 private:
     /// Opens the file and waits for it.
     void open(const Path& path);
@@ -33,6 +41,8 @@ private:
     /// From `source_` to that name in the folder.
     Order order_for(const char* name) const;
     void wait_for_queue() const;
+    /// The plan of the draft, once it has been looked at.
+    const Plan& settled_plan() const;
 
     std::unique_ptr<ui::Session> session_;
     std::vector<ui::Notice> notices_;

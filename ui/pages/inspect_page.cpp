@@ -120,9 +120,8 @@ void InspectPage::preview_all() {
     const CheckpointPtr checkpoint = session_.checkpoint();
     if (!checkpoint || loading_.running()) return;
     const Format* format = chosen_format(format_);
-    const MeasureRequest request{.input = {.source = Source::of(checkpoint), .formats = {format}},
-                                 .every_matrix = true};
-    const std::vector<Trial> trials = prepare(request, {}).trials;
+    const MeasureRequest request{.input = {.source = session_.source(), .formats = {format}}, .every_matrix = true};
+    const std::vector<Trial> trials = prepare(request, {}, checkpoint).trials;
     forget_errors();
     if (trials.empty()) {
         emit session_.noticed({Tone::Warning, QString("No dense layer of this file fits %1. For a quantized file, "

@@ -4,118 +4,112 @@
 #include "ui/text.h"
 #include "ui/widgets/banners.h"
 
+#include <algorithm>
+#include <cmath>
+
 namespace ql::ui {
 namespace {
 
 constexpr int kSliderSteps = 1000;
 
+std::string goal_text(const FitGoal& goal) {
+    if (goal.max_error) return "No layer's error over " + percent_text(*goal.max_error);
+    return goal.size ? "At most " + size_text(*goal.size) : "";
+}
+
 }  // namespace
 
-FitPanel::FitPanel(Session& session, std::function<PlanRequest()> request)
-    : session_(session),
-      request_(std::move(request)),
-      formats_(new FormatPicker("Formats to mix", {"int8-convrot", "w6a8", "w4a8"})),
+FitPanel::FitPanel(ConversionDraft& draft)
+    : draft_(draft),
+      formats_(new FormatPicker("Formats to mix")),
+      measure_(button("Measure", this, [this] { draft_.start_fit(); })),
+      clear_(button("Clear", this, [this] { draft_.stop_fit(); })),
       allowed_(hint()),
       plot_(new Plot("Size against error")),
       slider_(named(new QSlider(Qt::Horizontal), "Target size")),
       outcome_(named(plain_label({}, true), "Fitted size")) {
+    named(clear_, "Clear the fit");
     slider_->setRange(0, kSliderSteps);
     slider_->setSingleStep(5);
     slider_->setPageStep(50);
-    const auto clear = [this] {
-        reset();
-        emit changed();
-    };
-    setLayout(column(
-        {row({formats_, {}, button("Measure", this, [this] { measure_layers(); }), button("Clear", this, clear)}),
-         allowed_,
-         new JobBar(measuring_),
-         {plot_, 1},
-         slider_,
-         outcome_},
-        4));
-    session.report_failures(measuring_);
-    session.report_failures(choosing_);
-    connect(formats_, &FormatPicker::changed, this, clear);
-    connect(slider_, &QSlider::valueChanged, this, &FitPanel::choose);
-    reset();
+    auto* progress = new JobBar(draft.measuring(), [this] { draft_.stop_fit(); }, Qt::Vertical);
+    setLayout(column({row({formats_, {}, measure_, clear_}), allowed_, progress, {plot_, 1}, slider_, outcome_}, 4));
+
+    connect(formats_, &FormatPicker::changed, this, [this] {
+        draft_.edit("formats to mix", [&](ConvertRequest& request) { request.input.formats = formats_->formats(); });
+    });
+    connect(slider_, &QSlider::valueChanged, this, [this](int position) {
+        const auto aim = [&](ConvertRequest& request) { request.goal = {.size = size_at(position)}; };
+        draft_.edit("size", aim, ConversionDraft::Gesture::Sliding);
+    });
+    connect(&draft, &ConversionDraft::request_changed, this, &FitPanel::draw);
+    connect(&draft, &ConversionDraft::plan_changed, this, &FitPanel::draw);
+    connect(&draft, &ConversionDraft::curve_changed, this, &FitPanel::draw);
+    draw();
 }
 
-void FitPanel::reset() {
-    measuring_.cancel();
-    choosing_.cancel();
-    table_.reset();
-    pins_.clear();
-    slider_->setEnabled(false);
-    outcome_->clear();
+std::uint64_t FitPanel::size_at(int position) const {
+    const auto& curve = draft_.curve();
+    return curve.front().bytes + ((curve.back().bytes - curve.front().bytes) * position / kSliderSteps);
+}
+
+void FitPanel::draw() {
+    const ConvertRequest& request = draft_.request();
+    formats_->show_formats(request.input.formats);
     std::vector<std::string> names;
-    for (const Format* format : formats_->formats()) names.emplace_back(format->name);
+    for (const Format* format : request.input.formats) names.emplace_back(format->name);
+    if (names.empty()) names.emplace_back("the format of the options");
     names.emplace_back("dense");
     allowed_->setText(qt(join(names, ", ")));
-    plot_->show_nothing(
-        "Tick the formats to mix and press Measure. Then slide to the size you have room for, and each layer gets the "
-        "format that keeps the total error least.");
+    measure_->setEnabled(!request.input.source.empty() && draft_.curve().empty());
+    clear_->setEnabled(!request.goal.empty());
+
+    std::string outcome = goal_text(request.goal);
+    const ConversionDraft::Planned* planned = draft_.planned();
+    if (planned != nullptr && planned->fit_error)
+        outcome += ", with a total error of " + percent_text(*planned->fit_error);
+    if (!outcome.empty() && draft_.planning_failure()) outcome += " cannot be met";
+    outcome_->setText(qt(outcome));
+
+    draw_slider();
+    draw_curve();
 }
 
-void FitPanel::outdate() {
-    measuring_.cancel();
-    choosing_.cancel();
-    if (!table_) return;
-    table_.reset();
-    slider_->setEnabled(false);
-    outcome_->clear();
-    plot_->show_nothing("Your overrides have changed the size. Measure again to fit the other layers around them.");
+void FitPanel::draw_slider() {
+    slider_->setEnabled(!draft_.curve().empty());
+    std::optional<std::uint64_t> size = draft_.request().goal.size;
+    if (!size && draft_.planned() != nullptr) size = draft_.planned()->plan->file.size;
+    if (!slider_->isEnabled() || !size || *size == size_at(slider_->value())) return;
+
+    const auto smallest = static_cast<double>(size_at(0));
+    const double range = std::max(1.0, static_cast<double>(size_at(kSliderSteps)) - smallest);
+    const double share = std::clamp((static_cast<double>(*size) - smallest) / range, 0.0, 1.0);
+    const QSignalBlocker not_an_edit(slider_);
+    slider_->setValue(static_cast<int>(std::lround(share * kSliderSteps)));
 }
 
-void FitPanel::measure_layers() {
-    PlanRequest request = request_();
-    request.formats = formats_->formats();
-    if (request.formats.empty() || request.source.empty()) return;
-    measuring_.start(
-        session_.context(),
-        [request](const JobContext& context) {
-            return std::make_shared<const FitTable>(prepare_fit(request, context));
-        },
-        [this](std::shared_ptr<const FitTable> table) {
-            table_ = std::move(table);
-            session_.report_fallback(table_->device());
-            curve_ = table_->curve();
-            draw(std::nullopt);
-            slider_->setEnabled(true);
-            const QSignalBlocker blocker(slider_);
-            slider_->setValue(kSliderSteps / 8);
-            choose(slider_->value());
-        });
-}
+void FitPanel::draw_curve() {
+    const auto& curve = draft_.curve();
+    if (curve.empty()) {
+        plot_->show_nothing(
+            "Tick the formats to mix and press Measure. Then slide to the size you have room for, and each layer gets "
+            "the "
+            "format that keeps the total error least.");
+        return;
+    }
+    // The mark stays where it is until the next plan is there.
+    const ConversionDraft::Planned* planned = draft_.planned();
+    if (planned == nullptr && !draft_.planning_failure() && !plot_->series().empty()) return;
 
-void FitPanel::choose(int position) {
-    if (!table_) return;
-    const std::uint64_t target =
-        curve_.front().bytes + ((curve_.back().bytes - curve_.front().bytes) * position / kSliderSteps);
-    choosing_.start(
-        {}, [table = table_, target](const JobContext&) { return table->for_size(target); },
-        [this, target](const Selection& fitted) {
-            const double error = table_->total_error(fitted);
-            pins_ = fitted.pins;
-            // The user's own pins stay theirs to undo.
-            for (const auto& pin : table_->selection().pins) pins_.erase(pin.first);
-            outcome_->setText(
-                qt(fmt::format("At most {}, with a total error of {}", size_text(target), percent_text(error))));
-            draw(FitTable::Point{target, error});
-            emit changed();
-        });
-}
-
-void FitPanel::draw(std::optional<FitTable::Point> chosen) {
-    const bool large = curve_.back().bytes >= 2'000'000'000;
+    const bool large = curve.back().bytes >= 2'000'000'000;
     const auto add = [unit = large ? 1e9 : 1e6](Series& series, const FitTable::Point& point) {
         series.x.push_back(static_cast<double>(point.bytes) / unit);
         series.y.push_back(100 * point.error);
     };
     Series line{{}};
     Series mark{{}, Series::Style::Mark};
-    for (const FitTable::Point& point : curve_) add(line, point);
-    if (chosen) add(mark, *chosen);
+    for (const FitTable::Point& point : curve) add(line, point);
+    if (planned != nullptr && planned->fit_error) add(mark, {planned->plan->file.size, *planned->fit_error});
     plot_->show_series({std::move(line), std::move(mark)},
                        {large ? "File size in GB" : "File size in MB", "Total relative L2 in %"});
 }

@@ -1,8 +1,7 @@
 #pragma once
 
-#include "core/request/prepare.h"
 #include "ui/panels/format_picker.h"
-#include "ui/session.h"
+#include "ui/state/conversion_draft.h"
 #include "ui/widgets/plot.h"
 
 #include <QLabel>
@@ -10,41 +9,25 @@
 
 namespace ql::ui {
 
-/// Measures every layer in the ticked formats once; then a slider along the curve of size against
-/// error picks the best mix for any size.
+/// The draft's goal: the formats to mix, and a slider along the curve of size against error.
 class FitPanel : public QWidget {
-    Q_OBJECT
-
 public:
-    /// `request` gives the source, the options and the user's own pins.
-    FitPanel(Session& session, std::function<PlanRequest()> request);
-
-    const Pins& pins() const { return pins_; }
-    /// Drops the measurements, which hold only for the options that they were made with.
-    void reset();
-    /// Keeps the fitted mix, but stops promising its size: the user has overridden layers since.
-    void outdate();
-
-signals:
-    void changed();
+    explicit FitPanel(ConversionDraft& draft);
 
 private:
-    void measure_layers();
-    void choose(int position);
-    void draw(std::optional<FitTable::Point> chosen);
+    std::uint64_t size_at(int position) const;
+    void draw();
+    void draw_slider();
+    void draw_curve();
 
-    Session& session_;
-    std::function<PlanRequest()> request_;
+    ConversionDraft& draft_;
     FormatPicker* formats_;
+    QPushButton* measure_;
+    QPushButton* clear_;
     QLabel* allowed_;
     Plot* plot_;
     QSlider* slider_;
     QLabel* outcome_;
-    std::shared_ptr<const FitTable> table_;
-    std::vector<FitTable::Point> curve_;
-    Pins pins_;
-    BackgroundJob measuring_;
-    BackgroundJob choosing_;
 };
 
 }  // namespace ql::ui

@@ -21,7 +21,7 @@ FormatPicker::FormatPicker(const QString& name, std::initializer_list<std::strin
         action->setData(qt(format.name));
         action->setCheckable(true);
         action->setChecked(std::ranges::find(ticked, format.name) != ticked.end());
-        connect(action, &QAction::toggled, this, &FormatPicker::changed);
+        connect(action, &QAction::triggered, this, &FormatPicker::changed);
     }
 }
 
@@ -31,6 +31,13 @@ std::vector<const Format*> FormatPicker::formats() const {
         if (action->isChecked()) list.push_back(find_format(action->data().toString().toStdString()));
     }
     return list;
+}
+
+void FormatPicker::show_formats(const std::vector<const Format*>& ticked) {
+    for (QAction* action : menu()->actions()) {
+        const Format* format = find_format(action->data().toString().toStdString());
+        action->setChecked(std::ranges::find(ticked, format) != ticked.end());
+    }
 }
 
 void add_formats(QComboBox* box, bool with_dense) {

@@ -12,8 +12,10 @@ class FormatPicker : public QPushButton {
     Q_OBJECT
 
 public:
-    FormatPicker(const QString& name, std::initializer_list<std::string_view> ticked);
+    FormatPicker(const QString& name, std::initializer_list<std::string_view> ticked = {});
     std::vector<const Format*> formats() const;
+    /// Does not count as a change.
+    void show_formats(const std::vector<const Format*>& ticked);
 
 signals:
     void changed();

@@ -11,14 +11,28 @@ namespace {
 
 constexpr auto kLikeText = "Take choices from a file…";
 
-std::vector<std::string> patterns_in(const QLineEdit* edit) {
-    return edit->text().isEmpty() ? std::vector<std::string>() : std::vector{edit->text().toStdString()};
+void use_recipe(ConvertRequest& request, const std::string& name) {
+    Selection& selection = request.input.selection;
+    selection.recipe = name;
+    if (!names_recipe_file(name)) return;
+
+    // A saved recipe brings its format, its scales and its fitted mix along.
+    selection.format = nullptr;
+    selection.scales.reset();
+    request.goal = {};
+}
+
+void show_patterns(QLineEdit* edit, const std::vector<std::string>& patterns) {
+    // Setting the same text would move the cursor.
+    const QString text = qt(join(patterns, "|"));
+    if (edit->text() != text) edit->setText(text);
 }
 
 }  // namespace
 
 OptionsPanel::OptionsPanel(Session& session)
     : session_(session),
+      draft_(session.draft()),
       family_(named(plain_label({}, true), "Family")),
       recipe_(combo_box("Recipe")),
       format_(combo_box("Format")),
@@ -32,29 +46,6 @@ OptionsPanel::OptionsPanel(Session& session)
       attention_(named(new QCheckBox("Int8 attention"), "Int8 attention")),
       requantize_(named(new QCheckBox("Requantize lossy layers"), "Requantize")),
       like_button_(button(kLikeText, this, [this] { choose_reference(); })) {
-    recipe_->addItem("Automatic", kAutomaticRecipe);
-    for (const Recipe& recipe : builtin_recipes()) recipe_->addItem(qt(recipe.title), qt(recipe.name));
-    add_formats(format_, true);
-    add_values(scales_, {"standard", "mseclip", "search"});
-    scales_->setToolTip(
-        "Standard reproduces the published files. Search finds scales with less error in the same bytes.");
-    group_->addItem("Automatic");
-    add_values(group_, {"256", "64", "16", "4"});
-    markers_->addItem("Automatic");
-    add_values(markers_, {"tensors", "header", "both"});
-    cast_kept_->addItem("Automatic");
-    add_values(cast_kept_, {"bf16", "fp16", "fp32"});
-    cast_kept_->setToolTip("Cast the float tensors that the recipe keeps, such as to fp16 for a card without BF16");
-    attention_->setChecked(true);
-    attention_->setToolTip("Add the recipe's comfy_attention.config tensors, if it has any");
-    for (QLineEdit* edit : {include_, exclude_}) {
-        edit->setPlaceholderText("Regular expression");
-        edit->setClearButtonEnabled(true);
-        connect(edit, &QLineEdit::textChanged, this, &OptionsPanel::changed);
-    }
-    choose_value(format_, session_.settings().value("format").toString().toStdString());
-    choose_value(scales_, session_.settings().value("scales").toString().toStdString());
-
     auto* form = new QFormLayout(this);
     form->setContentsMargins(0, 0, 4, 0);
     form->addRow("Family", family_);
@@ -71,104 +62,159 @@ OptionsPanel::OptionsPanel(Session& session)
     form->addRow(requantize_);
     form->addRow(like_button_);
 
-    for (QComboBox* box : {format_, scales_, group_, markers_, cast_kept_})
-        connect(box, &QComboBox::currentIndexChanged, this, &OptionsPanel::changed);
-    for (QCheckBox* box : {attention_, requantize_}) connect(box, &QCheckBox::toggled, this, &OptionsPanel::changed);
-    connect(recipe_, &QComboBox::currentIndexChanged, this, &OptionsPanel::recipe_chosen);
-    connect(this, &OptionsPanel::changed, this, &OptionsPanel::describe_format);
-    session.report_failures(job_);
-    describe_format();
+    fill_controls();
+    bind_controls();
+    connect(&draft_, &ConversionDraft::request_changed, this, &OptionsPanel::draw);
+    connect(&draft_, &ConversionDraft::plan_changed, this, &OptionsPanel::draw);
+    draw();
 }
 
-Selection OptionsPanel::selection() const {
-    Selection selection{.recipe = chosen_value(recipe_),
-                        .format = chosen_format(format_),
-                        .cast_kept = find_format(chosen_value(cast_kept_)),
-                        .group_size = group_->currentData().toUInt(),
-                        .include = patterns_in(include_),
-                        .exclude = patterns_in(exclude_),
-
-                        .int8_attention = attention_->isChecked(),
-                        .requantize = requantize_->isChecked()};
-    const bool from_file = names_recipe_file(selection.recipe);
-    if (scales_->currentIndex() > 0 || from_file) selection.scales = scale_mode_named(chosen_value(scales_));
-    if (markers_->currentIndex() > 0) selection.markers = marker_place_named(chosen_value(markers_));
-    return selection;
-}
-
-void OptionsPanel::show_plan(const Plan& plan) {
-    family_->setText(shown(plan.detected.title()));
-    attention_->setEnabled(!plan.recipe.extra_tensors.empty() || !attention_->isChecked());
-}
-
-void OptionsPanel::apply_remedy(const Remedy& remedy) {
-    if (remedy.kind == RemedyKind::Requantize) requantize_->setChecked(true);
-    if (remedy.kind == RemedyKind::UseFormat) choose_value(format_, remedy.format);
-    if (remedy.kind == RemedyKind::DropCast) cast_kept_->setCurrentIndex(0);
-    if (remedy.kind == RemedyKind::StopFollowing) use_reference(nullptr);
-    if (remedy.kind == RemedyKind::IncludeLayers) include_->setFocus();
-}
-
-void OptionsPanel::describe_format() {
-    const Format& format = *chosen_format(format_);
-    session_.settings().set("format", format_->currentData());
-    session_.settings().set("scales", scales_->currentData());
-    std::string text = fmt::format("{}.", format.summary);
-    if (!format.dense()) {
-        text +=
-            fmt::format(" Usual error {:.1f}%.\nNative on {}.\nNeeds ComfyUI {}{}.", 100 * format.usual_error,
-                        format.native_gpus, format.comfy.since == kUnreleased ? "as " : "", format.comfy.since.text());
+void OptionsPanel::fill_controls() {
+    recipe_->addItem("Automatic", kAutomaticRecipe);
+    for (const Recipe& recipe : builtin_recipes()) recipe_->addItem(qt(recipe.title), qt(recipe.name));
+    add_formats(format_, true);
+    add_values(scales_, {"standard", "mseclip", "search"});
+    scales_->setToolTip(
+        "Standard reproduces the published files. Search finds scales with less error in the same bytes.");
+    group_->addItem("Automatic");
+    add_values(group_, {"256", "64", "16", "4"});
+    markers_->addItem("Automatic");
+    add_values(markers_, {"tensors", "header", "both"});
+    cast_kept_->addItem("Automatic");
+    add_values(cast_kept_, {"bf16", "fp16", "fp32"});
+    cast_kept_->setToolTip("Cast the float tensors that the recipe keeps, such as to fp16 for a card without BF16");
+    attention_->setToolTip("Add the recipe's comfy_attention.config tensors, if it has any");
+    for (QLineEdit* edit : {include_, exclude_}) {
+        edit->setPlaceholderText("Regular expression");
+        edit->setClearButtonEnabled(true);
     }
-    format_hint_->setText(qt(text));
-    scales_->setEnabled(!format.dense());
-    cast_kept_->setEnabled(!format.dense());
-    group_->setEnabled(format.rotated);
+    format_->setPlaceholderText("Fitted mix");
+}
+
+void OptionsPanel::bind_controls() {
+    bind(recipe_, "recipe", use_recipe);
+    bind(format_, "format", [](ConvertRequest& request, const std::string& name) {
+        request.input.selection.format = find_format(name);
+        request.goal = {};
+    });
+    bind(scales_, "scales", [](ConvertRequest& request, const std::string& name) {
+        Selection& selection = request.input.selection;
+        selection.scales = scale_mode_named(name);
+        // Only a recipe's file can ask for others, so elsewhere the standard ones go without saying.
+        if (selection.scales == ScaleMode::Standard && !names_recipe_file(selection.recipe)) selection.scales.reset();
+    });
+    bind(group_, "group", [](ConvertRequest& request, const std::string& size) {
+        request.input.selection.group_size = qt(size).toUInt();
+    });
+    bind(markers_, "markers", [](ConvertRequest& request, const std::string& name) {
+        request.input.selection.markers.reset();
+        if (!name.empty()) request.input.selection.markers = marker_place_named(name);
+    });
+    bind(cast_kept_, "cast", [](ConvertRequest& request, const std::string& name) {
+        request.input.selection.cast_kept = find_format(name);
+    });
+    bind(include_, "include pattern", &Selection::include, ConversionDraft::Gesture::TypingInclude);
+    bind(exclude_, "exclude pattern", &Selection::exclude, ConversionDraft::Gesture::TypingExclude);
+    bind(attention_, "int8 attention", &Selection::int8_attention);
+    bind(requantize_, "requantizing", &Selection::requantize);
+}
+
+void OptionsPanel::bind(QComboBox* box, const QString& what,
+                        std::function<void(ConvertRequest&, const std::string&)> change) {
+    connect(box, &QComboBox::activated, this, [this, box, what, change = std::move(change)] {
+        draft_.edit(what, [&](ConvertRequest& request) { change(request, chosen_value(box)); });
+    });
+}
+
+void OptionsPanel::bind(QCheckBox* box, const QString& what, bool Selection::* option) {
+    connect(box, &QCheckBox::clicked, this, [this, what, option](bool ticked) {
+        draft_.edit(what, [&](ConvertRequest& request) { request.input.selection.*option = ticked; });
+    });
+}
+
+void OptionsPanel::bind(QLineEdit* edit, const QString& what, std::vector<std::string> Selection::* patterns,
+                        ConversionDraft::Gesture gesture) {
+    connect(edit, &QLineEdit::textEdited, this, [this, what, patterns, gesture](const QString& text) {
+        std::vector<std::string> typed;
+        if (!text.isEmpty()) typed.push_back(text.toStdString());
+        draft_.edit(what, [&](ConvertRequest& request) { request.input.selection.*patterns = typed; }, gesture);
+    });
+}
+
+void OptionsPanel::draw() {
+    const PlanRequest& input = draft_.request().input;
+    const Selection& selection = input.selection;
+    choose_value(recipe_, selection.recipe, file_name(to_path(selection.recipe)));
+    choose_value(group_, selection.group_size == 0 ? "" : std::to_string(selection.group_size));
+    choose_value(markers_, selection.markers ? marker_place_name(*selection.markers) : "");
+    choose_value(cast_kept_, selection.cast_kept != nullptr ? selection.cast_kept->name : "");
+    show_patterns(include_, selection.include);
+    show_patterns(exclude_, selection.exclude);
+    attention_->setChecked(selection.int8_attention);
+    requantize_->setChecked(selection.requantize);
+    like_button_->setText(input.like.empty() ? kLikeText : "Stop following that file");
+    like_button_->setToolTip(tooltip(shown(to_text(input.like.path))));
+    draw_format();
+
+    // What follows from the plan stays as it was until there is a new one, rather than flicker.
+    if (!session_.checkpoint()) family_->clear();
+    if (const auto* planned = draft_.planned()) {
+        family_->setText(shown(planned->plan->detected.title()));
+        attention_->setEnabled(!planned->plan->recipe.extra_tensors.empty() || !selection.int8_attention);
+    }
+}
+
+/// Where the request leaves the format or the scales to the recipe, the boxes show what the plan made of that.
+void OptionsPanel::draw_format() {
+    const ConvertRequest& request = draft_.request();
+    const Selection& selection = request.input.selection;
+    const ConversionDraft::Planned* planned = draft_.planned();
+    const bool mixed = !request.goal.empty();
+
+    const Format* format = planned != nullptr ? planned->plan->recipe.format : selection.format;
+    if (mixed) format_->setCurrentIndex(-1);
+    else if (format != nullptr) choose_value(format_, format->name);
+    format_->setEnabled(request.input.like.empty());
+
+    if (planned != nullptr) choose_value(scales_, scale_mode_name(planned->plan->recipe.scales));
+    else if (selection.scales || !names_recipe_file(selection.recipe))
+        choose_value(scales_, scale_mode_name(selection.scales.value_or(ScaleMode::Standard)));
+
+    if (planned == nullptr) {
+        if (draft_.planning_failure() || !session_.checkpoint()) format_hint_->clear();
+        return;
+    }
+    std::vector<std::string> lines = planned->requirements;
+    if (mixed) lines.insert(lines.begin(), "Each layer has the format that the fit gave it.");
+    else if (format->dense()) lines.insert(lines.begin(), fmt::format("{}.", format->summary));
+    else
+        lines.insert(lines.begin(),
+                     fmt::format("{}. Usual error {:.1f}%.", format->summary, 100 * format->usual_error));
+    format_hint_->setText(qt(join(lines, "\n")));
+
+    // An option that is set stays usable, since it may still bear on pinned layers.
+    scales_->setEnabled(!format->dense() || selection.scales);
+    cast_kept_->setEnabled(!format->dense() || selection.cast_kept != nullptr);
+    group_->setEnabled(format->rotated || mixed || selection.group_size != 0);
 }
 
 void OptionsPanel::choose_recipe_file() {
     const auto path = Dialogs(session_, this).ask_json_file("Load a recipe");
     if (!path) return;
-    if (recipe_->findData(qt_path(*path)) < 0) recipe_->addItem(file_name(*path), qt_path(*path));
-    const QSignalBlocker blocker(recipe_);
-    recipe_->setCurrentIndex(recipe_->findData(qt_path(*path)));
-    recipe_chosen();
-}
-
-/// A saved recipe brings its format and scales along.
-void OptionsPanel::recipe_chosen() {
-    const std::string name = chosen_value(recipe_);
-    emit changed();
-    if (!names_recipe_file(name)) return;
-    job_.start(
-        {}, [name](const JobContext&) { return load_recipe(name); },
-        [this](const Recipe& recipe) {
-            choose_value(format_, recipe.format->name);
-            choose_value(scales_, scale_mode_name(recipe.scales));
-        });
+    draft_.edit("recipe", [&](ConvertRequest& request) { use_recipe(request, to_text(*path)); });
+    // It may be the one in use, saved anew.
+    draft_.reread_files();
 }
 
 void OptionsPanel::choose_reference() {
-    if (like_) {
-        use_reference(nullptr);
-    } else if (const auto path = Dialogs(session_, this).ask_checkpoint("Choose a quantized file to imitate")) {
-        job_.start(
-            {}, [path](const JobContext&) { return path->open(); },
-            [this](CheckpointPtr opened) { use_reference(std::move(opened)); });
-    }
-}
-
-void OptionsPanel::use_reference(CheckpointPtr reference) {
-    like_ = std::move(reference);
-    like_button_->setText(like_ ? "Stop following that file" : kLikeText);
-    like_button_->setToolTip(like_ ? tooltip(shown(like_->name())) : QString());
-    format_->setEnabled(!like_);
-    if (like_) {
-        const auto quantized = std::ranges::find_if(like_->layers(), [](const Layer& layer) {
-            return layer.layout.quantized && layer.layout.format != nullptr;
-        });
-        if (quantized != like_->layers().end()) choose_value(format_, quantized->layout.name);
-    }
-    emit changed();
+    std::optional<Source> like = Source();
+    if (draft_.request().input.like.empty())
+        like = Dialogs(session_, this).ask_checkpoint("Choose a quantized file to imitate");
+    if (!like) return;
+    draft_.edit("reference", [&](ConvertRequest& request) {
+        request.input.like = *like;
+        request.goal = {};
+    });
 }
 
 }  // namespace ql::ui

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "core/request/requests.h"
 #include "ui/session.h"
 #include "ui/widgets/parts.h"
 
@@ -9,33 +8,28 @@
 
 namespace ql::ui {
 
-/// The options of a conversion, as a form.
+/// The options of the draft, as a form.
 class OptionsPanel : public QWidget {
-    Q_OBJECT
-
 public:
     explicit OptionsPanel(Session& session);
 
-    /// Without pins.
-    Selection selection() const;
-    /// The file whose choices are followed, if any.
-    Source like() const { return Source::of(like_); }
-    /// Shows what the plan made of the options.
-    void show_plan(const Plan& plan);
     void choose_recipe_file();
-    /// Sets the option that the remedy is about, or leads to it.
-    void apply_remedy(const Remedy& remedy);
-
-signals:
-    void changed();
+    void focus_include() { include_->setFocus(); }
 
 private:
-    void recipe_chosen();
+    void fill_controls();
+    void bind_controls();
+    /// What the user does to the control becomes an edit of the draft.
+    void bind(QComboBox* box, const QString& what, std::function<void(ConvertRequest&, const std::string&)> change);
+    void bind(QCheckBox* box, const QString& what, bool Selection::* option);
+    void bind(QLineEdit* edit, const QString& what, std::vector<std::string> Selection::* patterns,
+              ConversionDraft::Gesture gesture);
     void choose_reference();
-    void use_reference(CheckpointPtr reference);
-    void describe_format();
+    void draw();
+    void draw_format();
 
     Session& session_;
+    ConversionDraft& draft_;
     QLabel* family_;
     QComboBox* recipe_;
     QComboBox* format_;
@@ -49,8 +43,6 @@ private:
     QCheckBox* attention_;
     QCheckBox* requantize_;
     QPushButton* like_button_;
-    CheckpointPtr like_;
-    BackgroundJob job_;
 };
 
 }  // namespace ql::ui

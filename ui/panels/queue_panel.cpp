@@ -106,6 +106,8 @@ QWidget* QueuePanel::make_actions(const Entry& entry) {
         add("Save receipt…", [this, entry] { save_receipt(entry); });
     } else {
         add("Retry", [this, id] { queue_.retry(id); });
+        if (const auto* request = std::get_if<ConvertRequest>(&entry.order.request))
+            add("Edit", [this, failed = *request] { session_.edit_conversion(failed); });
     }
     add("Clear", [this, id] { queue_.remove(id); });
     return actions;

@@ -72,4 +72,21 @@ void Settings::remember(const Source& source) {
     set(kRecentPaths, paths);
 }
 
+ConvertRequest Settings::first_request() const {
+    ConvertRequest request;
+    Selection& selection = request.input.selection;
+    selection.format = find_format(value("format").toString().toStdString());
+    if (selection.format == nullptr) selection.format = generic_recipe().format;
+    for (const ScaleMode mode : {ScaleMode::MseClip, ScaleMode::Search}) {
+        if (value("scales") == qt(scale_mode_name(mode))) selection.scales = mode;
+    }
+    request.input.formats = {&format_named("int8-convrot"), &format_named("w6a8"), &format_named("w4a8")};
+    return request;
+}
+
+void Settings::remember(const Selection& selection) {
+    if (selection.format != nullptr) set("format", qt(selection.format->name));
+    set("scales", qt(scale_mode_name(selection.scales.value_or(ScaleMode::Standard))));
+}
+
 }  // namespace ql::ui

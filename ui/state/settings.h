@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/request/source.h"
+#include "core/request/requests.h"
 #include "ui/jobs/background_thread.h"
 
 #include <QVariant>
@@ -18,6 +18,10 @@ public:
     /// The newest first.
     std::vector<Source> recent_sources() const;
     void remember(const Source& source);
+
+    /// What the window starts with: the format and the scales that were chosen last.
+    ConvertRequest first_request() const;
+    void remember(const Selection& selection);
 
 private:
     QVariantMap values_;

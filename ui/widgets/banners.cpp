@@ -65,19 +65,22 @@ void show_progress(QProgressBar* bar, const Progress& progress) {
     bar->setValue(static_cast<int>(progress.share() * kProgressSteps));
 }
 
-JobBar::JobBar(BackgroundJob& job) {
+JobBar::JobBar(BackgroundJob& job) : JobBar(job, [&job] { job.cancel(); }, Qt::Horizontal) {}
+
+JobBar::JobBar(const BackgroundJob& job, std::function<void()> cancel, Qt::Orientation orientation) {
     QProgressBar* bar = progress_bar();
-    auto* pace = new ElidedLabel;
-    setLayout(row({bar, {pace, 1}, button("Cancel", this, [&job] { job.cancel(); })}));
+    QPushButton* cancel_button = button("Cancel", this, std::move(cancel));
+    QLabel* pace = named(orientation == Qt::Vertical ? plain_label({}, true) : new ElidedLabel, "Pace");
+    if (orientation == Qt::Vertical) setLayout(column({row({bar, {}, cancel_button}), pace}));
+    else setLayout(row({bar, {pace, 1}, cancel_button}));
     hide();
-    connect(&job, &BackgroundJob::running_changed, this, [=, this](bool running) {
-        bar->setValue(0);
-        pace->clear();
-        setVisible(running);
-    });
-    connect(&job, &BackgroundJob::progressed, this, [=](const Progress& progress) {
+
+    // A job that finds all its figures in the cache never reports progress, and so does not make the page jump.
+    connect(&job, &BackgroundJob::running_changed, this, &QWidget::hide);
+    connect(&job, &BackgroundJob::progressed, this, [=, this](const Progress& progress) {
         show_progress(bar, progress);
         pace->setText(qt(progress.activity + " " + progress.pace_text()));
+        show();
     });
 }
 

@@ -20,10 +20,12 @@ private:
     QBoxLayout* list_;
 };
 
-/// A job's progress with Cancel, shown only while it runs.
+/// A job's progress with Cancel, shown only once it has begun to read.
 class JobBar : public QWidget {
 public:
     explicit JobBar(BackgroundJob& job);
+    /// Vertical, it gives the time left a line of its own, for where the room is narrow.
+    JobBar(const BackgroundJob& job, std::function<void()> cancel, Qt::Orientation orientation);
 };
 
 QProgressBar* progress_bar();

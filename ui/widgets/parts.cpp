@@ -155,9 +155,10 @@ void add_values(QComboBox* box, const QStringList& values) {
 
 std::string chosen_value(const QComboBox* box) { return box->currentData().toString().toStdString(); }
 
-void choose_value(QComboBox* box, std::string_view value) {
-    const int index = box->findData(qt(value));
-    if (index >= 0) box->setCurrentIndex(index);
+void choose_value(QComboBox* box, std::string_view value, const QString& text) {
+    const QVariant data = value.empty() ? QVariant() : QVariant(qt(value));
+    if (box->findData(data) < 0) box->addItem(text.isEmpty() ? shown(value) : text, data);
+    box->setCurrentIndex(box->findData(data));
 }
 
 }  // namespace ql::ui

@@ -35,8 +35,8 @@ QComboBox* combo_box(const QString& name);
 void add_values(QComboBox* box, const QStringList& values);
 /// Empty for an entry without a value, such as "Automatic".
 std::string chosen_value(const QComboBox* box);
-/// Does nothing if no entry has that value.
-void choose_value(QComboBox* box, std::string_view value);
+/// Adds an entry, with that text or else the value's own, if none has the value.
+void choose_value(QComboBox* box, std::string_view value, const QString& text = {});
 
 /// One line that is shortened in the middle rather than widening the window.
 class ElidedLabel : public QLabel {

@@ -110,6 +110,12 @@ std::vector<std::size_t> TablePane::selected_rows() const {
     return {rows.begin(), rows.end()};
 }
 
+std::vector<std::string> TablePane::selected_names() const {
+    std::vector<std::string> names;
+    for (const std::size_t row : selected_rows()) names.push_back(model().name_at(row));
+    return names;
+}
+
 void TablePane::remember_view() {
     remembered_selection_.clear();
     for (const std::size_t row : selected_rows()) remembered_selection_.push_back(model().name_at(row));

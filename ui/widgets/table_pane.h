@@ -57,6 +57,7 @@ public:
     void show_only(const std::vector<std::string>& names);
     void focus_filter();
     std::vector<std::size_t> selected_rows() const;
+    std::vector<std::string> selected_names() const;
 
 private:
     void apply_filter();

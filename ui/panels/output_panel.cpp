@@ -1,0 +1,158 @@
+#include "ui/panels/output_panel.h"
+
+#include "core/base/units.h"
+#include "ui/text.h"
+#include "ui/typed_path.h"
+#include "ui/widgets/dialogs.h"
+
+#include <QApplication>
+#include <QClipboard>
+
+namespace ql::ui {
+namespace {
+
+/// Windows starts no program with a longer command line.
+constexpr qsizetype kLongestCommand = 32'766;
+
+}  // namespace
+
+OutputPanel::OutputPanel(Session& session)
+    : session_(session),
+      draft_(session.draft()),
+      output_(named(new QLineEdit, "Output")),
+      summary_(named(new ElidedLabel, "Plan summary")),
+      status_card_(new Card(Tone::Warning)),
+      status_(named(plain_label({}, true), "Plan status")),
+      status_offers_(row({})),
+      convert_(button("&Convert", this, [this] { convert(); })) {
+    convert_->setDefault(true);
+    convert_->setMinimumWidth(120);
+    QLabel* label = plain_label("O&utput");
+    label->setBuddy(output_);
+    status_card_->setLayout(row({{status_, 1}, status_offers_}, 5));
+    status_card_->layout()->setContentsMargins(12, 5, 5, 5);
+    setLayout(
+        column({status_card_, row({label, {output_, 1}, button("Browse…", this, [this] { choose_destination(); })}),
+                row({{summary_, 1},
+                     button("Copy command", this, [this] { copy_command(); }),
+                     button("Convert other files…", this, [this] { convert_other_files(); }),
+                     convert_})}));
+
+    connect(output_, &QLineEdit::textEdited, this, [this] {
+        const auto rename = [&](ConvertRequest& request) { request.destination = typed_destination(); };
+        draft_.edit("output name", rename, ConversionDraft::Gesture::TypingOutput);
+    });
+    connect(&session, &Session::checkpoint_changed, output_, &QLineEdit::clear);
+    connect(&session, &Session::checkpoint_changed, this, &OutputPanel::draw_destination);
+    connect(&draft_, &ConversionDraft::request_changed, this, &OutputPanel::draw_destination);
+    connect(&draft_, &ConversionDraft::plan_changed, this, &OutputPanel::draw_destination);
+    connect(&draft_, &ConversionDraft::readiness_changed, this, &OutputPanel::draw_readiness);
+    draw_destination();
+    draw_readiness();
+}
+
+/// A bare name means "beside the source"; a window has no working folder that its user knows of.
+Path OutputPanel::typed_destination() const {
+    return session_.checkpoint() ? typed_path(output_->text(), session_.checkpoint()->path().parent_path()) : Path();
+}
+
+void OutputPanel::choose_destination() {
+    if (!session_.checkpoint()) return;
+    const auto path =
+        Dialogs(session_, this)
+            .ask_new_name("Name the output", draft_.named_request().destination, {"Checkpoint (*.safetensors)"});
+    if (path) draft_.edit("output name", [&](ConvertRequest& request) { request.destination = *path; });
+}
+
+void OutputPanel::draw_destination() {
+    output_->setEnabled(session_.checkpoint() != nullptr);
+    const Path& chosen = draft_.request().destination;
+    if (!session_.checkpoint()) output_->setPlaceholderText({});
+    if (const auto* planned = draft_.planned()) output_->setPlaceholderText(qt_path(planned->suggested_destination));
+
+    // The user's own spelling stays, and so does a field that they have emptied.
+    if (output_->isModified() && typed_destination() == chosen) return;
+    if (chosen.empty() && draft_.planned() == nullptr) return;
+    const QString text = chosen.empty() ? output_->placeholderText() : qt_path(chosen);
+    if (output_->text() != text) output_->setText(text);
+}
+
+void OutputPanel::draw_readiness() {
+    const std::optional<ConversionDraft::Readiness>& readiness = draft_.readiness();
+    convert_->setEnabled(readiness && !readiness->obstacle);
+
+    if (draft_.planning_failure()) {
+        summary_->set_text({});
+        show_obstacle(*draft_.planning_failure());
+    } else if (!session_.checkpoint()) {
+        summary_->set_text({});
+        show_status(Tone::Info, {});
+    } else if (!readiness) {
+        // The messages stay until the new ones are there, so that the page does not jump with every key.
+        if (draft_.planned() == nullptr)
+            summary_->set_text(draft_.measuring().running() ? "Measuring the layers for the fit…" : "Planning…");
+    } else {
+        const ConversionDraft::Planned& planned = *draft_.planned();
+        const std::string bytes = QLocale(QLocale::English).toString(qulonglong{planned.plan->file.size}).toStdString();
+        const std::string free =
+            readiness->free_bytes ? fmt::format("; {} free", size_text(*readiness->free_bytes)) : "";
+        summary_->set_text(shown(fmt::format("{}. Exactly {} bytes{}.", planned.summary, bytes, free)));
+        if (readiness->obstacle) show_obstacle(*readiness->obstacle);
+        else show_status(Tone::Warning, readiness->warnings);
+    }
+}
+
+void OutputPanel::show_status(Tone tone, const std::vector<std::string>& lines, const Offers& offers) {
+    constexpr int kMostLines = 2;
+    QStringList all;
+    for (const std::string& line : lines) all << shown(line);
+    QStringList first = all.mid(0, kMostLines);
+    if (all.size() > kMostLines) first << QString("And %1 more; point here to read them.").arg(all.size() - kMostLines);
+
+    status_->setText(first.join('\n'));
+    status_->setToolTip(tooltip(all.join("\n\n")));
+    clear_layout(status_offers_);
+    for (const Offer& offer : offers) status_offers_->addWidget(button(offer.text, this, offer.action));
+    status_card_->set_tone(tone);
+    status_card_->setVisible(!lines.empty());
+}
+
+void OutputPanel::show_obstacle(const Error& obstacle) {
+    show_status(Tone::Error, {obstacle.what()}, session_.offers_for(obstacle.remedies()));
+}
+
+void OutputPanel::convert() {
+    const std::optional<Order> order = draft_.order();
+    if (!order) return;
+    Dialogs(session_, this)
+        .confirm_target(order->destination(), [this, order = *order](const SaveTarget& target) mutable {
+            order.replaces = target.replaces;
+            session_.enqueue(order);
+        });
+}
+
+void OutputPanel::convert_other_files() {
+    for (const Source& source :
+         Dialogs(session_, this).ask_checkpoints("Convert these with the same options, pins and fit")) {
+        ConvertRequest request{.input = draft_.request().input, .goal = draft_.request().goal};
+        request.input.source = source;
+        session_.enqueue({request});
+    }
+}
+
+void OutputPanel::copy_command() {
+    if (!session_.checkpoint()) return;
+    try {
+        const QString command = qt(convert_command(draft_.named_request()));
+        QApplication::clipboard()->setText(command);
+        if (command.size() <= kLongestCommand) emit session_.noticed({Tone::Good, "The command is on the clipboard."});
+        else
+            emit session_.noticed({Tone::Warning,
+                                   "The command is on the clipboard, but its pins make it too long for Windows. Save "
+                                   "the recipe, and use that there."});
+    } catch (const Error& error) {
+        session_.report(error);
+    }
+}
+
+}  // namespace ql::ui

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "ui/session.h"
+#include "ui/widgets/parts.h"
+
+#include <QLineEdit>
+
+namespace ql::ui {
+
+/// Where the draft goes, what stands in its way, and the buttons that act on it.
+class OutputPanel : public QWidget {
+public:
+    explicit OutputPanel(Session& session);
+
+    void convert();
+    void convert_other_files();
+    void copy_command();
+
+private:
+    Path typed_destination() const;
+    void choose_destination();
+    void draw_destination();
+    void draw_readiness();
+    void show_status(Tone tone, const std::vector<std::string>& lines, const Offers& offers = {});
+    void show_obstacle(const Error& obstacle);
+
+    Session& session_;
+    ConversionDraft& draft_;
+    QLineEdit* output_;
+    ElidedLabel* summary_;
+    Card* status_card_;
+    QLabel* status_;
+    QBoxLayout* status_offers_;
+    QPushButton* convert_;
+};
+
+}  // namespace ql::ui
