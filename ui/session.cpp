@@ -37,37 +37,38 @@ void Session::open_demo() {
 void Session::open_with(std::function<Source(const JobContext&)> locate, std::function<void()> then) {
     struct Opened {
         Source source;
-        CheckpointPtr checkpoint;
+        LayerModel::Listing listing;
     };
     opening_.start(
         {},
-        [locate = std::move(locate)](const JobContext& context) {
+        [locate = std::move(locate), cache = measurements_](const JobContext& context) {
             Source source = locate(context);
             source.path = std::filesystem::absolute(source.path);
-            return Opened{source, released_in_background(source.open())};
+            return Opened{source, LayerModel::list(released_in_background(source.open()), *cache)};
         },
         [this, then = std::move(then)](Opened opened) {
             settings_.remember(opened.source);
-            set_open(opened.source, std::move(opened.checkpoint));
+            set_open(opened.source, std::move(opened.listing));
             if (then) then();
         });
 }
 
 void Session::close() {
     opening_.cancel();
-    set_open({}, nullptr);
+    set_open({}, LayerModel::no_file());
 }
 
-void Session::set_open(const Source& source, CheckpointPtr checkpoint) {
+void Session::set_open(const Source& source, LayerModel::Listing listing) {
     source_ = source;
-    checkpoint_ = std::move(checkpoint);
-    if (layer() == nullptr) current_layer_.clear();
+    checkpoint_ = listing.checkpoint;
+    layers_.show_file(std::move(listing));
     if (checkpoint_) watch(this, {checkpoint_}, [this, source] { open(source); });
     else watch(this, {});
 
     draft_.use_source(source_, checkpoint_);
     draft_.edit("pins of missing layers",
                 [&](ConvertRequest& request) { drop_unknown_pins(request.input.selection.pins); });
+    if (layer() == nullptr) selection_.clear();
     emit checkpoint_changed();
 }
 
@@ -92,17 +93,7 @@ void Session::edit_conversion(const ConvertRequest& request) {
     });
 }
 
-void Session::select_layer(const std::string& name) {
-    if (name == current_layer_) return;
-    current_layer_ = name;
-    emit layer_selected();
-}
-
-const Layer* Session::layer() const {
-    if (!checkpoint_) return nullptr;
-    const Layer* weight = checkpoint_->find_layer(current_layer_ + ".weight");
-    return weight != nullptr ? weight : checkpoint_->find_layer(current_layer_);
-}
+const Layer* Session::layer() const { return checkpoint_ ? layer_named(*checkpoint_, selection_.current()) : nullptr; }
 
 void Session::find_devices(std::function<std::vector<Device>()> list) {
     finding_devices_.start(

@@ -6,6 +6,8 @@
 #include "ui/jobs/conversion_queue.h"
 #include "ui/offers.h"
 #include "ui/state/conversion_draft.h"
+#include "ui/state/layer_model.h"
+#include "ui/state/layer_selection.h"
 #include "ui/state/settings.h"
 #include "ui/theme.h"
 
@@ -22,7 +24,8 @@ struct Notice {
     Offers offers{};
 };
 
-/// What the pages share: the open checkpoint, the current layer, the device, the draft and the queue.
+/// What the pages share: the open checkpoint, its layers, the selection, the device, the draft and the queue. It has no
+/// widget.
 class Session : public QObject {
     Q_OBJECT
 
@@ -40,8 +43,8 @@ public:
     void close();
     bool opening() const { return opening_.running(); }
 
-    const std::string& current_layer() const { return current_layer_; }
-    void select_layer(const std::string& name);
+    LayerModel& layers() { return layers_; }
+    LayerSelection& selection() { return selection_; }
     /// Null if the open checkpoint has no layer of the current name.
     const Layer* layer() const;
 
@@ -76,7 +79,6 @@ public:
 signals:
     void checkpoint_changed();
     void opening_changed(bool opening);
-    void layer_selected();
     void devices_changed();
     void noticed(const ql::ui::Notice& notice);
     void remedy_chosen(const ql::Remedy& remedy);
@@ -91,7 +93,7 @@ private:
     };
 
     void open_with(std::function<Source(const JobContext&)> locate, std::function<void()> then = {});
-    void set_open(const Source& source, CheckpointPtr checkpoint);
+    void set_open(const Source& source, LayerModel::Listing listing);
     /// Such a pin would stop the plan, and no row would be there to take it off.
     void drop_unknown_pins(Pins& pins);
     void report_ended(const ConversionQueue::Entry& job);
@@ -104,13 +106,14 @@ private:
     Settings settings_;
     Source source_;
     CheckpointPtr checkpoint_;
-    std::string current_layer_;
+    LayerSelection selection_;
     std::vector<Device> devices_{cpu_device()};
     std::string device_ = "auto";
     std::map<const QObject*, Watched> watched_;
     std::shared_ptr<MeasurementCache> measurements_ = std::make_shared<MeasurementCache>();
     QTimer poll_timer_;
     ConversionDraft draft_;
+    LayerModel layers_{draft_};
     ConversionQueue queue_;
     BackgroundJob opening_;
     BackgroundJob finding_devices_;

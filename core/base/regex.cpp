@@ -30,12 +30,13 @@ struct Regex::Compiled {
     std::unique_ptr<pcre2_code, decltype(&pcre2_code_free)> code{nullptr, pcre2_code_free};
 };
 
-Regex::Regex(std::string pattern) : pattern_(std::move(pattern)) {
+Regex::Regex(std::string pattern, Case letters) : pattern_(std::move(pattern)) {
+    const std::uint32_t options =
+        PCRE2_UTF | PCRE2_MATCH_INVALID_UTF | (letters == Case::Ignored ? PCRE2_CASELESS : 0U);
     int problem = 0;
     PCRE2_SIZE position = 0;
     auto compiled = std::make_shared<Compiled>();
-    compiled->code.reset(pcre2_compile(units(pattern_), pattern_.size(), PCRE2_UTF | PCRE2_MATCH_INVALID_UTF, &problem,
-                                       &position, nullptr));
+    compiled->code.reset(pcre2_compile(units(pattern_), pattern_.size(), options, &problem, &position, nullptr));
     if (!compiled->code) {
         fail(ErrorCode::Usage, "pattern '{}' is not a valid regular expression: {} at character {}", pattern_,
              describe(problem), position);

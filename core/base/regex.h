@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
@@ -11,7 +12,9 @@ namespace ql {
 /// A compiled pattern in Python's dialect. Copies share the compiled code; matching is thread-safe.
 class Regex {
 public:
-    explicit Regex(std::string pattern);
+    enum class Case : std::uint8_t { Exact, Ignored };
+
+    explicit Regex(std::string pattern, Case letters = Case::Exact);
 
     const std::string& pattern() const { return pattern_; }
     /// Like Python's re.search.

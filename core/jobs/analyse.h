@@ -50,6 +50,8 @@ struct AnalysisRequest {
     ScaleMode scales = ScaleMode::Standard;
     std::uint32_t rotation = 0;  ///< A plan's group, for the first format; 0 for the default.
     bool sample = false;
+
+    bool operator==(const AnalysisRequest&) const = default;
 };
 
 /// Whether a sample would be much quicker than the whole layer.

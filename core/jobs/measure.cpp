@@ -179,14 +179,13 @@ std::vector<std::span<Trial>> by_layer(std::span<Trial> trials) {
 }
 
 Measurement measure(const CheckpointPtr& source, const std::vector<Trial>& trials, bool histograms,
-                    const JobContext& context, const std::function<void(const Trial&)>& on_trial) {
+                    const JobContext& context) {
     source->require_intact();
     for (const Trial& trial : trials) source->require_readable(*trial.layer);
     return run_on_device(context, [&](const JobContext& on_device) {
         Measurement result{source, trials, {}};
         // The cache keeps no histograms.
-        if (histograms || !context.measurements)
-            measure_trials(*source, result.trials, histograms, on_device, on_trial);
+        if (histograms || !context.measurements) measure_trials(*source, result.trials, histograms, on_device, {});
         else measure_missing(*source, result.trials, *context.measurements->of(*source), on_device);
         return result;
     });

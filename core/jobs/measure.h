@@ -39,9 +39,8 @@ std::vector<Trial> trials_of(std::span<const PlanPtr> plans);
 std::vector<std::span<Trial>> by_layer(std::span<Trial> trials);
 
 /// Fills in the errors of the trials, reading each layer once for all its formats. Nothing is written.
-/// `on_trial` is called for each as soon as it is known, from any of the job's threads.
 /// If the context has a cache, each error goes there as soon as it is known, and what it has is not measured again.
 Measurement measure(const CheckpointPtr& source, const std::vector<Trial>& trials, bool histograms,
-                    const JobContext& context, const std::function<void(const Trial&)>& on_trial = {});
+                    const JobContext& context);
 
 }  // namespace ql

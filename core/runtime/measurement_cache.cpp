@@ -36,8 +36,11 @@ std::shared_ptr<MeasuredLayers> MeasurementCache::of(const Checkpoint& checkpoin
         known_.splice(known_.begin(), known_, found);
     } else {
         known_.push_front({fingerprint, std::make_shared<MeasuredLayers>(checkpoint.layers().size())});
-        if (known_.size() > kMostCachedCheckpoints) known_.pop_back();
     }
+
+    std::size_t place = 0;
+    known_.remove_if(
+        [&](const Known& known) { return ++place > kMostCachedCheckpoints && known.layers.use_count() == 1; });
     return known_.front().layers;
 }
 

@@ -32,7 +32,7 @@ private:
 /// Spares later jobs the measuring that earlier ones did. It holds no file open. Any thread may use it.
 class MeasurementCache {
 public:
-    /// The same object for every opening of the same files, as long as they are among the last few.
+    /// The same object for every opening of the same files, as long as it is in use or among the last few.
     std::shared_ptr<MeasuredLayers> of(const Checkpoint& checkpoint);
 
 private:

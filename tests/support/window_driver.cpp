@@ -188,17 +188,17 @@ void WindowDriver::wait_for_dialogs() const {
 void WindowDriver::click_row(const QString& table_name, const std::string& layer,
                              Qt::KeyboardModifiers modifiers) const {
     auto& view = find<ui::TableView>(table_name);
-    wait_for("the row " + layer, [&] { return view.table_model().row_named(layer).has_value(); });
-    const QModelIndex index = view.table_model().index_of(view.table_model().row_named(layer).value_or(0));
+    wait_for("the row " + layer, [&] { return view.table_model().index_named(layer).isValid(); });
+    const QModelIndex index = view.table_model().index_named(layer);
     view.scrollTo(index);
     QTest::mouseClick(view.viewport(), Qt::LeftButton, modifiers, view.visualRect(index).center());
 }
 
 std::string WindowDriver::cell(const QString& table_name, const std::string& layer, std::string_view key) const {
     const ui::TableModel& model = table(table_name);
-    const auto row = model.row_named(layer);
+    const auto row = model.rows().find(layer);
     if (!row) return "";
-    const auto& columns = model.table().columns;
+    const auto& columns = model.columns();
     const auto column = std::ranges::find(columns, key, &Column::key);
     if (column == columns.end()) fail_to_find(ui::qt(key), table_name);
     return model.index_of(*row)

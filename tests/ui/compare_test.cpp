@@ -40,6 +40,17 @@ void WindowTest::compares_two_dropped_files() {
     user_->wait_for_text("Verdict", "1 only in the candidate");
 }
 
+void WindowTest::a_finished_comparison_leaves_the_selection() {
+    const Path other = converted(*folder_, Checkpoint::open(source_), {})->path();
+    user_->open(source_);
+    user_->choose("Device", "Held");
+    user_->drop({source_, other});
+    user_->click_row("Comparison", "norm");
+    held_->open();
+    user_->wait_for_text("Verdict", "1 identical, 6 different");
+    QCOMPARE(user_->window().session().selection().current(), "norm");
+}
+
 void WindowTest::heat_maps_lead_to_the_worst_weight() {
     model_.add(weight("wide", {1500, 2048})).write(source_);
     Model::of(*converted(*folder_, Checkpoint::open(source_), everything("int8-rowwise")))

@@ -6,6 +6,7 @@
 #include <QAbstractItemModelTester>
 #include <QListWidget>
 #include <QPlainTextEdit>
+#include <QScrollBar>
 #include <QSettings>
 #include <QTest>
 
@@ -37,13 +38,13 @@ void WindowTest::lists_filters_sorts_and_groups() {
 
     user_->click_row("Layers", "blocks.2.mlp");
     user_->type("Filter", "MLP");
-    QCOMPARE(user_->wait_for_text("Layer count", "of"), "3 of 7 layers");
+    user_->wait_for_text("Layer count", "3 of 7 layers");
     QCOMPARE(user_->find<ui::TableView>("Layers").currentIndex().row(), 1);
     user_->type("Filter", "convrot");
-    QCOMPARE(model.rowCount(), 4);
+    QTRY_COMPARE(model.rowCount(), 4);
     user_->click("Filter by regular expression");
     user_->type("Filter", "^norm|0.attn$");
-    QCOMPARE(model.rowCount(), 3);
+    QTRY_COMPARE(model.rowCount(), 3);
     user_->type("Filter", "");
 
     user_->find<ui::TableView>("Layers").sortByColumn(4, Qt::DescendingOrder);
@@ -52,6 +53,76 @@ void WindowTest::lists_filters_sorts_and_groups() {
     QCOMPARE(model.rowCount(), 4);
     QCOMPARE(model.index(0, 4).data().toString(), "262.1 kB");
     QCOMPARE(model.index(1, 0, model.index(0, 0)).data().toString(), "mlp");
+}
+
+void WindowTest::no_group_repeats_the_name_of_a_layer() {
+    model_.add(weight("final.modulation.1", {16, 16}))
+        .add(filled("final.modulation.1.bias", DType::BF16, {16}))
+        .write(source_);
+    user_->open(source_);
+    user_->press("Ctrl+T");
+    const ui::TableModel& model = user_->table("Layers");
+    QStringList names;
+    for (int row = 0; row < model.rowCount(); ++row) names << model.index(row, 0).data().toString();
+    QCOMPARE(names.join(' '), "blocks.0 blocks.2 blocks.10 final.modulation.1 final.modulation.1.bias norm");
+}
+
+void WindowTest::a_slow_or_bad_pattern_leaves_the_filter_usable() {
+    Model many;
+    for (int block = 0; block < 1500; ++block)
+        many.add(filled(fmt::format("model.diffusion_model.blocks.{}.attention.query", block), DType::BF16, {1}));
+    user_->open(many.save(*folder_)->path());
+    const ui::TableModel& model = user_->table("Layers");
+    user_->click("Filter by regular expression");
+    user_->type("Filter", R"((\w+\.?)+[XZ])");
+    QCOMPARE(model.rowCount(), 1500);
+
+    user_->type("Filter", "(");
+    QTRY_COMPARE(model.rowCount(), 0);
+    user_->type("Filter", R"(S\.149\d\.)");
+    QTest::keyClick(&user_->widget("Filter"), Qt::Key_Return);
+    user_->wait_for_text("Layer name", "blocks.1490.");
+    QCOMPARE(model.rowCount(), 10);
+}
+
+void WindowTest::selection_scroll_and_errors_outlast_plans_and_jobs() {
+    for (int block = 11; block < 200; ++block) model_.add(weight(fmt::format("blocks.{}.mlp", block), {16, 256}));
+    model_.write(source_);
+    user_->open(source_);
+    user_->click("Preview all");
+    wait_for("the errors", [&] { return !user_->cell("Layers", "blocks.199.mlp", "rel_l2").empty(); });
+    const std::string error = user_->cell("Layers", "blocks.199.mlp", "rel_l2");
+    user_->click_row("Layers", "blocks.100.mlp");
+    user_->click_row("Layers", "blocks.102.mlp", Qt::ControlModifier);
+
+    user_->press("Ctrl+2");
+    user_->type("Include", "mlp");
+    wait_for_cell("Plan", "blocks.199.mlp", "rel_l2", error);
+    auto& plan = user_->find<ui::TableView>("Plan");
+    plan.sortByColumn(2, Qt::DescendingOrder);
+    plan.verticalScrollBar()->setValue(120);
+    const auto top_row = [&] { return plan.indexAt({0, 0}).data().toString(); };
+    const QString top = top_row();
+
+    // The two layers move to the head of the sorted table.
+    user_->choose_in_menu("Set format", "w4a8");
+    wait_for_cell("Plan", "blocks.102.mlp", "format", "w4a8");
+    user_->type("Exclude", "(");
+    user_->wait_for_text("Plan status", "not a valid");
+    user_->type("Exclude", "");
+    user_->click("Convert");
+    user_->wait_for_queue();
+    QCOMPARE(top_row(), top);
+    QCOMPARE(plan.selectionModel()->selectedRows(),
+             (QModelIndexList{plan.model()->index(0, 0), plan.model()->index(1, 0)}));
+    QCOMPARE(user_->cell("Plan", "blocks.199.mlp", "rel_l2"), error);
+
+    user_->press("Ctrl+1");
+    QCOMPARE(user_->find<ui::TableView>("Layers").selectionModel()->selectedRows().size(), 2);
+    user_->choose("Format to preview", "fp8");
+    QCOMPARE(user_->cell("Layers", "blocks.199.mlp", "rel_l2"), "");
+    user_->choose("Format to preview", "int8-convrot");
+    QCOMPARE(user_->cell("Layers", "blocks.199.mlp", "rel_l2"), error);
 }
 
 void WindowTest::previews_a_layer_and_then_all() {
@@ -125,6 +196,7 @@ void WindowTest::exports_tables_and_plots() {
     user_->click_row("Layers", "blocks.0.mlp");
     user_->wait_for_plot("Value histogram");
     user_->type("Filter", "norm");
+    user_->wait_for_text("Layer count", "1 of 7");
     const auto exported = [&](const char* name, const char* shortcut) {
         user_->answer_file_dialog({*folder_ / name});
         user_->press(shortcut);

@@ -16,6 +16,9 @@ private slots:
 
     void opens_by_demo_dialog_and_recent_list();
     void lists_filters_sorts_and_groups();
+    void no_group_repeats_the_name_of_a_layer();
+    void a_slow_or_bad_pattern_leaves_the_filter_usable();
+    void selection_scroll_and_errors_outlast_plans_and_jobs();
     void previews_a_layer_and_then_all();
     void rapid_reselection_shows_only_the_last_layer();
     void shows_a_quantized_layer();
@@ -38,6 +41,7 @@ private slots:
     void findings_lead_to_their_remedies();
 
     void compares_two_dropped_files();
+    void a_finished_comparison_leaves_the_selection();
     void heat_maps_lead_to_the_worst_weight();
     void health_explains_and_repairs();
 

@@ -1,6 +1,5 @@
 #include "ui/models/table_model.h"
 
-#include "core/checkpoint/names.h"
 #include "ui/text.h"
 
 #include <QApplication>
@@ -22,8 +21,9 @@ double sort_number(const Cell& cell) {
 bool cell_less(const Cell& a, const Cell& b) {
     const auto* first = std::get_if<std::string>(&a);
     const auto* second = std::get_if<std::string>(&b);
-    if (first != nullptr || second != nullptr)
-        return second != nullptr && (first == nullptr || natural_less(*first, *second));
+    // Most texts of a column are equal, which is far quicker to see than their order.
+    if (first != nullptr && second != nullptr) return *first != *second && natural_less(*first, *second);
+    if (first != nullptr || second != nullptr) return second != nullptr;
     return sort_number(a) < sort_number(b);
 }
 
@@ -31,55 +31,96 @@ int alignment_of(CellKind kind) {
     return static_cast<int>((kind == CellKind::Text ? Qt::AlignLeft : Qt::AlignRight) | Qt::AlignVCenter);
 }
 
-std::string_view group_of(std::string_view name) {
-    const auto block = block_name(name);
-    return block ? name.substr(0, name.size() - block->role.size() - 1) : std::string_view();
-}
-
 }  // namespace
 
-void TableModel::set_table(Table table, std::vector<std::vector<Row>> details) {
-    beginResetModel();
-    table_ = std::move(table);
-    details_ = std::move(details);
-    rows_by_name_.clear();
-    for (std::size_t row = 0; row < table_.rows.size(); ++row) rows_by_name_.emplace(name_at(row), row);
-    sort_rows();
-    rebuild();
-    endResetModel();
+TableModel::TableModel(const Rows& rows, Projection projection, QObject* parent)
+    : QAbstractItemModel(parent), rows_(rows), projection_(std::move(projection)) {
+    connect(&rows, &Rows::about_to_be_replaced, this, &TableModel::beginResetModel);
+    connect(&rows, &Rows::replaced, this, [this] {
+        start_afresh();
+        endResetModel();
+    });
+    connect(&rows, &Rows::edited, this, &TableModel::show_edits);
+    start_afresh();
 }
 
-void TableModel::set_filter(RowFilter filter) {
-    beginResetModel();
-    filter_ = std::move(filter);
-    rebuild();
-    endResetModel();
+void TableModel::start_afresh() {
+    const std::vector<Column>& all = rows_.columns();
+    columns_.clear();
+    sources_.clear();
+    if (projection_.columns.empty()) {
+        columns_ = all;
+        for (std::size_t source = 0; source < all.size(); ++source) sources_.push_back(source);
+    }
+    for (const Projection::Pick& pick : projection_.columns) {
+        sources_.push_back(static_cast<std::size_t>(std::ranges::find(all, pick.key, &Column::key) - all.begin()));
+        columns_.push_back(all.at(sources_.back()));
+        if (!pick.exported_as.empty()) columns_.back().key = pick.exported_as;
+        if (!pick.title.empty()) columns_.back().title = pick.title;
+    }
+
+    if (passes_) passes_->assign(rows_.size(), false);
+    sort_rows();
+    visible_ = passing_rows();
+    build_nodes();
+}
+
+void TableModel::show_edits(bool settled) {
+    if (settled && sort_column_ > 0) {
+        sort_rows();
+        if (show_passing_rows()) return;
+    }
+    summarise();
+    for (std::size_t node = 0; node < nodes_.size(); ++node) {
+        if (nodes_[node].children.empty()) continue;
+        const QModelIndex parent = index_of_node(node);
+        emit dataChanged(index(0, 0, parent), index(rowCount(parent) - 1, columnCount() - 1, parent));
+    }
+}
+
+void TableModel::set_filter(std::optional<std::vector<bool>> passes) {
+    passes_ = std::move(passes);
+    show_passing_rows();
 }
 
 void TableModel::set_grouped(bool grouped) {
+    beginResetModel();
     grouped_ = grouped;
-    set_filter(filter_);
+    build_nodes();
+    endResetModel();
 }
 
 void TableModel::sort(int column, Qt::SortOrder order) {
     sort_column_ = std::max(column, 0);
     sort_order_ = order;
     sort_rows();
-    set_filter(filter_);
+    show_passing_rows();
 }
 
-void TableModel::sort_again() {
-    if (sort_column_ > 0) sort(sort_column_, sort_order_);
+std::vector<std::size_t> TableModel::passing_rows() const {
+    std::vector<std::size_t> rows = sorted_;
+    if (passes_) std::erase_if(rows, [&](std::size_t row) { return !passes_->at(row); });
+    return rows;
+}
+
+bool TableModel::show_passing_rows() {
+    std::vector<std::size_t> rows = passing_rows();
+    if (rows == visible_) return false;
+
+    beginResetModel();
+    visible_ = std::move(rows);
+    build_nodes();
+    endResetModel();
+    return true;
 }
 
 void TableModel::sort_rows() {
-    sorted_.resize(table_.rows.size());
+    sorted_.resize(rows_.size());
     std::iota(sorted_.begin(), sorted_.end(), std::size_t{0});
     const bool descending = sort_order_ == Qt::DescendingOrder;
     if (sort_column_ > 0 && sort_column_ < columnCount()) {
         std::ranges::stable_sort(sorted_, [&](std::size_t a, std::size_t b) {
-            return cell_less(table_.rows[descending ? b : a][sort_column_],
-                             table_.rows[descending ? a : b][sort_column_]);
+            return cell_less(cell(descending ? b : a, sort_column_), cell(descending ? a : b, sort_column_));
         });
     } else if (descending) {
         std::ranges::reverse(sorted_);
@@ -92,68 +133,82 @@ std::size_t TableModel::add_node(std::size_t parent, std::optional<std::size_t> 
     return nodes_.size() - 1;
 }
 
-void TableModel::rebuild() {
+void TableModel::build_nodes() {
     nodes_.assign(1, {});
-    node_of_row_.assign(table_.rows.size(), 0);
-    visible_.clear();
-    std::unordered_map<std::string_view, std::size_t> groups;
-    for (const std::size_t row : sorted_) {
-        if (filter_ && !filter_(row)) continue;
-        visible_.push_back(row);
-        std::size_t parent = 0;
-        if (const auto name = grouped_ ? group_of(name_at(row)) : std::string_view(); !name.empty()) {
-            if (groups[name] == 0) {
-                groups[name] = add_node(0, std::nullopt);
-                nodes_.back().summary = Row(table_.columns.size());
-                nodes_.back().summary[0] = std::string(name);
-            }
-            parent = groups[name];
+    node_of_row_.assign(rows_.size(), 0);
+    node_of_block_.clear();
+    for (const std::size_t row : visible_) {
+        const std::string_view block = grouped_ ? rows_.block(row) : std::string_view();
+        if (!block.empty() && !node_of_block_.contains(block)) {
+            node_of_block_[block] = add_node(0, std::nullopt);
+            nodes_.back().summary = Row(rows_.columns().size());
+            nodes_.back().summary[0] = std::string(block);
         }
-        node_of_row_[row] = add_node(parent, row);
+        node_of_row_[row] = add_node(block.empty() ? 0 : node_of_block_[block], row);
     }
     summarise();
 }
 
 /// A group shows the sum of its sizes and the worst of its errors.
 void TableModel::summarise() {
-    largest_.assign(table_.columns.size(), 0);
-    for (std::size_t c = 0; c < table_.columns.size(); ++c) {
-        const CellKind kind = table_.columns[c].kind;
+    largest_.assign(columns_.size(), 0);
+    for (std::size_t column = 0; column < columns_.size(); ++column) {
+        const CellKind kind = columns_[column].kind;
         if (kind != CellKind::Error && kind != CellKind::Bytes) continue;
-        for (Node& node : nodes_) {
-            if (!node.summary.empty()) node.summary[c] = {};
-        }
-        for (const std::size_t row : visible_) {
-            const Cell& cell = table_.rows[row][c];
-            const double number = cell_number(cell).value_or(0);
-            if (std::isfinite(number)) largest_[c] = std::max(largest_[c], number);
-            Row& summary = nodes_[nodes_[node_of_row_[row]].parent].summary;
-            if (summary.empty()) continue;
-            if (kind == CellKind::Bytes)
-                summary[c] = static_cast<std::uint64_t>(cell_number(summary[c]).value_or(0) + number);
-            else if (cell_less(summary[c], cell)) summary[c] = cell;
-        }
-    }
-}
+        const std::size_t source = sources_[column];
+        for (const auto& [block, node] : node_of_block_) nodes_[node].summary[source] = {};
 
-void TableModel::announce_changes() {
-    summarise();
-    for (std::size_t node = 0; node < nodes_.size(); ++node) {
-        if (nodes_[node].children.empty()) continue;
-        const QModelIndex parent = index_of_node(node);
-        emit dataChanged(index(0, 0, parent), index(rowCount(parent) - 1, columnCount() - 1, parent));
+        for (const std::size_t row : visible_) {
+            const Cell& value = cell(row, column);
+            const std::optional<double> number = cell_number(value);
+            if (!number) continue;
+            if (std::isfinite(*number)) largest_[column] = std::max(largest_[column], *number);
+
+            const std::size_t group = nodes_[node_of_row_[row]].parent;
+            if (group == 0) continue;
+            Cell& total = nodes_[group].summary[source];
+            if (kind == CellKind::Bytes) total = static_cast<std::uint64_t>(cell_number(total).value_or(0) + *number);
+            else if (cell_less(total, value)) total = value;
+        }
     }
 }
 
 Table TableModel::visible_table() const {
-    Table table{table_.columns};
-    for (const std::size_t row : visible_) table.rows.push_back(table_.rows[row]);
+    Table table{columns_};
+    for (const std::size_t row : visible_) {
+        Row& cells = table.rows.emplace_back();
+        for (std::size_t column = 0; column < columns_.size(); ++column) cells.push_back(cell(row, column));
+    }
     return table;
 }
 
-std::optional<std::size_t> TableModel::row_named(const std::string& name) const {
-    const auto found = rows_by_name_.find(name);
-    return found == rows_by_name_.end() ? std::nullopt : std::optional(found->second);
+QModelIndex TableModel::index_named(const std::string& name) const {
+    if (const auto row = rows_.find(name)) return index_of(*row);
+    const auto group = node_of_block_.find(name);
+    return group == node_of_block_.end() ? QModelIndex() : index_of_node(group->second);
+}
+
+QItemSelection TableModel::selection_of(const std::vector<std::string>& names) const {
+    std::vector<bool> selected(nodes_.size());
+    for (const std::string& name : names) {
+        if (const auto row = rows_.find(name)) selected[node_of_row_[*row]] = true;
+    }
+    const auto is_selected = [&](std::size_t node) -> bool { return selected[node]; };
+    for (const auto& [block, node] : node_of_block_)
+        selected[node] = std::ranges::all_of(nodes_[node].children, is_selected);
+
+    // Qt is slow with many ranges, so neighbours make one.
+    QItemSelection selection;
+    for (const Node& parent : nodes_) {
+        const std::vector<std::size_t>& children = parent.children;
+        auto first = std::ranges::find_if(children, is_selected);
+        while (first != children.end()) {
+            const auto end = std::find_if_not(first, children.end(), is_selected);
+            selection.append({index_of_node(*first), index_of_node(*(end - 1)).siblingAtColumn(columnCount() - 1)});
+            first = std::find_if(end, children.end(), is_selected);
+        }
+    }
+    return selection;
 }
 
 QModelIndex TableModel::index_of_node(std::size_t node) const {
@@ -180,8 +235,8 @@ std::vector<std::size_t> TableModel::rows_at(const QModelIndex& index) const {
 
 const Row& TableModel::cells_at(const QModelIndex& index) const {
     const Node* node = node_at(index);
-    if (node == nullptr) return details_[nodes_[index.internalId()].row.value_or(0)][index.row()];
-    return node->row ? table_.rows[*node->row] : node->summary;
+    if (node == nullptr) return rows_.details(nodes_[index.internalId()].row.value_or(0))[index.row()];
+    return node->row ? rows_.at(*node->row) : node->summary;
 }
 
 QModelIndex TableModel::index(int row, int column, const QModelIndex& parent) const {
@@ -198,33 +253,33 @@ int TableModel::rowCount(const QModelIndex& parent) const {
     const Node* node = parent.column() > 0 ? nullptr : node_at(parent);
     if (node == nullptr) return 0;
     if (!node->row) return static_cast<int>(node->children.size());
-    return *node->row < details_.size() ? static_cast<int>(details_[*node->row].size()) : 0;
+    return projection_.details ? static_cast<int>(rows_.details(*node->row).size()) : 0;
 }
 
-int TableModel::columnCount(const QModelIndex& /*parent*/) const { return static_cast<int>(table_.columns.size()); }
+int TableModel::columnCount(const QModelIndex& /*parent*/) const { return static_cast<int>(columns_.size()); }
 
 QVariant TableModel::data(const QModelIndex& index, int role) const {
     if (!index.isValid()) return {};
     const Row& cells = cells_at(index);
     const auto column = static_cast<std::size_t>(index.column());
-    if (column >= cells.size()) return {};
-    const CellKind kind = table_.columns[column].kind;
+    if (sources_[column] >= cells.size()) return {};
+    const Cell& value = cells[sources_[column]];
+    const CellKind kind = columns_[column].kind;
     switch (role) {
         case Qt::DisplayRole: {
             // Under a group or a layer, the part of the name that repeats the parent's is left out.
             const bool nested = column == 0 && index.internalId() != 0;
-            const std::size_t skipped = nested ? std::get<std::string>(cells_at(index.parent())[0]).size() + 1 : 0;
-            const std::string text = cell_text(cells[column], kind);
+            const std::size_t skipped = nested ? name_at(index.parent()).size() + 1 : 0;
+            const std::string text = cell_text(value, kind);
             return shown(std::string_view(text).substr(skipped < text.size() ? skipped : 0));
         }
-        case Qt::ToolTipRole:
-            return kind == CellKind::Text ? tooltip(shown(cell_text(cells[column], kind))) : QVariant();
+        case Qt::ToolTipRole: return kind == CellKind::Text ? tooltip(shown(cell_text(value, kind))) : QVariant();
         case Qt::TextAlignmentRole: return alignment_of(kind);
         case Qt::ForegroundRole:
             return node_at(index) == nullptr ? QVariant(QApplication::palette().placeholderText()) : QVariant();
         case kBarRole:
             return kind == CellKind::Error && largest_[column] > 0
-                       ? QVariant(std::min(1.0, sort_number(cells[column]) / largest_[column]))
+                       ? QVariant(std::min(1.0, sort_number(value) / largest_[column]))
                        : QVariant();
         default: return {};
     }
@@ -232,8 +287,8 @@ QVariant TableModel::data(const QModelIndex& index, int role) const {
 
 QVariant TableModel::headerData(int section, Qt::Orientation orientation, int role) const {
     if (orientation != Qt::Horizontal || section < 0 || section >= columnCount()) return {};
-    if (role == Qt::DisplayRole) return qt(table_.columns[section].title);
-    if (role == Qt::TextAlignmentRole) return alignment_of(table_.columns[section].kind);
+    if (role == Qt::DisplayRole) return qt(columns_[section].title);
+    if (role == Qt::TextAlignmentRole) return alignment_of(columns_[section].kind);
     return {};
 }
 

@@ -1,48 +1,56 @@
 #pragma once
 
-#include "core/report/table.h"
+#include "ui/models/rows.h"
 
 #include <QAbstractItemModel>
-
-#include <functional>
-#include <unordered_map>
+#include <QItemSelection>
 
 namespace ql::ui {
 
-/// Shows a core Table whose first column names its rows: sorted, filtered, and flat or grouped by block.
-/// It does those itself, in one reset; a proxy model takes too long over 15,000 rows.
+/// The part of some Rows that a table shows.
+struct Projection {
+    struct Pick {
+        std::string key;
+        std::string exported_as{};  ///< If not as `key`.
+        std::string title{};        ///< If not its own.
+    };
+
+    std::vector<Pick> columns{};  ///< If empty, all. The first must be that of the names.
+    bool details = true;
+};
+
+/// One page's view of some Rows: sorted, filtered, and flat or grouped by block. It is reset only when the rows on show
+/// or their order change. It does all this itself, because a proxy model takes too long over 15,000 rows.
 class TableModel : public QAbstractItemModel {
     Q_OBJECT
 
 public:
     /// For a cell of kind Error: its share of the column's largest, to draw as a bar.
     static constexpr int kBarRole = Qt::UserRole;
-    using RowFilter = std::function<bool(std::size_t row)>;
 
-    using QAbstractItemModel::QAbstractItemModel;
+    TableModel(const Rows& rows, Projection projection, QObject* parent = nullptr);
 
-    /// Rows come in their natural order. `details` may give each row some rows to expand to.
-    void set_table(Table table, std::vector<std::vector<Row>> details = {});
-    const Table& table() const { return table_; }
+    const Rows& rows() const { return rows_; }
+    const std::vector<Column>& columns() const { return columns_; }
+    const Cell& cell(std::size_t row, std::size_t column) const { return rows_.at(row)[sources_[column]]; }
     /// The rows on show, in their order.
-    Table visible_table() const;
     const std::vector<std::size_t>& visible_rows() const { return visible_; }
+    Table visible_table() const;
 
-    void set_filter(RowFilter filter);
+    /// A flag for each row, or none to show all. New rows start out hidden if there is a filter.
+    void set_filter(std::optional<std::vector<bool>> passes);
     void set_grouped(bool grouped);
     bool grouped() const { return grouped_; }
 
-    /// Changes to rows are many and small, so views hear of them only from `announce_changes`.
-    Row& edit_row(std::size_t row) { return table_.rows[row]; }
-    void announce_changes();
-    /// After the last of them, since rows that move while they fill in cannot be clicked.
-    void sort_again();
-
-    const std::string& name_at(std::size_t row) const { return std::get<std::string>(table_.rows[row][0]); }
-    std::optional<std::size_t> row_named(const std::string& name) const;
+    /// Invalid for a row that is not on show.
     QModelIndex index_of(std::size_t row) const;
+    /// A layer's row or a block's group.
+    QModelIndex index_named(const std::string& name) const;
+    const std::string& name_at(const QModelIndex& index) const { return std::get<std::string>(cells_at(index)[0]); }
     /// A group stands for its rows, and a detail for the row that it belongs to.
     std::vector<std::size_t> rows_at(const QModelIndex& index) const;
+    /// Those of the named rows that are on show, and each group that has no others.
+    QItemSelection selection_of(const std::vector<std::string>& names) const;
 
     QModelIndex index(int row, int column, const QModelIndex& parent = {}) const override;
     QModelIndex parent(const QModelIndex& child) const override;
@@ -59,28 +67,37 @@ private:
         int position = 0;
         std::optional<std::size_t> row{};
         std::vector<std::size_t> children{};
-        Row summary{};
+        Row summary{};  ///< For a group, in the columns of the Rows.
     };
 
-    void rebuild();
+    void start_afresh();
+    void show_edits(bool settled);
     void sort_rows();
+    std::vector<std::size_t> passing_rows() const;
+    /// Returns whether the model had to be reset.
+    bool show_passing_rows();
+    void build_nodes();
     void summarise();
     std::size_t add_node(std::size_t parent, std::optional<std::size_t> row);
     const Node* node_at(const QModelIndex& index) const;
     QModelIndex index_of_node(std::size_t node) const;
     const Row& cells_at(const QModelIndex& index) const;
 
-    Table table_;
-    std::vector<std::vector<Row>> details_;
-    std::unordered_map<std::string, std::size_t> rows_by_name_;
-    RowFilter filter_;
+    const Rows& rows_;
+    Projection projection_;
+    std::vector<Column> columns_;
+    std::vector<std::size_t> sources_;  ///< For each of those, its place in the Rows.
+
+    std::optional<std::vector<bool>> passes_;
     bool grouped_ = false;
     int sort_column_ = 0;
     Qt::SortOrder sort_order_ = Qt::AscendingOrder;
+
     std::vector<std::size_t> sorted_;
     std::vector<std::size_t> visible_;
-    std::vector<Node> nodes_{1};
+    std::vector<Node> nodes_;
     std::vector<std::size_t> node_of_row_;
+    std::unordered_map<std::string_view, std::size_t> node_of_block_;
     std::vector<double> largest_;
 };
 

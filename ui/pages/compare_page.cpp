@@ -41,14 +41,17 @@ QString why_no_maps(const LayerPair& pair) {
 ComparePage::ComparePage(Session& session)
     : session_(session),
       verdict_(named(new ElidedLabel, "Verdict")),
-      table_(new TablePane(session, "Comparison")),
-      overview_(new Overview(session, "The errors of layers that differ will show here, by block and role.")),
+      rows_(new Rows(this)),
+      table_(new TablePane("Comparison", session.selection(), *rows_)),
+      overview_(
+          new Overview(session.selection(), "The errors of layers that differ will show here, by block and role.")),
       title_(named(new ElidedLabel, "Compared layer")),
       note_(named(hint(), "Comparison note")),
       heat_(new HeatView(session)),
       values_(new Plot("Both value histograms")),
       errors_(new Plot("Difference histogram")),
-      texts_(new TableView("Metadata and markers")),
+      text_rows_(new Rows(this)),
+      texts_(new TableView("Metadata and markers", *text_rows_)),
       tabs_(named(new QTabWidget, "Comparison views")) {
     verdict_->setFont(std::unique_ptr<QLabel>(heading({}, 1))->font());
     table_->tools().addWidget(button("&Previous", this, [this] { step_to_difference(-1); }));
@@ -65,8 +68,8 @@ ComparePage::ComparePage(Session& session)
     session.report_failures(counting_);
     redraw_.setSingleShot(true);
     redraw_.setInterval(200);
-    connect(&redraw_, &QTimer::timeout, this, &ComparePage::show_results);
-    connect(&session, &Session::layer_selected, this, &ComparePage::show_current_pair);
+    connect(&redraw_, &QTimer::timeout, this, [this] { show_results(false); });
+    connect(&session.selection(), &LayerSelection::current_changed, this, &ComparePage::show_current_pair);
     connect(tabs_, &QTabWidget::currentChanged, this, &ComparePage::show_histograms);
     connect(&comparing_, &BackgroundJob::failed, this,
             [this] { table_->set_empty_text("The files could not be compared. Choose others above."); });
@@ -145,16 +148,15 @@ void ComparePage::set_files(const Source& reference, const Source& candidate) {
             lined_up.reference = released_in_background(lined_up.reference);
             lined_up.candidate = released_in_background(lined_up.candidate);
             lined_up.alignment = released_in_background(lined_up.alignment);
-            auto first = std::make_shared<std::tuple<Comparison, Table, Table>>(lined_up, comparison_table(lined_up),
-                                                                                text_difference_table(lined_up));
+            auto first = std::make_shared<std::tuple<Comparison, NamedTable, NamedTable>>(
+                lined_up, comparison_table(lined_up), text_difference_table(lined_up));
             publish(
                 [this, first] { std::apply(std::bind_front(&ComparePage::show_lined_up, this), std::move(*first)); });
             return compare(lined_up, context,
                            [&](std::size_t index, const PairResult& result) {
                                publish([this, index, result] {
                                    comparison_.results[index] = result;
-                                   table_->model().edit_row(index) =
-                                       comparison_row(comparison_.alignment->pairs[index], result);
+                                   rows_->edit(index) = comparison_row(comparison_.alignment->pairs[index], result);
                                    if (!redraw_.isActive()) redraw_.start();
                                });
                            })
@@ -162,38 +164,36 @@ void ComparePage::set_files(const Source& reference, const Source& candidate) {
         },
         [this](const DeviceUse& device) {
             session_.report_fallback(device);
-            show_results();
-            table_->model().sort_again();
+            show_results(true);
             filter_by_state();
             const bool same_formats = total_agreement(comparison_).second.total > 0;
             if (same_formats)
                 table_->view().show_columns({"name", "state", "rel_l2", "cosine", "codes_equal", "scales_equal"});
             table_->view().fit_columns();
-            const auto current = table_->model().row_named(session_.current_layer());
-            if (!current || comparison_.results[*current].state == PairState::Identical) step_to_difference(1);
+            if (!rows_->find(session_.selection().current())) step_to_difference(1);
         });
 }
 
-void ComparePage::show_lined_up(Comparison comparison, Table table, Table texts) {
-    table_->set_table({});
+void ComparePage::show_lined_up(Comparison comparison, NamedTable table, NamedTable texts) {
+    table_->filter().require({});
+    rows_->replace({});
     comparison_ = std::move(comparison);
     for (QPushButton* state : state_buttons_) state->setChecked(false);
-    table_->set_table(std::move(table));
+    rows_->replace(std::move(table));
     table_->view().show_columns({"name", "state", "reference_format", "candidate_format", "rel_l2", "cosine"});
     table_->view().fit_columns();
-    texts_->table_model().set_table(std::move(texts));
+    text_rows_->replace(std::move(texts));
     texts_->fit_columns("candidate");
-    filter_by_state();
-    show_results();
+    show_results(true);
     if (!comparison_.alignment) session_.watch(this, {});
     else
         session_.watch(this, {comparison_.reference, comparison_.candidate},
                        [this] { set_files(Source(sources_[0]), Source(sources_[1])); });
 }
 
-void ComparePage::show_results() {
+void ComparePage::show_results(bool settled) {
     redraw_.stop();
-    table_->model().announce_changes();
+    rows_->announce(settled);
     verdict_->set_text(comparison_.alignment ? shown(comparison_.verdict()) : QString());
     for (std::size_t state = 0; state < kPairStateCount; ++state) {
         const std::size_t count = comparison_.count(static_cast<PairState>(state));
@@ -214,26 +214,25 @@ void ComparePage::filter_by_state() {
     std::array<bool, kPairStateCount> wanted{};
     std::ranges::transform(state_buttons_, wanted.begin(), &QPushButton::isChecked);
     if (std::ranges::count(wanted, true) == 0) wanted.fill(true);
-    table_->set_row_filter(
+    table_->filter().require(
         [this, wanted](std::size_t row) { return wanted[static_cast<std::size_t>(comparison_.results[row].state)]; });
 }
 
 void ComparePage::step_to_difference(int direction) {
     const auto& rows = table_->model().visible_rows();
     const auto count = std::ssize(rows);
-    const auto current =
-        std::ranges::find(rows, table_->model().row_named(session_.current_layer()).value_or(SIZE_MAX));
+    const auto current = std::ranges::find(rows, rows_->find(session_.selection().current()).value_or(SIZE_MAX));
     const auto from = current != rows.end() || direction < 0 ? current - rows.begin() : -1;
     for (std::ptrdiff_t step = 1; step <= count; ++step) {
         const std::size_t row = rows[(from + (direction * step) + count) % count];
         if (comparison_.results[row].state <= PairState::Identical) continue;
-        session_.select_layer(table_->model().name_at(row));
+        session_.selection().select_only(rows_->name(row));
         return;
     }
 }
 
 void ComparePage::show_current_pair() {
-    const auto row = table_->model().row_named(session_.current_layer());
+    const auto row = rows_->find(session_.selection().current());
     const LayerPair* pair = row ? &comparison_.alignment->pairs[*row] : nullptr;
     title_->set_text(pair != nullptr ? shown(pair->name) : "No layer selected");
     note_->setText(row ? shown(pair_summary(*pair, comparison_.results[*row])) : QString());

@@ -28,8 +28,8 @@ private:
     QBoxLayout* make_state_buttons();
     QWidget* make_details();
     void choose_file(std::size_t slot);
-    void show_lined_up(Comparison comparison, Table table, Table texts);
-    void show_results();
+    void show_lined_up(Comparison comparison, NamedTable table, NamedTable texts);
+    void show_results(bool settled);
     void filter_by_state();
     void show_current_pair();
     void show_histograms();
@@ -39,6 +39,7 @@ private:
     std::array<ElidedLabel*, 2> names_{};
     std::array<QPushButton*, kPairStateCount> state_buttons_{};
     ElidedLabel* verdict_;
+    Rows* rows_;
     TablePane* table_;
     Overview* overview_;
     ElidedLabel* title_;
@@ -46,6 +47,7 @@ private:
     HeatView* heat_;
     Plot* values_;
     Plot* errors_;
+    Rows* text_rows_;
     TableView* texts_;
     QTabWidget* tabs_;
     Comparison comparison_;

@@ -7,16 +7,32 @@
 #include <QMenu>
 
 namespace ql::ui {
+namespace {
+
+Projection plan_columns() {
+    return {.columns = {{"name"},
+                        {"action"},
+                        {"planned_format", "format"},
+                        {"planned_bytes", "bytes"},
+                        {"reason"},
+                        {"shape"},
+                        {"format", "source_format", "Source"},
+                        {"planned_rel_l2", "rel_l2"}},
+            .details = false};
+}
+
+}  // namespace
 
 ConvertPage::ConvertPage(Session& session)
     : session_(session),
       draft_(session.draft()),
       options_(new OptionsPanel(session)),
-      table_(new TablePane(session, "Plan")),
+      table_(new TablePane("Plan", session.selection(), session.layers().rows(), plan_columns())),
       layer_(new LayerPanel(session)) {
     table_->view().setRootIsDecorated(false);
     connect(&table_->model(), &TableModel::modelReset, this,
             [this] { table_->view().setRootIsDecorated(table_->model().grouped()); });
+    table_->view().show_columns({"name", "action", "format", "bytes", "reason"});
     add_pin_menu();
 
     auto* side = named(new QTabWidget, "Plan details");
@@ -33,8 +49,9 @@ ConvertPage::ConvertPage(Session& session)
     columns->setStretchFactor(2, 2);
     setLayout(column({columns}, 6));
 
-    connect(&session, &Session::layer_selected, this, &ConvertPage::show_planned_layer);
+    connect(&session.selection(), &LayerSelection::current_changed, this, &ConvertPage::show_planned_layer);
     connect(&draft_, &ConversionDraft::plan_changed, this, &ConvertPage::draw_plan);
+    connect(&session, &Session::checkpoint_changed, this, [this] { table_->view().fit_columns("reason"); });
     draw_plan();
 }
 
@@ -71,13 +88,9 @@ void ConvertPage::apply_remedy(const Remedy& remedy) {
 }
 
 void ConvertPage::draw_plan() {
-    table_->set_empty_text(session_.checkpoint() ? "There is no plan yet."
+    table_->set_empty_text(session_.checkpoint() ? "This file has no tensors."
                                                  : "Open a checkpoint with Ctrl+O, or drop one here.");
-    if (!session_.checkpoint()) table_->set_table({});
-    if (draft_.planned() == nullptr) return;
-    table_->set_table(
-        draft_.planned()->table.picked({"name", "action", "format", "bytes", "reason", "shape", "source_format"}));
-    table_->view().show_columns({"name", "action", "format", "bytes", "reason"});
+    if (draft_.planned() == nullptr && !draft_.planning_failure()) return;
     table_->view().fit_columns("reason");
     show_planned_layer();
 }

@@ -2,6 +2,7 @@
 
 #include "ui/panels/layer_panel.h"
 #include "ui/panels/options_panel.h"
+#include "ui/widgets/table_pane.h"
 
 namespace ql::ui {
 

@@ -12,10 +12,8 @@
 namespace ql::ui {
 namespace {
 
-/// All that the page shows of a checkpoint before any weight is read.
-struct Listing {
-    Table layers;
-    std::vector<std::vector<Row>> tensors;
+/// What the page says of the file as a whole.
+struct FileFacts {
     Table formats;
     QString summary;
     QString metadata;
@@ -28,30 +26,22 @@ std::string parameter_text(std::uint64_t count) {
                                  : fmt::format("{:.2f} billion parameters", number / 1e9);
 }
 
-Listing list(const Checkpoint& checkpoint) {
-    Listing listing{layer_table(checkpoint), {}, format_summary(checkpoint), {}, {}};
-    listing.layers.columns.push_back({"rel_l2", "Rel. L2", CellKind::Error});
-    for (Row& row : listing.layers.rows) row.emplace_back();
+FileFacts facts_of(const Checkpoint& checkpoint) {
+    FileFacts facts{format_summary(checkpoint), {}, {}};
     std::uint64_t parameters = 0;
-    for (const Layer& layer : checkpoint.layers()) {
-        parameters += element_count(layer.layout.shape);
-        auto& rows = listing.tensors.emplace_back();
-        if (layer.is_weight())
-            std::ranges::transform(layer.tensors(), std::back_inserter(rows),
-                                   [](const Tensor* tensor) { return tensor_row(*tensor); });
-    }
+    for (const Layer& layer : checkpoint.layers()) parameters += element_count(layer.layout.shape);
+
     std::vector<std::string> parts{size_text(checkpoint.file_bytes()), parameter_text(parameters),
                                    counted(checkpoint.tensors().size(), "tensor"),
                                    "Family: " + detect_family(checkpoint).title()};
-    for (const Row& row : listing.formats.rows)
+    for (const Row& row : facts.formats.rows)
         parts.push_back(
             fmt::format("{} {}", std::get<std::string>(row.front()), cell_text(row.back(), CellKind::Bytes)));
-    listing.summary = shown(join(parts, "   ·   "));
+    facts.summary = shown(join(parts, "   ·   "));
     for (const auto& [key, value] : checkpoint.metadata()) {
-        if (listing.metadata.size() < 100'000)
-            listing.metadata += QString("%1\n    %2\n\n").arg(shown(key), shown(value));
+        if (facts.metadata.size() < 100'000) facts.metadata += QString("%1\n    %2\n\n").arg(shown(key), shown(value));
     }
-    return listing;
+    return facts;
 }
 
 }  // namespace
@@ -59,10 +49,12 @@ Listing list(const Checkpoint& checkpoint) {
 InspectPage::InspectPage(Session& session)
     : session_(session),
       summary_(named(new ElidedLabel, "Summary")),
-      layers_(new TablePane(session, "Layers")),
+      layers_(new TablePane("Layers", session.selection(), session.layers().rows(),
+                            {{{"name"}, {"format"}, {"shape"}, {"dtype"}, {"bytes"}, {"problem"}, {"rel_l2"}}})),
       format_(combo_box("Format to preview")),
-      overview_(new Overview(session, "Press Preview all to see which layers a format would hurt most.")),
-      formats_(new TableView("Summary by format")),
+      overview_(new Overview(session.selection(), "Press Preview all to see which layers a format would hurt most.")),
+      format_rows_(new Rows(this)),
+      formats_(new TableView("Summary by format", *format_rows_)),
       metadata_(named(new QPlainTextEdit, "Metadata")) {
     add_formats(format_, false);
     layers_->tools().addWidget(format_);
@@ -82,88 +74,64 @@ InspectPage::InspectPage(Session& session)
 
     session.report_failures(loading_);
     session.report_failures(previewing_);
-    redraw_.setSingleShot(true);
-    redraw_.setInterval(200);
-    connect(&redraw_, &QTimer::timeout, this, &InspectPage::show_errors);
+    session.layers().follow(previewing_);
     connect(&session, &Session::checkpoint_changed, this, &InspectPage::load);
-    // The figures on show are always those of the format in the box.
-    connect(format_, &QComboBox::currentIndexChanged, this, &InspectPage::forget_errors);
     connect(&session, &Session::layers_requested, layers_, &TablePane::show_only);
+    connect(&session.layers(), &LayerModel::preview_changed, this,
+            [this] { overview_->set_layers(session_.layers().preview_errors()); });
+    // The figures on show are always those of the format in the box.
+    choose_value(format_, session.layers().preview_format().name);
+    connect(format_, &QComboBox::currentIndexChanged, this, [this] {
+        previewing_.cancel();
+        session_.layers().set_preview_format(*chosen_format(format_));
+    });
+    layers_->view().show_columns({"name", "format", "shape", "dtype", "bytes", "rel_l2"});
+    load();
 }
 
 void InspectPage::load() {
     previewing_.cancel();
     loading_.cancel();
-    errors_.clear();
-    overview_->set_layers({});
-    layers_->set_table({});
-    layers_->set_empty_text(session_.checkpoint() ? "Reading…" : "Open a checkpoint with Ctrl+O, or drop one here.");
+    layers_->set_empty_text(session_.checkpoint() ? "This file has no tensors."
+                                                  : "Open a checkpoint with Ctrl+O, or drop one here.");
+    layers_->view().fit_columns();
     summary_->clear();
     metadata_->clear();
-    formats_->table_model().set_table({});
+    format_rows_->replace({});
     if (!session_.checkpoint()) return;
+
     loading_.start(
-        {}, [checkpoint = session_.checkpoint()](const JobContext&) { return list(*checkpoint); },
-        [this](Listing listing) {
-            summary_->set_text(listing.summary);
-            metadata_->setPlainText(listing.metadata);
-            formats_->table_model().set_table(std::move(listing.formats));
+        {}, [checkpoint = session_.checkpoint()](const JobContext&) { return facts_of(*checkpoint); },
+        [this](FileFacts facts) {
+            summary_->set_text(facts.summary);
+            metadata_->setPlainText(facts.metadata);
+            format_rows_->replace(NamedTable(std::move(facts.formats)));
             formats_->fit_columns("format");
-            layers_->set_empty_text("This file has no tensors.");
-            layers_->set_table(std::move(listing.layers), std::move(listing.tensors));
-            layers_->view().show_columns({"name", "format", "shape", "dtype", "bytes", "rel_l2"});
-            layers_->view().fit_columns();
         });
 }
 
 void InspectPage::preview_all() {
-    const CheckpointPtr checkpoint = session_.checkpoint();
-    if (!checkpoint || loading_.running()) return;
-    const Format* format = chosen_format(format_);
-    const MeasureRequest request{.input = {.source = session_.source(), .formats = {format}}, .every_matrix = true};
-    const std::vector<Trial> trials = prepare(request, {}, checkpoint).trials;
-    forget_errors();
-    if (trials.empty()) {
-        emit session_.noticed({Tone::Warning, QString("No dense layer of this file fits %1. For a quantized file, "
-                                                      "compare it with its original to see the errors.")
-                                                  .arg(qt(format->name))});
-        return;
-    }
-    JobContext uncached = session_.context();
-    uncached.measurements.reset();
+    if (!session_.checkpoint()) return;
+    const Format& format = session_.layers().preview_format();
+    const MeasureRequest request{.input = {.source = session_.source(), .formats = {&format}}, .every_matrix = true};
+
+    // The errors reach the page through the cache of measurements.
     previewing_.start(
-        uncached,
-        [this, checkpoint, trials](const JobContext& context, const BackgroundJob::Publish& publish) {
-            return measure(checkpoint, trials, false, context,
-                           [&](const Trial& trial) { publish([this, trial] { note_trial(trial); }); })
-                .device;
+        session_.context(),
+        [request, checkpoint = session_.checkpoint()](const JobContext& context) -> std::optional<DeviceUse> {
+            const std::vector<Trial> trials = prepare(request, context, checkpoint).trials;
+            if (trials.empty()) return std::nullopt;
+            return measure(checkpoint, trials, false, context).device;
         },
-        [this](const DeviceUse& device) {
-            session_.report_fallback(device);
-            show_errors();
-            layers_->model().sort_again();
+        [this, &format](const std::optional<DeviceUse>& device) {
+            if (device) {
+                session_.report_fallback(*device);
+                return;
+            }
+            emit session_.noticed({Tone::Warning, QString("No dense layer of this file fits %1. For a quantized file, "
+                                                          "compare it with its original to see the errors.")
+                                                      .arg(qt(format.name))});
         });
-}
-
-void InspectPage::forget_errors() {
-    previewing_.cancel();
-    for (const auto& entry : std::exchange(errors_, {})) layers_->model().edit_row(entry.first).back() = {};
-    show_errors();
-}
-
-void InspectPage::note_trial(const Trial& trial) {
-    const auto row = static_cast<std::size_t>(trial.layer - session_.checkpoint()->layers().data());
-    errors_[row] = {trial.layer->name, trial.sums.rel_l2(), trial.format->usual_error};
-    layers_->model().edit_row(row).back() = trial.sums.rel_l2();
-    if (!redraw_.isActive()) redraw_.start();
-}
-
-void InspectPage::show_errors() {
-    redraw_.stop();
-    layers_->model().announce_changes();
-    std::vector<LayerError> errors;
-    for (const auto& entry : errors_) errors.push_back(entry.second);
-    overview_->set_layers(std::move(errors));
 }
 
 }  // namespace ql::ui

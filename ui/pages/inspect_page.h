@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/jobs/measure.h"
+#include "ui/session.h"
 #include "ui/widgets/overview.h"
 #include "ui/widgets/table_pane.h"
 
@@ -15,19 +15,15 @@ public:
 
 private:
     void load();
-    void note_trial(const Trial& trial);
-    void show_errors();
-    void forget_errors();
 
     Session& session_;
     ElidedLabel* summary_;
     TablePane* layers_;
     QComboBox* format_;
     Overview* overview_;
+    Rows* format_rows_;
     TableView* formats_;
     QPlainTextEdit* metadata_;
-    std::map<std::size_t, LayerError> errors_;  ///< By row.
-    QTimer redraw_;
     BackgroundJob loading_;
     BackgroundJob previewing_;
 };

@@ -56,7 +56,8 @@ LayerPanel::LayerPanel(Session& session)
       codes_(new Plot("Code use")),
       scales_(new Plot("Scale spread")),
       marker_(named(new QPlainTextEdit, "Marker")),
-      table_(new TableView("Formats side by side")) {
+      rows_(new Rows(this)),
+      table_(new TableView("Formats side by side", *rows_)) {
     compare_ = button("Compare with original…", this, [this] {
         if (const auto original = Dialogs(session_, this).ask_checkpoint("Choose the original"))
             emit session_.compare_requested(*original, session_.source());
@@ -81,7 +82,7 @@ LayerPanel::LayerPanel(Session& session)
         planned_ = nullptr;
         refresh();
     };
-    connect(&session, &Session::layer_selected, this, show_other_layer);
+    connect(&session.selection(), &LayerSelection::current_changed, this, show_other_layer);
     connect(&session, &Session::checkpoint_changed, this, show_other_layer);
     connect(formats_, &FormatPicker::changed, this, &LayerPanel::refresh);
     connect(&job_, &BackgroundJob::failed, this, [this](const Error& error) { show_nothing(shown(error.what())); });
@@ -103,7 +104,7 @@ void LayerPanel::showEvent(QShowEvent* /*event*/) {
 void LayerPanel::show_nothing(const QString& next_step) {
     for (Plot* plot : {values_, by_row_, codes_}) plot->show_nothing(next_step);
     for (Plot* plot : {errors_, by_column_, scales_}) plot->show_nothing({});
-    table_->table_model().set_table({});
+    rows_->replace({});
     table_->hide();
 }
 
@@ -121,6 +122,21 @@ void LayerPanel::show_description(const Layer* layer) {
     marker_->setPlainText(QString("%1\n\n%2").arg(place, qt(shortened(layer->marker->indented(), 20000))));
 }
 
+AnalysisRequest LayerPanel::request_for(const Layer& layer) const {
+    AnalysisRequest request{.layer = &layer};
+    if (!layer.layout.quantized || planned_ != nullptr) request.formats = formats_->formats();
+    if (planned_ == nullptr) return request;
+
+    std::erase(request.formats, planned_);
+    request.formats.insert(request.formats.begin(), planned_);
+    request.scales = planned_encoding_.scales;
+    // Where the plan takes the default group, the request is the same as another page's, whose result is then reused.
+    const auto by_default = default_encoding(layer, *planned_, request.scales);
+    if (!by_default || by_default->rotation != planned_encoding_.rotation)
+        request.rotation = planned_encoding_.rotation;
+    return request;
+}
+
 void LayerPanel::refresh() {
     job_.cancel();
     stale_ = !isVisible();
@@ -135,17 +151,16 @@ void LayerPanel::refresh() {
                                                              ". The Health tab has the remedy.");
         return;
     }
-    AnalysisRequest request{
-        layer, layer->layout.quantized && planned_ == nullptr ? std::vector<const Format*>() : formats_->formats(),
-        planned_encoding_.scales};
-    if (planned_ != nullptr) {
-        std::erase(request.formats, planned_);
-        request.formats.insert(request.formats.begin(), planned_);
-        request.rotation = planned_encoding_.rotation;
+
+    const AnalysisRequest request = request_for(*layer);
+    if (const auto known = session_.layers().analysis(request)) {
+        show_analysis(*known);
+        return;
     }
+
     // The plots of the last layer must not pass for this one's.
     for (Plot* plot : findChildren<Plot*>()) plot->show_nothing("Reading…");
-    table_->table_model().set_table({});
+    rows_->replace({});
     job_.start(
         {},
         [this, checkpoint = session_.checkpoint(), request](const JobContext& context,
@@ -157,9 +172,12 @@ void LayerPanel::refresh() {
                     show_analysis(*sample);
                 });
             }
-            return analyse(*checkpoint, request, context);
+            return std::make_shared<const LayerAnalysis>(analyse(*checkpoint, request, context));
         },
-        [this](const LayerAnalysis& analysis) { show_analysis(analysis); });
+        [this, request](const std::shared_ptr<const LayerAnalysis>& analysis) {
+            session_.layers().keep_analysis(request, analysis);
+            show_analysis(*analysis);
+        });
 }
 
 void LayerPanel::show_analysis(const LayerAnalysis& analysis) {
@@ -181,7 +199,7 @@ void LayerPanel::show_analysis(const LayerAnalysis& analysis) {
         errors_->show_nothing(is_quantizable(layer)
                                   ? "Tick a format that can hold this layer under Formats."
                                   : "Only weight matrices are quantized; this tensor is copied as it is.");
-    table_->table_model().set_table(analysis_table(analysis));
+    rows_->replace(NamedTable(analysis_table(analysis)));
     table_->fit_columns("format");
     table_->setVisible(has_errors);
     table_->setFixedHeight(

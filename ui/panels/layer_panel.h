@@ -2,8 +2,10 @@
 
 #include "core/jobs/analyse.h"
 #include "ui/panels/format_picker.h"
+#include "ui/session.h"
+#include "ui/widgets/parts.h"
 #include "ui/widgets/plot.h"
-#include "ui/widgets/table_pane.h"
+#include "ui/widgets/table_view.h"
 
 #include <QPlainTextEdit>
 #include <QTabWidget>
@@ -21,6 +23,7 @@ protected:
     void showEvent(QShowEvent* event) override;
 
 private:
+    AnalysisRequest request_for(const Layer& layer) const;
     void refresh();
     void show_nothing(const QString& next_step);
     void show_description(const Layer* layer);
@@ -41,6 +44,7 @@ private:
     Plot* codes_;
     Plot* scales_;
     QPlainTextEdit* marker_;
+    Rows* rows_;
     TableView* table_;
     const Format* planned_ = nullptr;
     Encoding planned_encoding_{};

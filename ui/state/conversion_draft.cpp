@@ -18,7 +18,6 @@ constexpr std::size_t kMostCurvePoints = 400;
 std::shared_ptr<const ConversionDraft::Planned> described(PlanPtr plan, const FitGoal& goal,
                                                           std::optional<double> fit_error) {
     return shared_for_window(ConversionDraft::Planned{.plan = plan,
-                                                      .table = plan_table(*plan),
                                                       .digest = digest_of(*plan),
                                                       .summary = plan_summary(*plan),
                                                       .requirements = plan_requirements(*plan),

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "core/report/table.h"
 #include "core/request/order.h"
 #include "ui/jobs/background_job.h"
 
@@ -20,7 +19,6 @@ public:
     /// A plan, with all about it that would take the window's thread too long to work out.
     struct Planned {
         PlanPtr plan;
-        Table table;
         std::string digest;
         std::string summary;
         std::vector<std::string> requirements;

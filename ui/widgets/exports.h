@@ -1,6 +1,7 @@
 #pragma once
 
-#include "ui/widgets/table_pane.h"
+#include "ui/session.h"
+#include "ui/widgets/table_view.h"
 
 // Each asks for a file name, and writes in the background.
 namespace ql::ui {

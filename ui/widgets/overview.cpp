@@ -27,6 +27,17 @@ QString describe(const LayerError& layer) {
              qt(percent_text(layer.usual)));
 }
 
+void fill_in_usual_errors(std::vector<LayerError>& layers) {
+    std::vector<double> unrated;
+    for (const LayerError& layer : layers) {
+        if (layer.usual == 0 && std::isfinite(layer.error)) unrated.push_back(layer.error);
+    }
+    std::ranges::sort(unrated);
+    for (LayerError& layer : layers) {
+        if (layer.usual == 0) layer.usual = unrated.empty() ? 1 : unrated[unrated.size() / 2];
+    }
+}
+
 class GridLegend : public QWidget {
 public:
     GridLegend() { setToolTip("Each layer's relative L2 against what is usual for its format"); }
@@ -41,16 +52,18 @@ protected:
 
 }  // namespace
 
-ErrorGrid::ErrorGrid(Session& session) : session_(session) {
+ErrorGrid::ErrorGrid(LayerSelection& selection) : selection_(selection) {
     named(this, "Error by block and role");
     setFocusPolicy(Qt::StrongFocus);
     QFont small = font();
     small.setPointSizeF(small.pointSizeF() * 0.85);
     setFont(small);
-    connect(&session, &Session::layer_selected, this, qOverload<>(&QWidget::update));
+    connect(&selection, &LayerSelection::current_changed, this, qOverload<>(&QWidget::update));
 }
 
-void ErrorGrid::set_layers(const std::vector<LayerError>& layers) {
+ErrorGrid::Layout ErrorGrid::lay_out(std::vector<LayerError> layers) {
+    fill_in_usual_errors(layers);
+
     using Places = std::map<std::string, int,
                             decltype([](const std::string& a, const std::string& b) { return natural_less(a, b); })>;
     Places roles;
@@ -74,13 +87,18 @@ void ErrorGrid::set_layers(const std::vector<LayerError>& layers) {
         }
         return labels;
     };
-    roles_ = number(roles);
-    blocks_ = number(blocks);
+    Layout layout{{}, number(roles), number(blocks)};
+    for (std::size_t i = 0; i < layers.size(); ++i)
+        layout.tiles.push_back({std::move(layers[i]), blocks[keys[i].second], roles[keys[i].first]});
+    return layout;
+}
+
+void ErrorGrid::set_layout(Layout layout) {
+    tiles_ = std::move(layout.tiles);
+    roles_ = std::move(layout.roles);
+    blocks_ = std::move(layout.blocks);
     widest_role_ = 0;
     for (const QString& role : roles_) widest_role_ = std::max(widest_role_, fontMetrics().horizontalAdvance(role));
-    tiles_.clear();
-    for (std::size_t i = 0; i < layers.size(); ++i)
-        tiles_.push_back({layers[i], blocks[keys[i].second], roles[keys[i].first]});
     setMinimumHeight(kHeaderHeight + 2 + (kLeastRowHeight * static_cast<int>(roles_.size())));
     update();
 }
@@ -102,7 +120,7 @@ const ErrorGrid::Tile* ErrorGrid::tile_at(QPoint position) const {
 
 const ErrorGrid::Tile* ErrorGrid::current() const {
     const auto found =
-        std::ranges::find_if(tiles_, [&](const Tile& tile) { return tile.layer.name == session_.current_layer(); });
+        std::ranges::find_if(tiles_, [&](const Tile& tile) { return tile.layer.name == selection_.current(); });
     return found == tiles_.end() ? nullptr : &*found;
 }
 
@@ -145,7 +163,7 @@ bool ErrorGrid::event(QEvent* event) {
 }
 
 void ErrorGrid::mousePressEvent(QMouseEvent* event) {
-    if (const Tile* tile = tile_at(event->pos())) session_.select_layer(tile->layer.name);
+    if (const Tile* tile = tile_at(event->pos())) selection_.select_only(tile->layer.name);
 }
 
 void ErrorGrid::keyPressEvent(QKeyEvent* event) {
@@ -165,11 +183,11 @@ void ErrorGrid::keyPressEvent(QKeyEvent* event) {
         const int distance = ahead + (1000 * (step.manhattanLength() - ahead));
         if (ahead > 0 && distance < least) std::tie(least, best) = std::pair(distance, &tile);
     }
-    session_.select_layer(best->layer.name);
+    selection_.select_only(best->layer.name);
 }
 
-Overview::Overview(Session& session, const QString& next_step)
-    : grid_(new ErrorGrid(session)),
+Overview::Overview(LayerSelection& selection, const QString& next_step)
+    : grid_(new ErrorGrid(selection)),
       grid_area_(qobject_cast<QScrollArea*>(scrolling(grid_))),
       depth_(new Plot("Error along depth")),
       next_step_(next_step) {
@@ -181,10 +199,10 @@ Overview::Overview(Session& session, const QString& next_step)
     setLayout(column({content_}));
     setMinimumHeight(60);
     content_->hide();
-    connect(depth_, &Plot::point_clicked, this, [this, &session](std::size_t, std::size_t index) {
-        session.select_layer(grid_->tiles()[index].layer.name);
+    connect(depth_, &Plot::point_clicked, this, [this, &selection](std::size_t, std::size_t index) {
+        selection.select_only(grid_->tiles()[index].layer.name);
     });
-    connect(&session, &Session::layer_selected, this, [this] {
+    connect(&selection, &LayerSelection::current_changed, this, [this] {
         if (const auto* tile = grid_->current())
             grid_area_->ensureVisible(0, static_cast<int>(grid_->rect_of(*tile).center().y()), 0, 20);
         if (depth_->isVisible()) draw_depth();
@@ -193,28 +211,31 @@ Overview::Overview(Session& session, const QString& next_step)
 }
 
 void Overview::set_layers(std::vector<LayerError> layers) {
-    std::vector<double> unrated;
-    for (const LayerError& layer : layers) {
-        if (layer.usual == 0 && std::isfinite(layer.error)) unrated.push_back(layer.error);
+    const auto show = [this](ErrorGrid::Layout layout) {
+        grid_->set_layout(std::move(layout));
+        content_->setVisible(!grid_->tiles().empty());
+        draw_depth();
+        update();
+    };
+    if (layers.empty()) {
+        laying_out_.cancel();
+        show({});
+        return;
     }
-    std::ranges::sort(unrated);
-    for (LayerError& layer : layers) {
-        if (layer.usual == 0) layer.usual = unrated.empty() ? 1 : unrated[unrated.size() / 2];
-    }
-    grid_->set_layers(layers);
-    content_->setVisible(!layers.empty());
-    if (!depth_->isHidden() || layers.empty()) draw_depth();
-    update();
+    laying_out_.start({}, [layers = std::move(layers)](const JobContext&) { return ErrorGrid::lay_out(layers); }, show);
 }
 
 void Overview::draw_depth() {
+    // Its tab draws it when it is chosen.
+    if (depth_->isHidden()) return;
+
     Series dots{{}, Series::Style::Dots};
+    dots.label = [this](std::size_t index) { return describe(grid_->tiles()[index].layer); };
     Series mark{{}, Series::Style::Mark};
     const auto* current = grid_->current();
     for (const auto& tile : grid_->tiles()) {
         dots.x.push_back(tile.block);
         dots.y.push_back(ratio_of(tile.layer));
-        dots.labels.push_back(describe(tile.layer));
         if (&tile == current) mark = {{}, Series::Style::Mark, {dots.x.back()}, {dots.y.back()}};
     }
     if (dots.x.empty()) {

@@ -1,17 +1,12 @@
 #pragma once
 
-#include "ui/session.h"
+#include "ui/state/layer_model.h"
+#include "ui/state/layer_selection.h"
 #include "ui/widgets/plot.h"
 
 #include <QScrollArea>
 
 namespace ql::ui {
-
-struct LayerError {
-    std::string name;
-    double error = 0;
-    double usual = 0;  ///< For its format; 0 if there is no such figure.
-};
 
 /// Blocks across, roles down, each cell coloured by its error against the usual one.
 class ErrorGrid : public QWidget {
@@ -22,8 +17,16 @@ public:
         int role = 0;
     };
 
-    explicit ErrorGrid(Session& session);
-    void set_layers(const std::vector<LayerError>& layers);
+    struct Layout {
+        std::vector<Tile> tiles;
+        QStringList roles;
+        QStringList blocks;
+    };
+    /// Layers without a usual error are held against the median of those. For thousands of layers this takes a while.
+    static Layout lay_out(std::vector<LayerError> layers);
+
+    explicit ErrorGrid(LayerSelection& selection);
+    void set_layout(Layout layout);
     const std::vector<Tile>& tiles() const { return tiles_; }
     QRectF rect_of(const Tile& tile) const;
     const Tile* current() const;
@@ -39,7 +42,7 @@ private:
     const Tile* tile_at(QPoint position) const;
     int label_width() const;
 
-    Session& session_;
+    LayerSelection& selection_;
     std::vector<Tile> tiles_;
     QStringList roles_;
     QStringList blocks_;
@@ -49,8 +52,7 @@ private:
 /// The errors of a whole model: the grid, and error along depth. A click selects the layer everywhere.
 class Overview : public QWidget {
 public:
-    Overview(Session& session, const QString& next_step);
-    /// Layers without a usual error are held against the median of those.
+    Overview(LayerSelection& selection, const QString& next_step);
     void set_layers(std::vector<LayerError> layers);
 
 protected:
@@ -64,6 +66,7 @@ private:
     Plot* depth_;
     QWidget* content_;
     QString next_step_;
+    BackgroundJob laying_out_;
 };
 
 }  // namespace ql::ui

@@ -4,7 +4,6 @@
 #include "ui/widgets/parts.h"
 
 #include <qcustomplot.h>
-
 #include <QToolTip>
 
 namespace ql::ui {
@@ -203,7 +202,7 @@ QString Plot::describe_point(QPoint position) const {
     const auto point = nearest_point(position);
     if (!point) return {};
     const auto [s, i] = *point;
-    if (i < series_[s].labels.size()) return series_[s].labels[i];
+    if (series_[s].label) return series_[s].label(i);
     const double x = series_[s].x[i];
     const double half = plot_->xAxis->range().size() / kBins / 2;
     QStringList lines{histograms_.empty() ? axes_.x + " " + QString::number(x)

@@ -4,6 +4,7 @@
 
 #include <QWidget>
 
+#include <functional>
 #include <optional>
 
 class QCustomPlot;
@@ -17,7 +18,7 @@ struct Series {
     Style style = Style::Line;
     std::vector<double> x{};
     std::vector<double> y{};
-    std::vector<QString> labels{};  ///< What hovering says of each point, instead of its coordinates.
+    std::function<QString(std::size_t)> label{};  ///< What hovering says of a point, instead of its coordinates.
 };
 
 struct Axes {

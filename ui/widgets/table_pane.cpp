@@ -3,25 +3,28 @@
 #include "ui/text.h"
 
 #include <QHeaderView>
-#include <QRegularExpression>
 #include <QScopedValueRollback>
 #include <QScrollBar>
-#include <QShortcut>
-
-#include <set>
 
 namespace ql::ui {
+namespace {
 
-TablePane::TablePane(Session& session, const QString& name)
-    : session_(session),
-      view_(new TableView(name)),
-      filter_(named(new QLineEdit, "Filter")),
+/// Opening the groups of more matches than this would stall the window.
+constexpr std::size_t kMostMatchesToUnfold = 500;
+
+}  // namespace
+
+TablePane::TablePane(const QString& name, LayerSelection& selection, const Rows& rows, Projection projection)
+    : selection_(selection),
+      view_(new TableView(name, rows, std::move(projection))),
+      filter_(view_->table_model()),
+      filter_text_(named(new QLineEdit, "Filter")),
       regex_(named(new QPushButton(".*"), "Filter by regular expression")),
       count_(named(plain_label(), "Layer count")),
-      tools_(row({{filter_, 1}, regex_, count_})) {
+      tools_(row({{filter_text_, 1}, regex_, count_})) {
     setLayout(column({tools_, {view_, 1}}));
-    filter_->setPlaceholderText("Filter by name or format (Ctrl+F)");
-    filter_->setClearButtonEnabled(true);
+    filter_text_->setPlaceholderText("Filter by name or format (Ctrl+F)");
+    filter_text_->setClearButtonEnabled(true);
     regex_->setCheckable(true);
     regex_->setFixedWidth(30);
     regex_->setToolTip("Filter by regular expression");
@@ -30,153 +33,160 @@ TablePane::TablePane(Session& session, const QString& name)
     view_->setSelectionMode(QAbstractItemView::ExtendedSelection);
     view_->header()->setSortIndicator(0, Qt::AscendingOrder);
     view_->setSortingEnabled(true);
+    connect_filter();
+    connect_view();
+}
 
-    connect(filter_, &QLineEdit::textChanged, this, [this] {
-        only_.clear();
-        apply_filter();
+void TablePane::connect_filter() {
+    slow_filter_.setSingleShot(true);
+    slow_filter_.setInterval(200);
+    connect(&slow_filter_, &QTimer::timeout, this, [this] {
+        if (filter_.busy()) count_->setText("Filtering…");
     });
-    connect(filter_, &QLineEdit::returnPressed, this, [this] {
-        if (!model().visible_rows().empty()) session_.select_layer(model().name_at(model().visible_rows().front()));
+    connect(&filter_, &RowFilter::applied, this, &TablePane::show_filter_outcome);
+    connect(filter_text_, &QLineEdit::textEdited, this, &TablePane::apply_filter_text);
+    connect(regex_, &QPushButton::toggled, this, &TablePane::apply_filter_text);
+    connect(filter_text_, &QLineEdit::returnPressed, this, [this] {
+        select_first_match_ = true;
         view_->setFocus();
-    });
-    connect(regex_, &QPushButton::toggled, this, &TablePane::apply_filter);
-    connect(&model(), &TableModel::modelAboutToBeReset, this, &TablePane::remember_view);
-    connect(&model(), &TableModel::modelReset, this, &TablePane::restore_view);
-    connect(&session_, &Session::layer_selected, this, &TablePane::follow_session);
-    connect(view_->selectionModel(), &QItemSelectionModel::currentChanged, this, [this](const QModelIndex& current) {
-        const auto rows = model().rows_at(current);
-        if (following_ || rows.size() != 1) return;
-        const QScopedValueRollback guard(following_, true);
-        session_.select_layer(model().name_at(rows.front()));
+        show_filter_outcome();
     });
 }
 
-void TablePane::set_table(Table table, std::vector<std::vector<Row>> details) {
-    model().set_table(std::move(table), std::move(details));
+void TablePane::connect_view() {
+    connect(&model(), &TableModel::modelAboutToBeReset, this, [this] { backlog_.view = backlog_.selection = true; });
+    connect(&model(), &TableModel::modelReset, this, &TablePane::catch_up);
+    connect(view_->verticalScrollBar(), &QScrollBar::valueChanged, this, &TablePane::remember_top_row);
+    connect(view_->header(), &QHeaderView::sortIndicatorChanged, view_, &TableView::scrollToTop);
+    connect(view_, &TableView::expanded, this, [this](const QModelIndex& index) {
+        if (!syncing_) expanded_.insert(model().name_at(index));
+    });
+    connect(view_, &TableView::collapsed, this,
+            [this](const QModelIndex& index) { expanded_.erase(model().name_at(index)); });
+
+    connect(view_->selectionModel(), &QItemSelectionModel::selectionChanged, this, &TablePane::share_selection);
+    connect(view_->selectionModel(), &QItemSelectionModel::currentChanged, this, &TablePane::share_selection);
+    const auto unless_ours = [this](bool& chore) {
+        return [this, &chore] {
+            if (syncing_) return;
+            chore = true;
+            catch_up();
+        };
+    };
+    connect(&selection_, &LayerSelection::changed, this, unless_ours(backlog_.selection));
+    connect(&selection_, &LayerSelection::current_changed, this, unless_ours(backlog_.scroll_to_current));
 }
 
 void TablePane::set_empty_text(const QString& text) {
     empty_text_ = text;
-    if (model().table().rows.empty()) view_->set_empty_text(text);
-}
-
-void TablePane::set_row_filter(TableModel::RowFilter filter) {
-    row_filter_ = std::move(filter);
-    apply_filter();
+    show_filter_outcome();
 }
 
 void TablePane::show_only(const std::vector<std::string>& names) {
-    filter_->setText(QString("(%1 picked; clear to see all)").arg(qt(counted(names.size(), "layer"))));
-    only_ = {names.begin(), names.end()};
-    apply_filter();
-    if (!names.empty()) session_.select_layer(names.front());
+    filter_text_->setText(QString("(%1 picked; clear to see all)").arg(qt(counted(names.size(), "layer"))));
+    filter_.pick(names);
+    if (!names.empty()) selection_.select_only(names.front());
 }
 
 void TablePane::focus_filter() {
-    filter_->setFocus();
-    filter_->selectAll();
+    filter_text_->setFocus();
+    filter_text_->selectAll();
 }
 
-void TablePane::apply_filter() {
-    const QString text = filter_->text().trimmed();
-    const QRegularExpression pattern(regex_->isChecked() ? text : QString(), QRegularExpression::CaseInsensitiveOption);
-    const auto matches = [pattern, literal = lower_case(text.toStdString())](const std::string& value) {
-        if (pattern.pattern().isEmpty()) return lower_case(value).find(literal) != std::string::npos;
-        return pattern.isValid() && pattern.match(qt(value)).hasMatch();
-    };
-    model().set_filter([this, matches, everything = text.isEmpty()](std::size_t row) {
-        if (row_filter_ && !row_filter_(row)) return false;
-        if (!only_.empty()) return only_.contains(model().name_at(row));
-        if (everything || matches(model().name_at(row))) return true;
-        const Table& table = model().table();
-        for (std::size_t c = 1; c < table.columns.size(); ++c) {
-            const auto* value = std::get_if<std::string>(&table.rows[row][c]);
-            if (value != nullptr && table.columns[c].key.ends_with("format") &&
-                !view_->isColumnHidden(static_cast<int>(c)) && matches(*value))
-                return true;
-        }
-        return false;
-    });
-    if (!pattern.isValid()) view_->set_empty_text("The pattern is not complete: " + pattern.errorString());
-}
-
-std::vector<std::size_t> TablePane::selected_rows() const {
-    std::set<std::size_t> rows;
-    for (const QItemSelectionRange& range : view_->selectionModel()->selection()) {
-        for (int position = range.top(); position <= range.bottom(); ++position) {
-            for (const std::size_t row : model().rows_at(model().index(position, 0, range.parent()))) rows.insert(row);
-        }
+void TablePane::apply_filter_text() {
+    std::vector<std::size_t> searched{0};
+    for (int column = 1; column < model().columnCount(); ++column) {
+        if (model().columns()[column].key.ends_with("format") && !view_->isColumnHidden(column))
+            searched.push_back(column);
     }
-    return {rows.begin(), rows.end()};
+    select_first_match_ = false;
+    filter_.match(filter_text_->text(), regex_->isChecked(), searched);
+    slow_filter_.start();
+}
+
+void TablePane::show_filter_outcome() {
+    const std::size_t total = model().rows().size();
+    const std::vector<std::size_t>& visible = model().visible_rows();
+    const std::string part = visible.size() == total ? "" : fmt::format("{} of ", visible.size());
+    count_->setText(total == 0 ? QString() : qt(part + counted(total, "layer")));
+
+    if (total == 0) view_->set_empty_text(empty_text_);
+    else if (filter_.busy()) view_->set_empty_text("Filtering…");
+    else if (!filter_.problem().isEmpty()) view_->set_empty_text("The " + filter_.problem());
+    else view_->set_empty_text("No layer matches. Clear the filter to see them all.");
+
+    if (filter_.busy() || !std::exchange(select_first_match_, false) || visible.empty()) return;
+    selection_.select_only(model().rows().name(visible.front()));
 }
 
 std::vector<std::string> TablePane::selected_names() const {
+    std::vector<bool> selected(model().rows().size());
+    for (const QItemSelectionRange& range : view_->selectionModel()->selection()) {
+        for (int position = range.top(); position <= range.bottom(); ++position) {
+            for (const std::size_t row : model().rows_at(model().index(position, 0, range.parent())))
+                selected[row] = true;
+        }
+    }
+
     std::vector<std::string> names;
-    for (const std::size_t row : selected_rows()) names.push_back(model().name_at(row));
+    for (std::size_t row = 0; row < selected.size(); ++row) {
+        if (selected[row]) names.push_back(model().rows().name(row));
+    }
     return names;
 }
 
-void TablePane::remember_view() {
-    remembered_selection_.clear();
-    for (const std::size_t row : selected_rows()) remembered_selection_.push_back(model().name_at(row));
-    remembered_groups_.clear();
-    for (int position = 0; position < model().rowCount(); ++position) {
-        const QModelIndex index = model().index(position, 0);
-        if (view_->isExpanded(index)) remembered_groups_.push_back(model().name_at(model().rows_at(index).front()));
+void TablePane::share_selection() {
+    if (syncing_) return;
+    const QScopedValueRollback guard(syncing_, true);
+    // A block has no close look of its own, so the last layer's stays.
+    const std::vector<std::size_t> rows = model().rows_at(view_->currentIndex());
+    selection_.set(rows.size() == 1 ? model().rows().name(rows.front()) : selection_.current(), selected_names());
+}
+
+void TablePane::remember_top_row() {
+    // Only the user's own scrolling counts, so the row is found again even after a filter has hidden it.
+    if (syncing_ || backlog_.view) return;
+    const QModelIndex top = view_->indexAt({0, 0});
+    const bool scrolled = top.isValid() && view_->verticalScrollBar()->value() > 0;
+    top_row_ = scrolled ? model().name_at(top) : "";
+    if (scrolled && !model().index_named(top_row_).isValid()) top_row_ = model().name_at(top.parent());
+}
+
+void TablePane::showEvent(QShowEvent* /*event*/) { catch_up(); }
+
+void TablePane::catch_up() {
+    if (!isVisible()) return;
+    const QScopedValueRollback guard(syncing_, true);
+    const Backlog chores = std::exchange(backlog_, {});
+    if (chores.view) restore_view();
+    if (chores.selection) show_selection();
+    if (chores.scroll_to_current && view_->currentIndex().isValid()) {
+        const QScopedValueRollback as_the_user_would(syncing_, false);
+        view_->scrollTo(view_->currentIndex());
     }
-    remembered_scroll_ = view_->verticalScrollBar()->value();
 }
 
 void TablePane::restore_view() {
-    const QScopedValueRollback guard(following_, true);
-    const std::size_t total = model().table().rows.size();
-    const std::size_t visible = model().visible_rows().size();
-    count_->setText(total == 0
-                        ? QString()
-                        : qt((visible == total ? "" : std::to_string(visible) + " of ") + counted(total, "layer")));
-    view_->set_empty_text(total == 0 ? empty_text_ : "No layer matches. Clear the filter to see them all.");
+    for (const std::string& name : expanded_) view_->expand(model().index_named(name));
 
-    const auto index_named = [&](const std::string& name) {
-        const auto row = model().row_named(name);
-        return row ? model().index_of(*row) : QModelIndex();
-    };
-    for (const std::string& name : remembered_groups_) {
-        const QModelIndex index = index_named(name);
-        view_->expand(index.parent().isValid() ? index.parent() : index);
+    const std::vector<std::size_t>& visible = model().visible_rows();
+    if (model().grouped() && visible.size() < std::min(model().rows().size(), kMostMatchesToUnfold)) {
+        for (const std::size_t row : visible) view_->expand(model().index_of(row).parent());
     }
-    // Matches should be seen, but opening thousands of groups would stall the window.
-    for (int position = 0;
-         model().grouped() && visible < std::min<std::size_t>(total, 500) && position < model().rowCount();
-         ++position) {
-        const QModelIndex index = model().index(position, 0);
-        if (model().index_of(model().rows_at(index).front()) != index) view_->expand(index);
-    }
-    QItemSelection selection;
-    for (const std::string& name : remembered_selection_) {
-        const QModelIndex index = index_named(name);
-        if (!index.isValid()) continue;
-        const bool continues = !selection.isEmpty() && selection.back().parent() == index.parent() &&
-                               selection.back().bottom() + 1 == index.row();
-        if (continues) selection.back() = QItemSelectionRange(selection.back().topLeft(), index);
-        else selection.append(QItemSelectionRange(index));
-    }
-    const QModelIndex current = index_named(session_.current_layer());
-    if (selection.isEmpty() && current.isValid()) selection.append(QItemSelectionRange(current));
-    view_->setAutoScroll(false);
-    view_->selectionModel()->setCurrentIndex(current, QItemSelectionModel::NoUpdate);
-    view_->selectionModel()->select(selection, QItemSelectionModel::ClearAndSelect | QItemSelectionModel::Rows);
-    view_->setAutoScroll(true);
-    view_->doItemsLayout();
-    view_->verticalScrollBar()->setValue(remembered_scroll_);
+
+    QModelIndex top = model().index_named(top_row_);
+    if (top.parent().isValid() && !view_->isExpanded(top.parent())) top = top.parent();
+    if (top.isValid()) view_->scrollTo(top, QAbstractItemView::PositionAtTop);
+    else view_->scrollToTop();
 }
 
-void TablePane::follow_session() {
-    const auto row = model().row_named(session_.current_layer());
-    if (following_ || !row) return;
-    const QScopedValueRollback guard(following_, true);
-    view_->selectionModel()->setCurrentIndex(model().index_of(*row),
-                                             QItemSelectionModel::ClearAndSelect | QItemSelectionModel::Rows);
-    view_->scrollTo(model().index_of(*row));
+void TablePane::show_selection() {
+    const auto current = model().rows().find(selection_.current());
+    QItemSelectionModel& shown_selection = *view_->selectionModel();
+    view_->setAutoScroll(false);
+    shown_selection.setCurrentIndex(current ? model().index_of(*current) : QModelIndex(), QItemSelectionModel::Clear);
+    shown_selection.select(model().selection_of(selection_.names()), QItemSelectionModel::Select);
+    view_->setAutoScroll(true);
 }
 
 }  // namespace ql::ui

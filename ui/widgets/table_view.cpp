@@ -1,5 +1,7 @@
+#include "ui/widgets/table_view.h"
+
 #include "ui/text.h"
-#include "ui/widgets/table_pane.h"
+#include "ui/widgets/parts.h"
 
 #include <QApplication>
 #include <QClipboard>
@@ -43,7 +45,8 @@ public:
 
 }  // namespace
 
-TableView::TableView(const QString& name) : model_(new TableModel(this)) {
+TableView::TableView(const QString& name, const Rows& rows, Projection projection)
+    : model_(new TableModel(rows, std::move(projection), this)) {
     named(this, name);
     setModel(model_);
     setItemDelegate(new BarDelegate(this));
@@ -69,8 +72,7 @@ TableView::TableView(const QString& name) : model_(new TableModel(this)) {
     });
     setContextMenuPolicy(Qt::ActionsContextMenu);
     connect(addAction("Copy name"), &QAction::triggered, this, [this] {
-        if (const auto rows = model_->rows_at(currentIndex()); !rows.empty())
-            QApplication::clipboard()->setText(shown(model_->name_at(rows.front())));
+        if (currentIndex().isValid()) QApplication::clipboard()->setText(shown(model_->name_at(currentIndex())));
     });
 }
 
@@ -81,18 +83,18 @@ void TableView::set_empty_text(const QString& text) {
 
 void TableView::show_columns(std::initializer_list<std::string_view> keys) {
     for (int column = 0; column < model_->columnCount(); ++column)
-        setColumnHidden(column, std::ranges::find(keys, model_->table().columns[column].key) == keys.end());
+        setColumnHidden(column, std::ranges::find(keys, model_->columns()[column].key) == keys.end());
 }
 
 void TableView::fit_columns(std::string_view wide) {
-    const Table& table = model_->table();
+    const std::size_t rows = model_->rows().size();
     wanted_widths_.clear();
-    for (std::size_t c = 0; c < table.columns.size(); ++c) {
-        const Column& column = table.columns[c];
+    for (std::size_t c = 0; c < model_->columns().size(); ++c) {
+        const Column& column = model_->columns()[c];
         std::string longest = column.kind == CellKind::Error ? "00.000%" : "";
         // Formatting every row of a large table would stall the window.
-        for (std::size_t r = 0; r < table.rows.size(); r += (table.rows.size() / 400) + 1) {
-            if (std::string text = cell_text(table.rows[r][c], column.kind); text.size() > longest.size())
+        for (std::size_t r = 0; r < rows; r += (rows / 400) + 1) {
+            if (std::string text = cell_text(model_->cell(r, c), column.kind); text.size() > longest.size())
                 longest = std::move(text);
         }
         const int indent = c == 0 && rootIsDecorated() ? indentation() : 0;
@@ -117,6 +119,11 @@ void TableView::share_width() {
     if (!isColumnHidden(wide_)) adjust(wide_, 190);
     adjust(0, 190);
     for (int column = 0; column < std::ssize(widths); ++column) setColumnWidth(column, widths[column]);
+}
+
+/// Qt would work out the place of each changed row, of which there can be thousands.
+void TableView::dataChanged(const QModelIndex& /*first*/, const QModelIndex& /*last*/, const QList<int>& /*roles*/) {
+    viewport()->update();
 }
 
 void TableView::resizeEvent(QResizeEvent* event) {

@@ -1,0 +1,165 @@
+#include "ui/state/layer_model.h"
+
+#include "core/plan/chooser.h"
+#include "core/report/tables.h"
+
+#include <algorithm>
+
+namespace ql::ui {
+namespace {
+
+constexpr std::size_t kMostAnalyses = 8;
+
+/// The columns that follow those of `layer_table`.
+enum class Added : std::uint8_t { PreviewError, Action, Format, Bytes, Reason, PlannedError, Count };
+
+void add_columns(Table& table) {
+    table.columns.insert(table.columns.end(), {{"rel_l2", "Rel. L2", CellKind::Error},
+                                               {"action", "Action"},
+                                               {"planned_format", "Format"},
+                                               {"planned_bytes", "Size", CellKind::Bytes},
+                                               {"reason", "Reason"},
+                                               {"planned_rel_l2", "Rel. L2", CellKind::Error}});
+    for (Row& row : table.rows) row.resize(table.columns.size());
+}
+
+template <class AnyRow>
+auto& cell_in(AnyRow& row, Added column) {
+    return row[row.size() - static_cast<std::size_t>(Added::Count) + static_cast<std::size_t>(column)];
+}
+
+NamedTable table_of(const Checkpoint& checkpoint) {
+    Table table = layer_table(checkpoint);
+    add_columns(table);
+
+    std::vector<std::vector<Row>> tensors;
+    for (const Layer& layer : checkpoint.layers()) {
+        std::vector<Row>& rows = tensors.emplace_back();
+        if (!layer.is_weight()) continue;
+        for (const Tensor* tensor : layer.tensors()) rows.push_back(tensor_row(*tensor));
+    }
+    return NamedTable(std::move(table), std::move(tensors));
+}
+
+}  // namespace
+
+LayerModel::Listing LayerModel::list(const CheckpointPtr& checkpoint, MeasurementCache& cache) {
+    return {checkpoint, table_of(*checkpoint), cache.of(*checkpoint)};
+}
+
+LayerModel::Listing LayerModel::no_file() { return {nullptr, table_of(Checkpoint({}, {}, {})), nullptr}; }
+
+LayerModel::LayerModel(const ConversionDraft& draft) : draft_(draft), preview_format_(generic_recipe().format) {
+    redraw_.setSingleShot(true);
+    redraw_.setInterval(200);
+    connect(&redraw_, &QTimer::timeout, this, [this] { show_errors(false); });
+    connect(&draft, &ConversionDraft::plan_changed, this, &LayerModel::follow_plan);
+
+    // A fit that has to measure takes long, and the last plan must not pass for its own meanwhile.
+    connect(&draft.measuring(), &BackgroundJob::progressed, this, [this] {
+        if (draft_.planned() == nullptr && !planned_.empty()) show_plan(nullptr);
+    });
+    follow(draft.measuring());
+    show_file(no_file());
+}
+
+void LayerModel::show_file(Listing listing) {
+    checkpoint_ = std::move(listing.checkpoint);
+    measured_ = std::move(listing.measured);
+    planned_.clear();
+    analyses_.clear();
+    rows_.replace(std::move(listing.table));
+    show_errors(true);
+    emit preview_changed();
+}
+
+/// The last plan stays on show for the moment that the next one takes.
+void LayerModel::follow_plan() {
+    if (draft_.planned() != nullptr || draft_.planning_failure()) show_plan(draft_.planned());
+}
+
+void LayerModel::show_plan(const ConversionDraft::Planned* planned) {
+    planned_.clear();
+    for (std::size_t row = 0; row < rows_.size(); ++row) {
+        Row& cells = rows_.edit(row);
+        if (planned == nullptr) {
+            for (const Added column : {Added::Action, Added::Format, Added::Bytes, Added::Reason})
+                cell_in(cells, column) = {};
+            continue;
+        }
+
+        const PlannedLayer& layer = planned->plan->layers[row];
+        cell_in(cells, Added::Action) = std::string(action_name(layer.choice.action));
+        cell_in(cells, Added::Format) = layer.format_name();
+        cell_in(cells, Added::Bytes) = layer.bytes;
+        cell_in(cells, Added::Reason) = layer.choice.reason;
+        planned_.push_back(
+            {layer.choice.action == Action::Quantize ? layer.choice.format : nullptr, layer.choice.encoding});
+    }
+    show_errors(true);
+}
+
+void LayerModel::set_preview_format(const Format& format) {
+    preview_format_ = &format;
+    show_errors(true);
+}
+
+void LayerModel::follow(const BackgroundJob& job) {
+    connect(&job, &BackgroundJob::progressed, this, [this] {
+        if (!redraw_.isActive()) redraw_.start();
+    });
+    connect(&job, &BackgroundJob::running_changed, this, [this](bool running) {
+        if (!running) show_errors(true);
+    });
+}
+
+Cell LayerModel::error_cell(std::size_t row, const Format& format, const Encoding& encoding) const {
+    const std::optional<ErrorSums> sums = measured_->find(row, format, encoding);
+    return sums ? Cell(sums->rel_l2()) : Cell();
+}
+
+void LayerModel::show_errors(bool settled) {
+    redraw_.stop();
+    bool preview_differs = false;
+    for (std::size_t row = 0; row < rows_.size(); ++row) {
+        Row& cells = rows_.edit(row);
+        const Layer& layer = checkpoint_->layers()[row];
+
+        Cell preview;
+        if (!layer.layout.quantized) {
+            if (const auto encoding = default_encoding(layer, *preview_format_, ScaleMode::Standard))
+                preview = error_cell(row, *preview_format_, *encoding);
+        }
+        preview_differs = preview_differs || preview != cell_in(cells, Added::PreviewError);
+        cell_in(cells, Added::PreviewError) = preview;
+
+        const bool is_planned = !planned_.empty() && planned_[row].format != nullptr;
+        cell_in(cells, Added::PlannedError) =
+            is_planned ? error_cell(row, *planned_[row].format, planned_[row].encoding) : Cell();
+    }
+    rows_.announce(settled);
+    if (preview_differs) emit preview_changed();
+}
+
+std::vector<LayerError> LayerModel::preview_errors() const {
+    std::vector<LayerError> errors;
+    for (std::size_t row = 0; row < rows_.size(); ++row) {
+        if (const auto error = cell_number(cell_in(rows_.at(row), Added::PreviewError)))
+            errors.push_back({rows_.name(row), *error, preview_format_->usual_error});
+    }
+    return errors;
+}
+
+std::shared_ptr<const LayerAnalysis> LayerModel::analysis(const AnalysisRequest& request) const {
+    for (const auto& [asked, found] : analyses_) {
+        if (asked == request) return found;
+    }
+    return nullptr;
+}
+
+void LayerModel::keep_analysis(const AnalysisRequest& request, std::shared_ptr<const LayerAnalysis> analysis) {
+    analyses_.emplace_front(request, std::move(analysis));
+    if (analyses_.size() > kMostAnalyses) analyses_.pop_back();
+}
+
+}  // namespace ql::ui

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "ui/models/table_model.h"
+
+#include <QTreeView>
+
+namespace ql::ui {
+
+/// A view of some Rows, with bars in its error cells and a text for when it is empty.
+class TableView : public QTreeView {
+public:
+    TableView(const QString& name, const Rows& rows, Projection projection = {});
+
+    TableModel& table_model() const { return *model_; }
+    void set_empty_text(const QString& text);
+    /// Hides the other columns, which stay in exports and can be shown from the header's menu.
+    void show_columns(std::initializer_list<std::string_view> keys);
+    /// Sizes columns from a sample of the rows, and gives the `wide` one what is left.
+    void fit_columns(std::string_view wide = "name");
+
+protected:
+    void dataChanged(const QModelIndex& first, const QModelIndex& last, const QList<int>& roles) override;
+    void paintEvent(QPaintEvent* event) override;
+    void resizeEvent(QResizeEvent* event) override;
+    void focusInEvent(QFocusEvent* event) override;
+
+private:
+    void share_width();
+
+    TableModel* model_;
+    QString empty_text_;
+    std::vector<int> wanted_widths_;
+    int wide_ = 0;
+};
+
+}  // namespace ql::ui
