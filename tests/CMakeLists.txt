@@ -47,13 +47,16 @@ endif()
 
 if(QUANTLENS_WINDOW)
   find_package(Qt6 REQUIRED COMPONENTS Test)
-  ql_add(library ql_window_driver support/window_driver.cpp)
+  ql_add(library ql_window_driver support/drive_watch.cpp support/window_driver.cpp)
+  # It stands in for functions of the C library, whose own declarations must stay out of its unit.
+  set_source_files_properties(support/drive_watch.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   target_link_libraries(ql_window_driver PUBLIC ql_ui ql_test_support Qt6::Test)
 
   ql_sources(sources ui)
   list(APPEND sources ui/state_test.h ui/window_test.h)
   ql_add(executable ui_tests ${sources})
   set_target_properties(ui_tests PROPERTIES AUTOMOC ON)
+  add_dependencies(ui_tests quantlens-cli)
   ql_add(executable window_bench bench/window_bench.cpp)
   ql_add(executable screenshots bench/screenshots.cpp)
   foreach(target ui_tests window_bench screenshots)
