@@ -96,6 +96,8 @@ void MainWindow::add_edit_menu() {
     QMenu* menu = menuBar()->addMenu("&Edit");
     QAction* undo = session_.draft().history().createUndoAction(menu, "&Undo");
     QAction* redo = session_.draft().history().createRedoAction(menu, "&Redo");
+    undo->setObjectName("Undo");
+    redo->setObjectName("Redo");
     undo->setShortcuts(QKeySequence::Undo);
     redo->setShortcuts(QKeySequence::Redo);
     menu->addActions({undo, redo});

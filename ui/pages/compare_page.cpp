@@ -54,8 +54,12 @@ ComparePage::ComparePage(Session& session)
       texts_(new TableView("Metadata and markers", *text_rows_)),
       tabs_(named(new QTabWidget, "Comparison views")) {
     verdict_->setFont(std::unique_ptr<QLabel>(heading({}, 1))->font());
-    table_->tools().addWidget(button("&Previous", this, [this] { step_to_difference(-1); }));
-    table_->tools().addWidget(button("&Next", this, [this] { step_to_difference(1); }));
+    for (const int direction : {-1, 1}) {
+        QPushButton* step =
+            button(direction < 0 ? "&Previous" : "&Next", this, [this, direction] { step_to_difference(direction); });
+        step->setAutoRepeat(true);
+        table_->tools().addWidget(step);
+    }
     QSplitter* left =
         splitter("Compare rows", Qt::Vertical,
                  {{panel(column({make_state_buttons(), {table_, 1}, new JobBar(comparing_)})), 390}, {overview_, 190}});

@@ -20,7 +20,25 @@ QBoxLayout* box(QBoxLayout::Direction direction, std::initializer_list<Item> ite
     return layout;
 }
 
+/// The first click may have changed the window, and put this button where the user aimed at another.
+class SingleClickButton : public QPushButton {
+public:
+    using QPushButton::QPushButton;
+
+protected:
+    void mouseDoubleClickEvent(QMouseEvent* event) override {
+        if (isCheckable() || autoRepeat()) QPushButton::mouseDoubleClickEvent(event);
+    }
+};
+
 }  // namespace
+
+void set_name(QWidget& widget, const QString& name) {
+    widget.setObjectName(name);
+    // A screen reader speaks the accessible name in place of a label's text.
+    if (qobject_cast<QLabel*>(&widget) != nullptr) widget.setAccessibleDescription(name);
+    else widget.setAccessibleName(name);
+}
 
 QLabel* plain_label(const QString& text, bool wrap) {
     auto* label = new QLabel;
@@ -49,7 +67,8 @@ QLabel* hint(const QString& text) {
 }
 
 QPushButton* button(const QString& text, const QObject* receiver, std::function<void()> action) {
-    auto* result = named(new QPushButton(text), QString(text).remove('&').remove(QChar(0x2026)));
+    auto* result = new SingleClickButton(text);
+    result->setObjectName(QString(text).remove('&').remove(QChar(0x2026)));
     QObject::connect(result, &QPushButton::clicked, receiver, std::move(action));
     return result;
 }

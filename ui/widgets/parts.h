@@ -16,10 +16,11 @@
 // screen readers, the saved layout and the tests alike.
 namespace ql::ui {
 
+void set_name(QWidget& widget, const QString& name);
+
 template <class Widget>
 Widget* named(Widget* widget, const QString& name) {
-    widget->setObjectName(name);
-    widget->setAccessibleName(name);
+    set_name(*widget, name);
     return widget;
 }
 
@@ -28,6 +29,7 @@ QLabel* plain_label(const QString& text = {}, bool wrap = false);
 QLabel* heading(const QString& text = {}, double scale = 1.15);
 /// Wrapped text in a quieter colour.
 QLabel* hint(const QString& text = {});
+/// It ignores the second click of a double click, unless it is made checkable or to repeat.
 QPushButton* button(const QString& text, const QObject* receiver, std::function<void()> action);
 /// Its size does not follow its longest entry.
 QComboBox* combo_box(const QString& name);
