@@ -95,7 +95,8 @@ void WindowDriver::click(const QString& name) const {
 
 void WindowDriver::choose(const QString& combo_box, const QString& entry) const {
     auto& box = find<QComboBox>(combo_box);
-    const int index = box.findText(entry, Qt::MatchStartsWith);
+    const int exact = box.findText(entry);
+    const int index = exact >= 0 ? exact : box.findText(entry, Qt::MatchStartsWith);
     if (index < 0 || !box.isEnabled()) fail_to_find(entry, combo_box);
 
     box.showPopup();

@@ -164,6 +164,82 @@ void WindowTest::fits_a_size_by_slider() {
     user_->wait_for_text("Plan summary", "6 layers in int8-convrot");
 }
 
+void WindowTest::the_options_show_any_request() {
+    user_->open(source_);
+    user_->press("Ctrl+2");
+    const Selection selection{.format = &format_named("fp8"),
+                              .scales = ScaleMode::MseClip,
+                              .group_size = 1024,
+                              .exclude = {"0.attn", "2.attn"},
+                              .requantize = true};
+    user_->window().session().draft().set({.input = {.selection = selection}, .destination = *folder_ / "b.sft"},
+                                          "preset");
+    user_->wait_for_text("Format hint", "Needs ComfyUI 0.4.0");
+    const auto shown = [&] {
+        QStringList texts;
+        for (const char* box : {"Format", "Scales", "Rotation group"})
+            texts << user_->find<QComboBox>(box).currentText();
+        texts << user_->find<QLineEdit>("Exclude").text()
+              << ui::file_name(ui::path_of(user_->find<QLineEdit>("Output").text()));
+        return texts.join(' ') + (user_->find<QAbstractButton>("Requantize").isChecked() ? " ticked" : "");
+    };
+    QCOMPARE(shown(), "fp8 mseclip 1024 0.attn|2.attn b.sft ticked");
+
+    user_->trigger("Undo");
+    user_->wait_for_text("Plan summary", "6 layers in int8-convrot");
+    QCOMPARE(shown(), "int8-convrot standard Automatic  model_int8_convrot.safetensors");
+}
+
+void WindowTest::other_files_get_the_pins_and_the_fit() {
+    model_.write(*folder_ / "twin_bf16.safetensors");
+    user_->open(source_);
+    user_->press("Ctrl+2");
+    user_->click_row("Plan", "blocks.2.mlp");
+    user_->choose_in_menu("Set format", "nvfp4");
+    user_->show_tab("Plan details", "Fit a size");
+    user_->click("Measure");
+    user_->wait_for_text("Format hint", "w6a8 is native on");
+    user_->click("Convert");
+    user_->wait_for_queue();
+
+    user_->answer_file_dialog({*folder_ / "twin_bf16.safetensors"});
+    user_->click("Convert other files");
+    user_->wait_for_queue(2);
+    user_->wait_for_banner("twin_mixed.safetensors: the model's family");
+    QVERIFY(read_bytes(*folder_ / "twin_mixed.safetensors") == read_bytes(*folder_ / "model_mixed.safetensors"));
+}
+
+void WindowTest::convert_stays_under_the_pointer() {
+    start_held_conversion();
+    const QPoint before = user_->widget("Convert").mapToGlobal(QPoint());
+    user_->click("Convert");
+    user_->wait_for_banner("is in the queue already");
+    user_->choose("Format", "w4a4");
+    user_->click("Convert");
+    wait_for("the second job", [&] { return user_->window().session().queue().unfinished() == 2; });
+    QApplication::processEvents();
+    QCOMPARE(user_->widget("Convert").mapToGlobal(QPoint()), before);
+
+    // This is all that a button gets of a double click whose first half went elsewhere.
+    QWidget& cancel = user_->widget("Cancel");
+    QTest::mouseDClick(&cancel, Qt::LeftButton);
+    QTest::mouseRelease(&cancel, Qt::LeftButton);
+    held_->open();
+    user_->wait_for_queue(2);
+}
+
+void WindowTest::a_long_queue_shows_the_running_job() {
+    user_->open(source_);
+    ui::ConversionQueue& queue = user_->window().session().queue();
+    for (int job = 0; job < 12; ++job) {
+        const ConvertRequest request{.input = {.source = {source_}}, .destination = folder_->fresh()};
+        queue.add({request}, job == 6 ? JobContext{.backend = held_} : JobContext());
+    }
+    wait_for("the seventh job", [&] { return held_->holding() && queue.unfinished() == 6; });
+    const auto& view = user_->find<QTreeView>("Queue");
+    QVERIFY(view.viewport()->rect().contains(view.visualRect(queue.index(6, 0))));
+}
+
 void WindowTest::an_obstacle_offers_its_remedy() {
     user_->open(converted(*folder_, Checkpoint::open(source_), {})->path());
     user_->press("Ctrl+2");

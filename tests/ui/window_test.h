@@ -40,6 +40,16 @@ private slots:
     void a_retry_spares_a_newer_file_and_updates_the_plan();
     void findings_lead_to_their_remedies();
 
+    void the_options_show_any_request();
+    void other_files_get_the_pins_and_the_fit();
+    void convert_stays_under_the_pointer();
+    void a_long_queue_shows_the_running_job();
+    void the_plan_the_job_and_the_command_agree_after_any_edits();
+
+    void screen_readers_hear_every_control_and_label();
+    void no_two_controls_share_a_key();
+    void the_window_thread_leaves_the_drive_alone();
+
     void compares_two_dropped_files();
     void a_finished_comparison_leaves_the_selection();
     void heat_maps_lead_to_the_worst_weight();

@@ -1,0 +1,151 @@
+// Whatever the user does on the Convert page, its plan, its job and its command are the same file.
+
+#include "tests/ui/window_test.h"
+#include "ui/typed_path.h"
+
+#include <QApplication>
+#include <QClipboard>
+#include <QProcess>
+#include <QSlider>
+#include <QTest>
+
+#include <random>
+
+namespace ql::test {
+namespace {
+
+constexpr unsigned kSeeds = 24;
+constexpr int kStepsPerSeed = 10;
+
+/// Works the Convert page by chance, and mostly without waiting for the plan.
+class RestlessUser {
+public:
+    RestlessUser(const WindowDriver& user, unsigned seed)
+        : user_(user), draft_(user.window().session().draft()), random_(seed) {}
+
+    void take_a_step() {
+        switch (below(12)) {
+            case 0: choose_any_of("Format"); break;
+            case 1: choose_any_of(one_of({"Scales", "Rotation group", "Markers", "Kept floats"})); break;
+            case 2:
+                user_.type(one_of({"Exclude", "Include"}), one_of({"", "attn", R"(\.10\.)", "-?odd", "mlp("}));
+                break;
+            case 3:
+            case 4: pin_a_layer(); break;
+            case 5: tick_a_format(); break;
+            case 6:
+            case 7:
+            case 8: fit(); break;
+            case 9:
+                if (draft_.history().canRedo()) user_.trigger("Redo");
+                else user_.type("Output", one_of({"", " 'my file.sft'", "-new/x.safetensors"}));
+                break;
+            default:
+                if (draft_.history().canUndo()) user_.trigger("Undo");
+        }
+        if (below(3) == 0) settle();
+    }
+
+    void settle() const {
+        wait_for("the plan",
+                 [&] { return !draft_.measuring().running() && (draft_.readiness() || draft_.planning_failure()); });
+    }
+
+private:
+    int below(qsizetype count) { return static_cast<int>(random_() % static_cast<unsigned>(count)); }
+    QString one_of(const QStringList& choices) { return choices[below(choices.size())]; }
+
+    void choose_any_of(const QString& name) {
+        const auto& box = user_.find<QComboBox>(name);
+        const QString entry = box.itemText(below(box.count()));
+        if (box.isEnabled()) user_.choose(name, entry);
+    }
+
+    void pin_a_layer() {
+        const ui::Rows& rows = user_.table("Plan").rows();
+        user_.click_row("Plan", rows.name(below(static_cast<qsizetype>(rows.size()))));
+        user_.choose_in_menu("Set format", one_of({"As the recipe says", "Keep as it is", "fp8", "w4a8", "fp16"}));
+    }
+
+    void tick_a_format() { user_.choose_in_menu("Formats to mix", one_of({"int8-convrot", "nvfp4", "w4a8", "w3a8"})); }
+
+    void fit() {
+        if (user_.widget("Measure").isEnabled()) {
+            user_.click("Measure");
+            settle();
+        }
+        auto& slider = user_.find<QSlider>("Target size");
+        const int position = below(slider.maximum() / 2);
+        if (slider.isEnabled()) slider.setValue(position);
+    }
+
+    const WindowDriver& user_;
+    ui::ConversionDraft& draft_;
+    std::mt19937 random_;
+};
+
+/// As a user would run it, in a shell. Returns its exit status.
+int run_clipboard() {
+    QProcessEnvironment environment = QProcessEnvironment::systemEnvironment();
+    environment.insert("PATH", QApplication::applicationDirPath());
+    QProcess shell;
+    shell.setProcessEnvironment(environment);
+    shell.start("bash", {"-c", QApplication::clipboard()->text()});
+    return shell.waitForFinished(-1) ? shell.exitCode() : -1;
+}
+
+}  // namespace
+
+void WindowTest::the_plan_the_job_and_the_command_agree_after_any_edits() {
+#ifdef _WIN32
+    QSKIP("The command is pasted into bash.");
+#endif
+    model_.add(weight("blocks.3.it's \\odd=\x1b\n", {256, 256})).add(filled("blocks.0.attn.bias", DType::F32, {256}));
+    model_.write(source_);
+    ui::ConversionDraft& draft = user_->window().session().draft();
+    user_->open(source_);
+    user_->press("Ctrl+2");
+    user_->show_tab("Plan details", "Fit a size");
+    const ConvertRequest first = draft.request();
+
+    std::size_t written = 0;
+    std::size_t fitted_and_pinned = 0;
+    for (unsigned seed = 0; seed < kSeeds; ++seed) {
+        draft.set(first, "start");
+        draft.history().clear();
+        RestlessUser restless(*user_, seed);
+        for (int step = 0; step < kStepsPerSeed; ++step) restless.take_a_step();
+        restless.settle();
+        user_->click("Copy command");
+        const QByteArray context = QString("seed %1: %2").arg(seed).arg(QApplication::clipboard()->text()).toUtf8();
+
+        if (!user_->widget("Convert").isEnabled()) {
+            QVERIFY2(run_clipboard() == 2, context);
+            continue;
+        }
+        const auto& field = user_->find<QLineEdit>("Output");
+        const Path output =
+            ui::typed_path(field.text().isEmpty() ? field.placeholderText() : field.text(), folder_->path());
+        QString summary = user_->wait_for_text("Plan summary", "Exactly");
+        user_->click("Convert");
+        user_->wait_for_queue(++written);
+
+        const std::string from_job = read_bytes(output);
+        QVERIFY2(summary.remove(',').contains(QString("Exactly %1 bytes").arg(from_job.size())), context);
+        QVERIFY2(from_job.size() <= draft.request().goal.size.value_or(SIZE_MAX), context);
+        const CheckpointPtr file = Checkpoint::open(output);
+        for (const Layer& layer : file->layers())
+            QVERIFY2(user_->cell("Plan", layer.name, "format") == layer.layout.name, context);
+
+        std::filesystem::remove(output);
+        QVERIFY2(run_clipboard() == 0, context);
+        QVERIFY2(read_bytes(output) == from_job, context);
+        std::filesystem::remove(output);
+        if (!draft.request().goal.empty() && !draft.request().input.selection.pins.empty()) ++fitted_and_pinned;
+    }
+    // The seeds must reach the cases that matter.
+    QVERIFY(written >= kSeeds / 2 && written < kSeeds);
+    QVERIFY(fitted_and_pinned >= 4);
+}
+
+}  // namespace ql::test
