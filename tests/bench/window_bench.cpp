@@ -2,61 +2,15 @@
 
 #include "core/container/safetensors.h"
 #include "core/jobs/demo.h"
+#include "tests/bench/window_timing.h"
 #include "tests/support/window_driver.h"
 #include "ui/widgets/heat_view.h"
 
 #include <QApplication>
-#include <QElapsedTimer>
 #include <QTest>
 
 namespace ql::test {
 namespace {
-
-/// Until the action's result is painted.
-double milliseconds(const std::function<void()>& action) {
-    QElapsedTimer clock;
-    clock.start();
-    action();
-    QApplication::processEvents();
-    return static_cast<double>(clock.nsecsElapsed()) / 1e6;
-}
-
-/// The longest gap between two turns of the event loop.
-double longest_stall(const std::function<void()>& action) {
-    QTimer beat;
-    QElapsedTimer clock;
-    qint64 longest = 0;
-    QObject::connect(&beat, &QTimer::timeout, [&] { longest = std::max(longest, clock.restart()); });
-    beat.start(1);
-    clock.start();
-    action();
-    return static_cast<double>(longest);
-}
-
-void report(std::string_view what, double value, std::string_view unit = "ms") {
-    fmt::print("| {} | {:.0f} {} |\n", what, value, unit);
-}
-
-void bench_many_tensors(Folder& folder) {
-    std::vector<SyntheticTensor> tensors;
-    for (int i = 0; i < 15000; ++i)
-        tensors.push_back(
-            {fmt::format("model.diffusion_model.blocks.{}.part{}.proj.weight", i / 30, i % 30), {16, 256}});
-    const Path path = folder.fresh();
-    write_synthetic(path, tensors, {}, {});
-    const WindowDriver user;
-    report("15,000 tensors: from the drop to the table", milliseconds([&] { user.open(path); }));
-    auto& filter = user.find<QLineEdit>("Filter");
-    double slowest = 0;
-    for (const char key : std::string("blocks.1\b\b\b\b\b\b\b\b"))
-        slowest = std::max(slowest, milliseconds([&] { QTest::keyClick(&filter, key); }));
-    report("15,000 tensors: slowest filter keystroke", slowest);
-    report("15,000 tensors: longest stall in Preview all", longest_stall([&] {
-               user.click("Preview all");
-               wait_for("the previews", [&] { return !user.shows("Progress"); });
-               QTest::qWait(100);
-           }));
-}
 
 void bench_large_layers(Folder& folder) {
     const Path path = write_benchmark_model(folder.path(), 3, {});
@@ -97,6 +51,7 @@ void bench_memory(Folder& folder) {
         write_bytes(path, layout.header);
         std::filesystem::resize_file(path, layout.size);
     }
+    forget_peak_memory();
     const WindowDriver user;
     user.open(paths[0]);
     user.click_row("Layers", "blocks.3.mlp");
@@ -104,10 +59,7 @@ void bench_memory(Folder& folder) {
     user.drop(paths);
     wait_for("the maps", [&, &maps = user.find<ui::HeatView>("Heat maps")] { return maps.up_to_date(); });
     QTest::qWait(2000);
-    QFile status("/proc/self/status");
-    if (status.open(QIODevice::ReadOnly))
-        report("Two 40 GB files open and being compared: peak memory",
-               QString(status.readAll()).section("VmHWM:", 1).section("kB", 0, 0).toDouble() * 1.024e-3, "MB");
+    report("Two 40 GB files open and being compared: peak memory", peak_megabytes(), "MB");
 }
 
 }  // namespace
@@ -118,8 +70,7 @@ int main(int argc, char** argv) {
     const ql::test::Sandbox sandbox;
     ql::test::Folder folder;
     fmt::print("\n| The window | Measured |\n|---|---|\n");
-    // First, because the peak is that of the whole process.
     ql::test::bench_memory(folder);
-    ql::test::bench_many_tensors(folder);
+    ql::test::bench_stalls(folder);
     ql::test::bench_large_layers(folder);
 }
