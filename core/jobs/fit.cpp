@@ -37,10 +37,20 @@ std::vector<PlanPtr> plans_for(const PlanSources& sources, Selection selection, 
 FitTable::FitTable(PlanSources sources, Selection selection, std::span<const Format* const> formats,
                    const JobContext& context)
     : sources_(std::move(sources)), selection_(std::move(selection)) {
+    Measurement measured = measure(sources_.model, open_trials(formats, context.stop), false, context);
+    device_ = measured.device;
+    for (const std::span<Trial> group : by_layer(measured.trials)) add_layer(*group[0].layer, group);
+
+    smallest_items_ = knapsack::curve(items_).front().bytes;
+    smallest_size_ =
+        exact_size(knapsack::solve(items_, smallest_items_).value_or(std::vector<std::size_t>()), context.stop);
+}
+
+std::vector<Trial> FitTable::open_trials(std::span<const Format* const> formats, const std::stop_token& stop) {
     // How many layers end up quantized is known only after the fit.
     Selection probing = selection_;
     probing.expect_layers.reset();
-    const auto plans = plans_for(sources_, probing, formats, context.stop);
+    const auto plans = plans_for(sources_, probing, formats, stop);
     selection_.format = plans.front()->recipe.format;
     selection_.cast_kept = plans.front()->recipe.cast_kept;
 
@@ -50,14 +60,7 @@ FitTable::FitTable(PlanSources sources, Selection selection, std::span<const For
         const std::size_t index = sources_.model->index_of(*trial.layer);
         return std::ranges::all_of(plans, [&](const PlanPtr& plan) { return plan->layers[index].choice.fixed; });
     });
-
-    Measurement measured = measure(sources_.model, trials, false, context);
-    device_ = measured.device;
-    for (const std::span<Trial> group : by_layer(measured.trials)) add_layer(*group[0].layer, group);
-
-    smallest_items_ = knapsack::curve(items_).front().bytes;
-    smallest_size_ =
-        exact_size(knapsack::solve(items_, smallest_items_).value_or(std::vector<std::size_t>()), context.stop);
+    return trials;
 }
 
 void FitTable::add_layer(const Layer& layer, std::span<const Trial> trials) {
@@ -89,7 +92,7 @@ Selection FitTable::selection_for(const std::vector<std::size_t>& choice) const 
 }
 
 std::uint64_t FitTable::exact_size(const std::vector<std::size_t>& choice, const std::stop_token& stop) const {
-    return make_plan(sources_, selection_for(choice), stop)->file.size;
+    return planned_size(sources_, selection_for(choice), stop);
 }
 
 std::vector<FitTable::Point> FitTable::curve() const {

@@ -38,6 +38,8 @@ private:
         std::vector<Candidate> candidates;
     };
 
+    /// Also takes the format and the cast that the plans settle on into the selection.
+    std::vector<Trial> open_trials(std::span<const Format* const> formats, const std::stop_token& stop);
     void add_layer(const Layer& layer, std::span<const Trial> trials);
     Selection selection_for(const std::vector<std::size_t>& choice) const;
     std::uint64_t exact_size(const std::vector<std::size_t>& choice, const std::stop_token& stop) const;

@@ -57,6 +57,22 @@ void set_metadata(Plan& plan) {
     }
 }
 
+std::shared_ptr<Plan> assemble_plan(const PlanSources& sources, const Selection& selection,
+                                    const std::stop_token& stop) {
+    auto plan = std::make_shared<Plan>();
+    plan->source = sources.model;
+    plan->like = sources.like;
+    plan->target = selection.target;
+    plan->detected = detect_family(*sources.model);
+    plan->recipe = resolve_recipe(sources, selection, plan->detected, plan->warnings);
+
+    Assembler assembler(*plan);
+    add_layers(*plan, assembler, stop);
+    set_metadata(*plan);
+    assembler.finish();
+    return plan;
+}
+
 }  // namespace
 
 std::string_view action_name(Action action) {
@@ -102,20 +118,13 @@ std::string digest_of(const Plan& plan) {
 }
 
 PlanPtr make_plan(const PlanSources& sources, const Selection& selection, const std::stop_token& stop) {
-    auto plan = std::make_shared<Plan>();
-    plan->source = sources.model;
-    plan->like = sources.like;
-    plan->target = selection.target;
-    plan->detected = detect_family(*sources.model);
-    plan->recipe = resolve_recipe(sources, selection, plan->detected, plan->warnings);
-
-    Assembler assembler(*plan);
-    add_layers(*plan, assembler, stop);
-    set_metadata(*plan);
-    assembler.finish();
-
+    const std::shared_ptr<Plan> plan = assemble_plan(sources, selection, stop);
     review(*plan, selection, stop);
     return plan;
+}
+
+std::uint64_t planned_size(const PlanSources& sources, const Selection& selection, const std::stop_token& stop) {
+    return assemble_plan(sources, selection, stop)->file.size;
 }
 
 }  // namespace ql

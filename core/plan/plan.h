@@ -105,4 +105,7 @@ std::string digest_of(const Plan& plan);
 
 PlanPtr make_plan(const PlanSources& sources, const Selection& selection, const std::stop_token& stop = {});
 
+/// The size of that plan's file. It skips the review, which takes most of a plan's time and memory.
+std::uint64_t planned_size(const PlanSources& sources, const Selection& selection, const std::stop_token& stop);
+
 }  // namespace ql
