@@ -23,6 +23,9 @@ unsigned usable_cores();
 /// Lets others go before this thread when every core is busy. On Linux the threads that it starts inherit that.
 void lower_thread_priority();
 
+/// Gives memory that has been freed back to the system, where the allocator would keep it.
+void return_freed_memory();
+
 /// A function of a shared library that then stays loaded; null if either is missing.
 void* library_function(const char* library, const char* function);
 

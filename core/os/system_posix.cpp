@@ -14,6 +14,10 @@
 #include <csignal>
 #include <thread>
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 namespace ql::os {
 namespace {
 
@@ -62,6 +66,12 @@ void lower_thread_priority() {
 #ifdef __linux__
     // Elsewhere this call would apply to the whole process.
     ::setpriority(PRIO_PROCESS, 0, ::getpriority(PRIO_PROCESS, 0) + 5);
+#endif
+}
+
+void return_freed_memory() {
+#ifdef __GLIBC__
+    ::malloc_trim(0);
 #endif
 }
 

@@ -61,6 +61,9 @@ unsigned usable_cores() { return std::max(1U, std::thread::hardware_concurrency(
 
 void lower_thread_priority() { SetThreadPriority(GetCurrentThread(), THREAD_PRIORITY_BELOW_NORMAL); }
 
+/// The heap of Windows does this by itself.
+void return_freed_memory() {}
+
 void* library_function(const char* library, const char* function) {
     // Only the system folder: a download folder may hold a DLL of the same name.
     HMODULE module = LoadLibraryExA(library, nullptr, LOAD_LIBRARY_SEARCH_SYSTEM32);

@@ -2,9 +2,23 @@
 
 #include "core/os/system.h"
 
+#include <chrono>
 #include <mutex>
 
 namespace ql::ui {
+namespace {
+
+void run_and_tidy_up(std::function<void()> task) {
+    const auto started = std::chrono::steady_clock::now();
+    task();
+    task = nullptr;
+
+    // Each thread has a heap of its own, so the program would otherwise grow to the sum of all their peaks.
+    // A short task cannot have used much.
+    if (std::chrono::steady_clock::now() - started > std::chrono::milliseconds(100)) os::return_freed_memory();
+}
+
+}  // namespace
 
 BackgroundThread::~BackgroundThread() {
     {
@@ -23,7 +37,7 @@ void BackgroundThread::post(std::function<void()> task) {
 
     thread_ = std::thread([this] {
         os::lower_thread_priority();
-        while (const std::function<void()> next = next_task()) next();
+        while (std::function<void()> next = next_task()) run_and_tidy_up(std::move(next));
     });
 }
 
