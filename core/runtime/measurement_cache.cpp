@@ -21,11 +21,18 @@ std::optional<ErrorSums> MeasuredLayers::find(std::size_t layer, const Format& f
 void MeasuredLayers::store(std::size_t layer, const Format& format, const Encoding& encoding, const ErrorSums& sums) {
     const std::scoped_lock lock(mutex_);
     by_layer_.at(layer).push_back({&format, encoding.scales, encoding.rotation, sums});
+    empty_ = false;
 }
 
 void MeasuredLayers::clear() {
     const std::scoped_lock lock(mutex_);
     for (std::vector<Entry>& entries : by_layer_) entries.clear();
+    empty_ = true;
+}
+
+bool MeasuredLayers::empty() const {
+    const std::scoped_lock lock(mutex_);
+    return empty_;
 }
 
 std::shared_ptr<MeasuredLayers> MeasurementCache::of(const Checkpoint& checkpoint) {

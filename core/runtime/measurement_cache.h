@@ -16,6 +16,7 @@ public:
     std::optional<ErrorSums> find(std::size_t layer, const Format& format, const Encoding& encoding) const;
     void store(std::size_t layer, const Format& format, const Encoding& encoding, const ErrorSums& sums);
     void clear();
+    bool empty() const;
 
 private:
     struct Entry {
@@ -27,6 +28,7 @@ private:
 
     mutable std::mutex mutex_;
     std::vector<std::vector<Entry>> by_layer_;
+    bool empty_ = true;
 };
 
 /// Spares later jobs the measuring that earlier ones did. It holds no file open. Any thread may use it.

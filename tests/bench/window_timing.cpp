@@ -24,6 +24,9 @@ double milliseconds(const std::function<void()>& action) {
 }
 
 double longest_stall(const std::function<void()>& action) {
+    // What came before must have been painted.
+    pause(100);
+
     QTimer beat;
     QElapsedTimer clock;
     qint64 longest = 0;

@@ -18,13 +18,24 @@ double sort_number(const Cell& cell) {
     return std::isnan(number) ? std::numeric_limits<double>::infinity() : number;
 }
 
-bool cell_less(const Cell& a, const Cell& b) {
-    const auto* first = std::get_if<std::string>(&a);
-    const auto* second = std::get_if<std::string>(&b);
-    // Most texts of a column are equal, which is far quicker to see than their order.
-    if (first != nullptr && second != nullptr) return *first != *second && natural_less(*first, *second);
-    if (first != nullptr || second != nullptr) return second != nullptr;
-    return sort_number(a) < sort_number(b);
+/// A number for each row that sorts as its cell does. Comparing the cells themselves would stall the window.
+std::vector<double> sort_keys(const Rows& rows, std::size_t column) {
+    std::unordered_map<std::string_view, double> ranks;
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+        if (const auto* text = std::get_if<std::string>(&rows.at(row)[column])) ranks[*text];
+    }
+    std::vector<std::string_view> texts;
+    for (const auto& [text, rank] : ranks) texts.push_back(text);
+    std::ranges::sort(texts, natural_less);
+    for (std::size_t rank = 0; rank < texts.size(); ++rank) ranks[texts[rank]] = static_cast<double>(rank);
+
+    std::vector<double> keys;
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+        const Cell& cell = rows.at(row)[column];
+        const auto* text = std::get_if<std::string>(&cell);
+        keys.push_back(text != nullptr ? ranks[*text] : sort_number(cell));
+    }
+    return keys;
 }
 
 int alignment_of(CellKind kind) {
@@ -119,9 +130,8 @@ void TableModel::sort_rows() {
     std::iota(sorted_.begin(), sorted_.end(), std::size_t{0});
     const bool descending = sort_order_ == Qt::DescendingOrder;
     if (sort_column_ > 0 && sort_column_ < columnCount()) {
-        std::ranges::stable_sort(sorted_, [&](std::size_t a, std::size_t b) {
-            return cell_less(cell(descending ? b : a, sort_column_), cell(descending ? a : b, sort_column_));
-        });
+        const std::vector<double> keys = sort_keys(rows_, sources_[sort_column_]);
+        std::ranges::stable_sort(sorted_, {}, [&](std::size_t row) { return descending ? -keys[row] : keys[row]; });
     } else if (descending) {
         std::ranges::reverse(sorted_);
     }
@@ -168,7 +178,7 @@ void TableModel::summarise() {
             if (group == 0) continue;
             Cell& total = nodes_[group].summary[source];
             if (kind == CellKind::Bytes) total = static_cast<std::uint64_t>(cell_number(total).value_or(0) + *number);
-            else if (cell_less(total, value)) total = value;
+            else if (sort_number(total) < sort_number(value)) total = value;
         }
     }
 }
@@ -287,7 +297,9 @@ QVariant TableModel::data(const QModelIndex& index, int role) const {
 
 QVariant TableModel::headerData(int section, Qt::Orientation orientation, int role) const {
     if (orientation != Qt::Horizontal || section < 0 || section >= columnCount()) return {};
-    if (role == Qt::DisplayRole) return qt(columns_[section].title);
+    // A title at the right edge of its column would touch the next one.
+    if (role == Qt::DisplayRole)
+        return qt(columns_[section].title + (columns_[section].kind == CellKind::Text ? "" : " "));
     if (role == Qt::TextAlignmentRole) return alignment_of(columns_[section].kind);
     return {};
 }

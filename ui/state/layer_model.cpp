@@ -69,7 +69,7 @@ void LayerModel::show_file(Listing listing) {
     planned_.clear();
     analyses_.clear();
     rows_.replace(std::move(listing.table));
-    show_errors(true);
+    if (measured_ && !measured_->empty()) show_errors(true);
     emit preview_changed();
 }
 

@@ -11,11 +11,16 @@ namespace {
 
 constexpr std::size_t kBins = 121;
 constexpr double kLowestCount = 0.4;
+/// More take too long to draw, and merge into a cloud anyway.
+constexpr int kMostSmoothDots = 2000;
 
 void style_graph(QCPGraph* graph, Series::Style style, const QColor& colour, const QPalette& palette) {
     graph->setPen(QPen(colour, 1));
     if (style == Series::Style::Steps) {
         graph->setLineStyle(QCPGraph::lsStepCenter);
+        // Steps have no slopes to smooth, and smoothing takes most of the time of drawing them.
+        graph->setAntialiased(false);
+        graph->setAntialiasedFill(false);
         graph->setBrush(QColor(colour.red(), colour.green(), colour.blue(), 42));
     } else if (style == Series::Style::Guide) {
         graph->setPen(QPen(palette.color(QPalette::PlaceholderText), 1, Qt::DashLine));
@@ -25,6 +30,7 @@ void style_graph(QCPGraph* graph, Series::Style style, const QColor& colour, con
         graph->setScatterStyle(
             mark ? QCPScatterStyle(QCPScatterStyle::ssCircle, QPen(palette.color(QPalette::Text), 2), Qt::NoBrush, 11)
                  : QCPScatterStyle(QCPScatterStyle::ssDisc, colour, 4));
+        graph->setAntialiasedScatters(graph->dataCount() < kMostSmoothDots);
     }
 }
 
@@ -38,6 +44,9 @@ Plot::Plot(const QString& name) : plot_(new QCustomPlot) {
     setFocusPolicy(Qt::StrongFocus);
     plot_->setFocusProxy(this);
     plot_->setLocale(QLocale::c());
+    // Otherwise this layer, which stays empty, has a second picture of the plot's whole size.
+    plot_->layer("overlay")->setMode(QCPLayer::lmLogical);
+    plot_->setPlottingHint(QCP::phFastPolylines);
     plot_->setInteractions(QCP::iRangeDrag | QCP::iRangeZoom);
     plot_->axisRect()->setRangeDrag(Qt::Horizontal);
     plot_->axisRect()->setRangeZoom(Qt::Horizontal);
@@ -64,6 +73,14 @@ Plot::Plot(const QString& name) : plot_(new QCustomPlot) {
     connect(addAction("Reset zoom"), &QAction::triggered, this, &Plot::reset_view);
 
     recolour();
+}
+
+void Plot::replot() {
+    if (isVisible()) plot_->replot(QCustomPlot::rpQueuedReplot);
+}
+
+void Plot::showEvent(QShowEvent* /*event*/) {
+    if (!series_.empty()) replot();
 }
 
 void Plot::show_nothing(const QString& next_step) {
@@ -155,7 +172,7 @@ void Plot::draw() {
     auto ticker = QSharedPointer<QCPAxisTickerFixed>::create();
     ticker->setScaleStrategy(QCPAxisTickerFixed::ssMultiples);
     plot_->xAxis->setTicker(axes_.whole_x ? ticker : QSharedPointer<QCPAxisTicker>::create());
-    plot_->replot(QCustomPlot::rpQueuedReplot);
+    replot();
 }
 
 void Plot::recolour() {
@@ -249,7 +266,7 @@ void Plot::keyPressEvent(QKeyEvent* event) {
         case Qt::Key_Home: reset_view(); break;
         default: QWidget::keyPressEvent(event); return;
     }
-    plot_->replot(QCustomPlot::rpQueuedReplot);
+    replot();
 }
 
 }  // namespace ql::ui

@@ -52,11 +52,14 @@ signals:
 protected:
     void changeEvent(QEvent* event) override;
     void paintEvent(QPaintEvent* event) override;
+    void showEvent(QShowEvent* event) override;
     void keyPressEvent(QKeyEvent* event) override;
 
 private:
     void rebin();
     void draw();
+    /// A hidden plot waits until it is shown.
+    void replot();
     void recolour();
     void reset_view();
     std::optional<std::pair<std::size_t, std::size_t>> nearest_point(QPoint position) const;

@@ -15,27 +15,35 @@
 namespace ql::ui {
 namespace {
 
+/// Draws the text itself, since the style lays each cell's text out three times over.
 class BarDelegate : public QStyledItemDelegate {
 public:
     using QStyledItemDelegate::QStyledItemDelegate;
 
     void paint(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const override {
-        QStyledItemDelegate::paint(painter, option, index);
-        const double share = index.data(TableModel::kBarRole).toDouble();
-        if (share <= 0) return;
-        QColor colour =
-            option.state.testFlag(QStyle::State_Selected) ? QColor(Qt::white) : series_colour(0, option.palette);
-        colour.setAlphaF(0.27F);
-        QRectF bar = option.rect.adjusted(2, 3, -2, -3);
-        bar.setWidth(bar.width() * share);
-        painter->fillRect(bar, colour);
-    }
+        const bool selected = option.state.testFlag(QStyle::State_Selected);
+        if (selected) painter->fillRect(option.rect, option.palette.highlight());
 
-    void initStyleOption(QStyleOptionViewItem* option, const QModelIndex& index) const override {
-        QStyledItemDelegate::initStyleOption(option, index);
+        if (const double share = index.data(TableModel::kBarRole).toDouble(); share > 0) {
+            QColor colour = selected ? QColor(Qt::white) : series_colour(0, option.palette);
+            colour.setAlphaF(0.27F);
+            QRectF bar = option.rect.adjusted(2, 3, -2, -3);
+            bar.setWidth(bar.width() * share);
+            painter->fillRect(bar, colour);
+        }
+
+        const QString text = index.data().toString();
+        if (text.isEmpty()) return;
+        const QVariant own_colour = index.data(Qt::ForegroundRole);
+        const QBrush plain = own_colour.isValid() ? own_colour.value<QBrush>() : option.palette.text();
+        painter->setPen((selected ? option.palette.highlightedText() : plain).color());
+        painter->setFont(option.font);
+
         // Names differ at both ends. A number must not run into the text of the next column.
-        option->textElideMode = index.column() == 0 ? Qt::ElideMiddle : Qt::ElideRight;
-        if (option->displayAlignment.testFlag(Qt::AlignRight)) option->text += ' ';
+        const Qt::TextElideMode elision = index.column() == 0 ? Qt::ElideMiddle : Qt::ElideRight;
+        const QRect room = option.rect.adjusted(3, 0, -6, 0);
+        painter->drawText(room, index.data(Qt::TextAlignmentRole).toInt() | Qt::TextSingleLine,
+                          option.fontMetrics.elidedText(text, elision, room.width()));
     }
 
     QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex& index) const override {
