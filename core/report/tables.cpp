@@ -184,14 +184,15 @@ std::vector<std::string> plan_requirements(const Plan& plan) {
     const Compatibility& needs = plan.compatibility;
     if (needs.formats.empty()) return {};
 
-    std::vector<std::string> lines;
-    for (const Format& format : all_formats()) {
-        if (std::ranges::find(needs.formats, &format) == needs.formats.end()) continue;
-        if (needs.formats.size() == 1) lines.push_back(fmt::format("Native on {}.", format.native_gpus));
-        else lines.push_back(fmt::format("{} is native on {}.", format.name, format.native_gpus));
+    std::map<std::string_view, std::vector<std::string>> formats_by_cards;
+    for (const Format* format : needs.formats) formats_by_cards[format->native_gpus].emplace_back(format->name);
+
+    const std::string_view as = needs.version == kUnreleased ? "as " : "";
+    std::vector<std::string> lines{fmt::format("Needs ComfyUI {}{}.", as, needs.version.text())};
+    for (const auto& [cards, names] : formats_by_cards) {
+        if (formats_by_cards.size() == 1) lines.push_back(fmt::format("Native on {}.", cards));
+        else lines.push_back(fmt::format("{}: native on {}.", join(names, ", "), cards));
     }
-    lines.push_back(
-        fmt::format("Needs ComfyUI {}{}.", needs.version == kUnreleased ? "as " : "", needs.version.text()));
     return lines;
 }
 

@@ -87,12 +87,12 @@ TEST_CASE("a plan knows what its own file needs, markers and mixes included") {
     Folder folder;
     const CheckpointPtr source = six_matrices().save(folder);
     Selection selection = everything("fp8");
-    CHECK(plan_requirements(*make_plan(source, selection)).back() == "Needs ComfyUI 0.4.0.");
+    CHECK(plan_requirements(*make_plan(source, selection)).front() == "Needs ComfyUI 0.4.0.");
 
     selection.pins["blocks.2.q"] = Pin::parse("w4a8");
     const std::string mixed = join(plan_requirements(*make_plan(source, selection)), " ");
-    CHECK_HOLDS(mixed, "fp8 is native on");
-    CHECK_HOLDS(mixed, "w4a8 is native on");
+    CHECK_HOLDS(mixed, "fp8: native on");
+    CHECK_HOLDS(mixed, "w4a8: native on");
     CHECK_HOLDS(mixed, format_named("w4a8").comfy.since.text());
     CHECK(plan_requirements(*make_plan(source, everything("fp16"))).empty());
 }

@@ -22,6 +22,11 @@ void use_recipe(ConvertRequest& request, const std::string& name) {
     request.goal = {};
 }
 
+std::string description_of(const Format& format) {
+    if (format.dense()) return fmt::format("{}.", format.summary);
+    return fmt::format("{}. Usual error {:.1f}%.", format.summary, 100 * format.usual_error);
+}
+
 void show_patterns(QLineEdit* edit, const std::vector<std::string>& patterns) {
     // Setting the same text would move the cursor.
     const QString text = qt(join(patterns, "|"));
@@ -51,7 +56,8 @@ OptionsPanel::OptionsPanel(Session& session)
     form->addRow("Family", family_);
     form->addRow("&Recipe", recipe_);
     form->addRow("F&ormat", format_);
-    form->addRow(format_hint_);
+    // Directly in the form, a wrapped label gets too little height.
+    form->addRow(column({format_hint_}));
     form->addRow("&Scales", scales_);
     form->addRow("&Group", group_);
     form->addRow("&Markers", markers_);
@@ -185,11 +191,7 @@ void OptionsPanel::draw_format() {
         return;
     }
     std::vector<std::string> lines = planned->requirements;
-    if (mixed) lines.insert(lines.begin(), "Each layer has the format that the fit gave it.");
-    else if (format->dense()) lines.insert(lines.begin(), fmt::format("{}.", format->summary));
-    else
-        lines.insert(lines.begin(),
-                     fmt::format("{}. Usual error {:.1f}%.", format->summary, 100 * format->usual_error));
+    if (!mixed) lines.insert(lines.begin(), description_of(*format));
     format_hint_->setText(qt(join(lines, "\n")));
 
     // An option that is set stays usable, since it may still bear on pinned layers.
