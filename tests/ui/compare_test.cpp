@@ -44,11 +44,14 @@ void WindowTest::a_finished_comparison_leaves_the_selection() {
     const Path other = converted(*folder_, Checkpoint::open(source_), {})->path();
     user_->open(source_);
     user_->choose("Device", "Held");
+    user_->press("Ctrl+T");
     user_->drop({source_, other});
-    user_->click_row("Comparison", "norm");
+    user_->click_row("Comparison", "blocks.2");
     held_->open();
     user_->wait_for_text("Verdict", "1 identical, 6 different");
-    QCOMPARE(user_->window().session().selection().current(), "norm");
+    QCOMPARE(join(user_->window().session().selection().names(), " "), "blocks.2.attn blocks.2.mlp");
+    // The results have rewritten the rows, and the groups must still be found.
+    QCOMPARE(user_->table("Comparison").index_named("blocks.10").row(), 2);
 }
 
 void WindowTest::heat_maps_lead_to_the_worst_weight() {

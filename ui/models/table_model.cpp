@@ -148,11 +148,11 @@ void TableModel::build_nodes() {
     node_of_row_.assign(rows_.size(), 0);
     node_of_block_.clear();
     for (const std::size_t row : visible_) {
-        const std::string_view block = grouped_ ? rows_.block(row) : std::string_view();
+        const std::string block(grouped_ ? rows_.block(row) : std::string_view());
         if (!block.empty() && !node_of_block_.contains(block)) {
             node_of_block_[block] = add_node(0, std::nullopt);
             nodes_.back().summary = Row(rows_.columns().size());
-            nodes_.back().summary[0] = std::string(block);
+            nodes_.back().summary[0] = block;
         }
         node_of_row_[row] = add_node(block.empty() ? 0 : node_of_block_[block], row);
     }

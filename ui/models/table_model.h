@@ -97,7 +97,7 @@ private:
     std::vector<std::size_t> visible_;
     std::vector<Node> nodes_;
     std::vector<std::size_t> node_of_row_;
-    std::unordered_map<std::string_view, std::size_t> node_of_block_;
+    std::unordered_map<std::string, std::size_t> node_of_block_;
     std::vector<double> largest_;
 };
 

@@ -174,7 +174,7 @@ void ComparePage::set_files(const Source& reference, const Source& candidate) {
             if (same_formats)
                 table_->view().show_columns({"name", "state", "rel_l2", "cosine", "codes_equal", "scales_equal"});
             table_->view().fit_columns();
-            if (!rows_->find(session_.selection().current())) step_to_difference(1);
+            if (isVisible() && session_.selection().names().empty()) step_to_difference(1);
         });
 }
 

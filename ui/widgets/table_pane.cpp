@@ -149,7 +149,8 @@ void TablePane::remember_top_row() {
     const QModelIndex top = view_->indexAt({0, 0});
     const bool scrolled = top.isValid() && view_->verticalScrollBar()->value() > 0;
     top_row_ = scrolled ? model().name_at(top) : "";
-    if (scrolled && !model().index_named(top_row_).isValid()) top_row_ = model().name_at(top.parent());
+    if (scrolled && top.parent().isValid() && !model().index_named(top_row_).isValid())
+        top_row_ = model().name_at(top.parent());
 }
 
 void TablePane::showEvent(QShowEvent* /*event*/) { catch_up(); }

@@ -3,6 +3,7 @@
 #include "ui/text.h"
 #include "ui/widgets/parts.h"
 
+#include <QAccessible>
 #include <QApplication>
 #include <QClipboard>
 #include <QHeaderView>
@@ -129,9 +130,10 @@ void TableView::share_width() {
     for (int column = 0; column < std::ssize(widths); ++column) setColumnWidth(column, widths[column]);
 }
 
-/// Qt would work out the place of each changed row, of which there can be thousands.
-void TableView::dataChanged(const QModelIndex& /*first*/, const QModelIndex& /*last*/, const QList<int>& /*roles*/) {
-    viewport()->update();
+/// Qt would work out the place of each changed row, of which there can be thousands. Only a screen reader needs that.
+void TableView::dataChanged(const QModelIndex& first, const QModelIndex& last, const QList<int>& roles) {
+    if (QAccessible::isActive()) QTreeView::dataChanged(first, last, roles);
+    else viewport()->update();
 }
 
 void TableView::resizeEvent(QResizeEvent* event) {
