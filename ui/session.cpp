@@ -193,13 +193,17 @@ BackgroundJob& Session::idle_job(std::list<BackgroundJob>& jobs) {
     return jobs.back();
 }
 
-void Session::save(const Path& path, std::function<std::string(const JobContext&)> text) {
+void Session::save(const SaveTarget& target, std::function<std::string(const JobContext&)> text) {
     idle_job(saving_).start(
         {.measurements = measurements_},
-        [path, text = std::move(text)](const JobContext& context) {
-            require_report_path(path);
-            write_report_file(path, text(context));
-            return path;
+        [target, text = std::move(text)](const JobContext& context) {
+            require_report_path(target.path);
+            const std::string content = text(context);
+            // A receipt takes minutes, in which another file may have come there.
+            require_writable(
+                {.path = target.path, .replace = target.replaces.has_value(), .replace_only = target.replaces});
+            write_report_file(target.path, content);
+            return target.path;
         },
         [this](const Path& written) { emit noticed({Tone::Good, "Saved " + shown(to_text(written))}); });
 }

@@ -24,6 +24,12 @@ struct Notice {
     Offers offers{};
 };
 
+/// A file to write, and the one there that the user agreed to replace.
+struct SaveTarget {
+    Path path;
+    std::optional<os::FileState> replaces{};
+};
+
 /// What the pages share: the open checkpoint, its layers, the selection, the device, the draft and the queue. It has no
 /// widget.
 class Session : public QObject {
@@ -68,7 +74,7 @@ public:
     void report(const Error& error);
     void report_fallback(const DeviceUse& device);
     /// Writes a report in the background, never over a checkpoint. `text` captures by value.
-    void save(const Path& path, std::function<std::string(const JobContext&)> text);
+    void save(const SaveTarget& target, std::function<std::string(const JobContext&)> text);
     /// Finds out in the background what lies at the path. `then` may open a dialog.
     void look_up(const Path& path, std::function<void(const std::optional<os::FileState>&)> then);
     /// Conversions, repairs and reports not yet written.

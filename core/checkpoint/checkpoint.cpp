@@ -72,12 +72,11 @@ std::vector<os::FileId> Checkpoint::file_ids() const {
 }
 
 std::string Checkpoint::fingerprint() const {
-    // Some drives give all files one id, and keep times only to two seconds, so the names count too.
+    // A file's id is left out, since some drives give it a new one whenever it is opened anew.
     std::string text = name();
     for (const Shard& shard : shards_) {
         const os::FileState& state = shard.file->opened_as();
-        text += fmt::format("\n{} {} {} {} {}", shard.file->name(), state.id.volume, state.id.index, state.size,
-                            state.modified);
+        text += fmt::format("\n{} {} {}", shard.file->name(), state.size, state.modified);
     }
     return text;
 }

@@ -69,10 +69,11 @@ void require_writable(const Destination& destination) {
         fail(ErrorCode::Refused, "{} is the same file as a source of this job, or a shard of one; choose another name",
              to_text(path));
     }
-    if (!os::state_of(path)) return;
+    const auto found = os::state_of(path);
+    if (!found) return;
     if (!fs::is_regular_file(path, ignored))
         fail(ErrorCode::Refused, "{} is not a regular file; choose another name", to_text(path));
-    if (!destination.replace) fail_exists(path);
+    if (!destination.replace || (destination.replace_only && destination.replace_only != found)) fail_exists(path);
 }
 
 std::optional<std::uint64_t> free_space(const Path& path) {

@@ -15,7 +15,8 @@ struct ConvertOptions {
     bool verify = false;
     /// Files besides the source that the destination may not be.
     std::vector<os::FileId> protect{};
-    bool scan = true;  ///< Stop at damage in the quantized layers that are decoded.
+    bool scan = true;                             ///< Stop at damage in the quantized layers that are decoded.
+    std::optional<os::FileState> replace_only{};  ///< See Destination.
 };
 
 struct Interval {

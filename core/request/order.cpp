@@ -1,6 +1,5 @@
 #include "core/request/order.h"
 
-#include "core/container/output_file.h"
 #include "core/report/documents.h"
 
 namespace ql {
@@ -23,6 +22,10 @@ PreparedConversion prepare_order(const Order& order, const JobContext& context, 
     PreparedRepair prepared = prepare(request, context);
     outline.repairs = std::move(prepared.repair.changes);
     outline.remaining_faults = std::move(prepared.repair.remaining);
+    if (request.assume.format != nullptr) {
+        prepared.writing.warnings.emplace_back(
+            "a wrong assumption gives noise that no check can see, so compare the copy with the original");
+    }
     return std::move(prepared.writing);
 }
 
@@ -52,7 +55,7 @@ OrderSummary carry_out(const Order& order, const JobContext& context,
     OrderOutline outline{.destination = order.destination(), .found_there = os::state_of(order.destination())};
     if (on_outline) on_outline(outline);
 
-    const PreparedConversion conversion = prepare_order(order, context, outline);
+    PreparedConversion conversion = prepare_order(order, context, outline);
     const Plan& plan = *conversion.plan;
     outline.destination = conversion.request.destination;
     outline.found_there = os::state_of(outline.destination);
@@ -69,10 +72,17 @@ OrderSummary carry_out(const Order& order, const JobContext& context,
              "at the plan again",
              plan.source->name(), to_text(outline.destination.filename()));
     }
-    // Preparing can take minutes, in which another file may have taken the place of the one agreed to.
-    if (!may_replace(order)) require_writable({outline.destination});
 
-    OrderSummary summary{.outline = outline, .result = run(conversion, context).result.value()};
+    OrderSummary summary{.outline = outline};
+    conversion.options.replace_only = order.replaces;
+    try {
+        summary.result = run(conversion, context).result.value();
+    } catch (const Error& error) {
+        // A file has taken the name while the job ran, and it is that one which a retry would replace.
+        if (error.code() == ErrorCode::Exists) outline.found_there = os::state_of(outline.destination);
+        if (on_outline) on_outline(outline);
+        throw;
+    }
     summary.errors = error_summary(summary.result);
     summary.result.plan = nullptr;
     summary.written = os::state_of(outline.destination);

@@ -312,7 +312,8 @@ void WindowTest::findings_lead_to_their_remedies() {
     user_->choose("Format to assume", "int8-convrot");
     user_->answer_file_dialog({*folder_ / "mended.safetensors"});
     user_->click("Repair");
-    user_->wait_for_text("Changes", "A wrong assumption gives noise");
+    user_->wait_for_text("Changes", "a wrong assumption gives noise");
+    user_->wait_for_job_status("with 1 warning");
     user_->wait_for_queue();
 
     const Path stray = *folder_ / "stray.safetensors";

@@ -88,6 +88,23 @@ void StateTest::a_retry_takes_the_row_of_its_job() {
     QCOMPARE(notices_.back().tone, ui::Tone::Warning);
 }
 
+void StateTest::a_file_that_arrives_mid_job_is_spared() {
+    const Path taken = *folder_ / "taken.sft";
+    write_bytes(taken, "agreed to");
+    Order order = order_for("taken.sft");
+    order.replaces = os::state_of(taken);
+    session_->queue().add(order, {.backend = held_});
+    wait_for("the job", [&] { return held_->holding(); });
+    write_bytes(taken, "a download that came later");
+    held_->open();
+    wait_for_queue();
+    QCOMPARE(read_bytes(taken), "a download that came later");
+
+    ui::Offer(notices_.back().offers.at(0)).action();
+    wait_for_queue();
+    QCOMPARE(states_of(session_->queue()), std::vector{JobState::Done});
+}
+
 void StateTest::a_job_tells_the_warnings_that_nobody_saw() {
     Order seen = order_for("seen.sft");
     seen.plan_digest = digest_of(*make_plan(Checkpoint::open(source_), {}));

@@ -21,6 +21,7 @@ private slots:
     void the_queue_goes_on_past_failures_and_cancels();
     void only_the_running_job_holds_files_open();
     void a_retry_takes_the_row_of_its_job();
+    void a_file_that_arrives_mid_job_is_spared();
     void a_job_tells_the_warnings_that_nobody_saw();
 
     void the_session_remembers_whole_sources();

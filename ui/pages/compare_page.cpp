@@ -266,7 +266,7 @@ void ComparePage::export_html() {
         return;
     }
     const auto save = [this, comparison = shared_for_window(comparison_)](const SaveTarget& target) {
-        session_.save(target.path, [comparison](const JobContext&) { return comparison_html(*comparison); });
+        session_.save(target, [comparison](const JobContext&) { return comparison_html(*comparison); });
     };
     Dialogs(session_, this).ask_target("Export the comparison", "comparison.html", {"Web page (*.html)"}, save);
 }

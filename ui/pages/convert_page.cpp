@@ -111,7 +111,7 @@ void ConvertPage::save_recipe() {
     // Planned afresh, since there may be no plan yet for the last edit.
     const ConvertRequest request{.input = draft_.request().input, .goal = draft_.request().goal, .dry_run = true};
     const auto save = [this, request](const SaveTarget& target) {
-        session_.save(target.path, [request](const JobContext& context) {
+        session_.save(target, [request](const JobContext& context) {
             return recipe_text(prepare(request, context).plan->recipe);
         });
     };

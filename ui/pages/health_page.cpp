@@ -18,14 +18,13 @@ Tone tone_of(Severity severity) {
     return severity == Severity::Warning ? Tone::Warning : Tone::Info;
 }
 
-QWidget* changes_card(const OrderOutline& repair, bool assumed) {
+QWidget* changes_card(const OrderOutline& repair) {
     QStringList lines;
     for (const Change& change : repair.repairs) lines << shown(change.text());
-    if (assumed)
-        lines << "A wrong assumption gives noise that no check can see, so compare the copy with the original.";
+    for (const std::string& warning : repair.warnings) lines << "Warning: " + shown(warning);
     for (const Finding& fault : repair.remaining_faults) lines << "Not repaired: " + shown(fault.message);
 
-    Tone tone = assumed ? Tone::Warning : Tone::Good;
+    Tone tone = repair.warnings.empty() ? Tone::Good : Tone::Warning;
     QString title = "Changes in " + file_name(repair.destination);
     if (!repair.remaining_faults.empty()) {
         tone = Tone::Error;
@@ -147,7 +146,7 @@ void HealthPage::repair() {
 void HealthPage::show_repair(const ConversionQueue::Entry& job) {
     const auto* request = std::get_if<RepairRequest>(&job.order.request);
     if (request == nullptr || job.state != ConversionQueue::State::Done || request->source != session_.source()) return;
-    cards_->insertWidget(0, changes_card(job.outline, request->assume.format != nullptr));
+    cards_->insertWidget(0, changes_card(job.outline));
 }
 
 void HealthPage::point_to_assumption() {
@@ -162,7 +161,7 @@ void HealthPage::export_findings() {
     if (!session_.checkpoint()) return;
     const auto save = [this, report = report_](const SaveTarget& target) {
         const bool json = lower_case(to_text(target.path.extension())) == ".json";
-        session_.save(target.path, [report, json](const JobContext&) {
+        session_.save(target, [report, json](const JobContext&) {
             return json ? check_json(report) : to_csv(findings_table(report));
         });
     };

@@ -116,7 +116,7 @@ QWidget* QueuePanel::make_actions(const Entry& entry) {
 void QueuePanel::save_receipt(const Entry& entry) {
     const auto save = [this, order = entry.order, summary = entry.summary](const SaveTarget& target) {
         emit session_.noticed({Tone::Info, "Hashing both files for the receipt…"});
-        session_.save(target.path,
+        session_.save(target,
                       [order, summary](const JobContext& context) { return receipt_for(order, *summary, context); });
     };
     const Path suggestion = Path(entry.outline.destination).replace_extension(".receipt.json");

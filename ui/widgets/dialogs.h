@@ -8,12 +8,6 @@
 
 namespace ql::ui {
 
-/// A file to write, and the one there that the user agreed to replace.
-struct SaveTarget {
-    Path path;
-    std::optional<os::FileState> replaces{};
-};
-
 /// The few modal questions. File dialogs start where the last one ended.
 class Dialogs {
 public:

@@ -47,7 +47,7 @@ std::string picture_bytes(QWidget& widget, bool as_pdf) {
 void export_table(Session& session, TableView& view) {
     const auto save = [&session,
                        table = shared_for_window(view.table_model().visible_table())](const SaveTarget& target) {
-        session.save(target.path, [table, json = has_extension(target.path, ".json")](const JobContext&) {
+        session.save(target, [table, json = has_extension(target.path, ".json")](const JobContext&) {
             return json ? to_json_text(*table) : to_csv(*table);
         });
     };
@@ -57,8 +57,9 @@ void export_table(Session& session, TableView& view) {
 
 void export_picture(Session& session, QWidget& widget) {
     const auto save = [&session, &widget](const SaveTarget& target) {
-        session.save(target.path, [bytes = picture_bytes(widget, has_extension(target.path, ".pdf"))](
-                                      const JobContext&) { return bytes; });
+        session.save(target, [bytes = picture_bytes(widget, has_extension(target.path, ".pdf"))](const JobContext&) {
+            return bytes;
+        });
     };
     Dialogs(session, &widget)
         .ask_target("Export the picture", suggestion_for(widget), {"PNG picture (*.png)", "PDF (*.pdf)"}, save);
