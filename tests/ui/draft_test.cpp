@@ -59,6 +59,25 @@ void StateTest::a_fit_is_a_goal_that_outlasts_pins_and_options() {
     QVERIFY(!draft.order() && draft.curve().front().bytes > 400'000);
 }
 
+void StateTest::a_later_choice_ends_a_fit_that_is_still_measuring() {
+    open(source_);
+    session_->set_device("cuda:0");
+    ui::ConversionDraft& draft = session_->draft();
+    draft.start_fit();
+    draft.pin({"blocks.0.attn"}, Pin{});
+    QVERIFY(draft.measuring().running());
+    draft.edit("format", [](ConvertRequest& request) { request.input.selection.format = &format_named("fp8"); });
+    QVERIFY(!draft.measuring().running());
+
+    draft.start_fit();
+    draft.set(draft.request(), "preset");
+    QVERIFY(!draft.measuring().running());
+
+    draft.start_fit();
+    draft.history().undo();
+    QVERIFY(!draft.measuring().running());
+}
+
 void StateTest::an_outdated_plan_is_never_offered() {
     open(source_);
     ui::ConversionDraft& draft = session_->draft();

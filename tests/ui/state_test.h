@@ -29,6 +29,7 @@ private slots:
 
     void a_whole_request_is_set_and_undone_in_one_step();
     void a_fit_is_a_goal_that_outlasts_pins_and_options();
+    void a_later_choice_ends_a_fit_that_is_still_measuring();
     void an_outdated_plan_is_never_offered();
     void a_block_is_pinned_by_its_matrices();
     void another_source_keeps_only_the_options();

@@ -94,7 +94,7 @@ void OptionsPanel::fill_controls() {
         edit->setPlaceholderText("Regular expression");
         edit->setClearButtonEnabled(true);
     }
-    format_->setPlaceholderText("Fitted mix");
+    scales_->setPlaceholderText("As the recipe says");
 }
 
 void OptionsPanel::bind_controls() {
@@ -178,13 +178,15 @@ void OptionsPanel::draw_format() {
     const bool mixed = !request.goal.empty();
 
     const Format* format = planned != nullptr ? planned->plan->recipe.format : selection.format;
-    if (mixed) format_->setCurrentIndex(-1);
-    else if (format != nullptr) choose_value(format_, format->name);
+    format_->setPlaceholderText(mixed ? "Fitted mix" : "As the recipe says");
+    if (mixed || format == nullptr) format_->setCurrentIndex(-1);
+    else choose_value(format_, format->name);
     format_->setEnabled(request.input.like.empty());
 
     if (planned != nullptr) choose_value(scales_, scale_mode_name(planned->plan->recipe.scales));
     else if (selection.scales || !names_recipe_file(selection.recipe))
         choose_value(scales_, scale_mode_name(selection.scales.value_or(ScaleMode::Standard)));
+    else scales_->setCurrentIndex(-1);
 
     if (planned == nullptr) {
         if (draft_.planning_failure() || !session_.checkpoint()) format_hint_->clear();

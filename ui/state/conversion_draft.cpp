@@ -55,23 +55,26 @@ std::vector<FitTable::Point> thinned(const std::vector<FitTable::Point>& curve) 
 
 class ConversionDraft::Change : public QUndoCommand {
 public:
-    Change(ConversionDraft& draft, ConvertRequest after, const QString& what, Gesture gesture)
-        : QUndoCommand(what), draft_(draft), before_(draft.request_), after_(std::move(after)), gesture_(gesture) {}
+    Change(ConversionDraft& draft, ConvertRequest request, const QString& what, Gesture gesture)
+        : QUndoCommand(what), draft_(draft), other_(std::move(request)), gesture_(gesture) {}
 
-    void redo() override { draft_.adopt(after_); }
-    void undo() override { draft_.adopt(before_); }
+    void redo() override { draft_.adopt(std::exchange(other_, draft_.request_)); }
+
+    void undo() override {
+        draft_.seeking_goal_ = false;
+        redo();
+    }
+
     int id() const override { return gesture_ == Gesture::None ? -1 : static_cast<int>(gesture_); }
 
-    bool mergeWith(const QUndoCommand* next) override {
-        after_ = dynamic_cast<const Change&>(*next).after_;
-        setObsolete(after_ == before_);
+    bool mergeWith(const QUndoCommand* /*next*/) override {
+        setObsolete(other_ == draft_.request_);
         return true;
     }
 
 private:
     ConversionDraft& draft_;
-    ConvertRequest before_;
-    ConvertRequest after_;
+    ConvertRequest other_;  ///< The request on the other side of this step.
     Gesture gesture_;
 };
 
@@ -100,21 +103,34 @@ void ConversionDraft::use_source(const Source& source, CheckpointPtr checkpoint)
     emit request_changed();
 }
 
-void ConversionDraft::set(ConvertRequest request, const QString& what, Gesture gesture) {
-    request.input.source = request_.input.source;
-    if (request != request_) history_.push(new Change(*this, std::move(request), what, gesture));
+void ConversionDraft::set(ConvertRequest request, const QString& what) {
+    seeking_goal_ = false;
+    record(std::move(request), what, Gesture::None);
+    update_fit();
 }
 
 void ConversionDraft::edit(const QString& what, const std::function<void(ConvertRequest&)>& change, Gesture gesture) {
     ConvertRequest request = request_;
     change(request);
-    set(std::move(request), what, gesture);
+
+    // A fit that is still measuring must not override a choice of formats that came after it.
+    const auto choice_of_formats = [](const PlanRequest& input) {
+        return std::tie(input.selection.format, input.selection.recipe, input.like);
+    };
+    if (choice_of_formats(request.input) != choice_of_formats(request_.input)) seeking_goal_ = false;
+    record(std::move(request), what, gesture);
+}
+
+void ConversionDraft::record(ConvertRequest request, const QString& what, Gesture gesture) {
+    request.input.source = request_.input.source;
+    if (request != request_) history_.push(new Change(*this, std::move(request), what, gesture));
 }
 
 void ConversionDraft::adopt(ConvertRequest request) {
     const bool same_plan = request.input == request_.input && request.goal == request_.goal;
     request_ = std::move(request);
     if (same_plan) {
+        update_fit();
         readiness_.reset();
         emit readiness_changed();
         check_destination();
@@ -184,7 +200,8 @@ void ConversionDraft::update_fit() {
         forget_fit();
         return;
     }
-    if (fit_input_ == request_.input) return;
+    // After a failure, only an edit that plans again measures again.
+    if (fit_input_ == request_.input || failure_) return;
 
     fit_input_ = request_.input;
     fit_table_.reset();
@@ -222,6 +239,7 @@ void ConversionDraft::measuring_failed(const Error& error) {
 
 void ConversionDraft::replan() {
     planning_.cancel();
+    failure_.reset();
     update_fit();
     set_plan(nullptr, std::nullopt);
     // With a goal and no table yet, the planning starts when the measuring ends.

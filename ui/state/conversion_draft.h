@@ -42,7 +42,7 @@ public:
 
     const ConvertRequest& request() const { return request_; }
     /// Replaces the whole request but for its source, as one step to undo. `what` names that step.
-    void set(ConvertRequest request, const QString& what, Gesture gesture = Gesture::None);
+    void set(ConvertRequest request, const QString& what);
     void edit(const QString& what, const std::function<void(ConvertRequest&)>& change, Gesture gesture = Gesture::None);
     QUndoStack& history() { return history_; }
 
@@ -89,6 +89,7 @@ private:
         std::vector<FitTable::Point> curve;
     };
 
+    void record(ConvertRequest request, const QString& what, Gesture gesture);
     void adopt(ConvertRequest request);
     void replan();
     void start_planning();
