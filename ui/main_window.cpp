@@ -82,10 +82,16 @@ void MainWindow::connect_pages() {
     connect(&session_, &Session::noticed, banners_, &BannerArea::show_notice);
     connect(&session_, &Session::checkpoint_changed, this, &MainWindow::show_checkpoint);
     connect(&session_, &Session::devices_changed, this, &MainWindow::show_devices);
-    connect(&session_, &Session::opening_changed, this,
-            [this](bool opening) { setCursor(opening ? Qt::BusyCursor : Qt::ArrowCursor); });
+    connect(&session_, &Session::waiting_changed, this,
+            [this](bool waiting) { setCursor(waiting ? Qt::BusyCursor : Qt::ArrowCursor); });
     connect(&session_, &Session::layers_requested, this, [this] { show_page(inspect_); });
     connect(&session_, &Session::compare_requested, this, &MainWindow::compare);
+    connect(&session_, &Session::open_requested, this, [this](const Source& source) {
+        if (may_leave_draft_for(source)) session_.open(source);
+    });
+    connect(&session_, &Session::edit_requested, this, [this](const ConvertRequest& request) {
+        if (may_leave_draft_for(request.input.source)) session_.edit_conversion(request);
+    });
     connect(&session_, &Session::draft_requested, this, [this] { show_page(convert_); });
     connect(tabs_, &QTabWidget::currentChanged, this, &MainWindow::show_output_panel);
     connect(stack_, &QStackedWidget::currentChanged, this, &MainWindow::show_output_panel);
@@ -106,17 +112,19 @@ void MainWindow::use_chosen_device() {
     session_.settings().set("device", devices_->currentData());
 }
 
-void MainWindow::show_file(const std::string& name, const std::function<void()>& show) {
-    if (session_.checkpoint() && session_.checkpoint()->name() == name) {
-        show();
-        return;
-    }
-    const QString question =
-        "Opening " + file_name(to_path(name)) + " discards the formats that you have set for layers.";
+bool MainWindow::may_leave_draft_for(const Source& source) {
     const ConvertRequest& draft = session_.draft().request();
     const bool has_choices = !draft.input.selection.pins.empty() || !draft.goal.empty();
-    if (has_choices && !dialogs().confirm(question, "Open it", "Stay here")) return;
-    session_.open({to_path(name)}, show);
+    if (!has_choices || source == session_.source()) return true;
+    return dialogs().confirm("Opening " + source_name(source) + " discards your pins and your fit for " +
+                                 source_name(session_.source()) + ".",
+                             "Open it", "Stay here");
+}
+
+void MainWindow::show_file(const std::string& name, const std::function<void()>& show) {
+    const Source source{to_path(name)};
+    if (session_.checkpoint() && session_.checkpoint()->name() == name) show();
+    else if (may_leave_draft_for(source)) session_.open(source, show);
 }
 
 void MainWindow::apply_remedy(const Remedy& remedy) {

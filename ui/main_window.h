@@ -44,6 +44,8 @@ private:
     void show_page(QWidget* page);
     void compare(const Source& reference, const Source& candidate);
     void apply_remedy(const Remedy& remedy);
+    /// Asks if opening that would discard pins or a fit.
+    bool may_leave_draft_for(const Source& source);
     /// Opens the file first unless it is the open one.
     void show_file(const std::string& name, const std::function<void()>& show);
     void use_chosen_device();

@@ -17,7 +17,7 @@ Session::Session() : draft_(settings_.first_request(), [this] { return context()
     connect(&draft_, &ConversionDraft::request_changed, this,
             [this] { settings_.remember(draft_.request().input.selection); });
     report_failures(opening_);
-    connect(&opening_, &BackgroundJob::running_changed, this, &Session::opening_changed);
+    connect(&opening_, &BackgroundJob::running_changed, this, &Session::announce_waiting);
     connect(&poll_timer_, &QTimer::timeout, this, &Session::poll_files);
     connect(&queue_, &ConversionQueue::ended, this, &Session::report_ended);
     poll_timer_.start(700);
@@ -75,7 +75,7 @@ void Session::set_open(const Source& source, LayerModel::Listing listing) {
 void Session::drop_unknown_pins(Pins& pins) {
     std::vector<std::string> unknown;
     for (const auto& [name, pin] : pins) {
-        if (layer_named(*checkpoint_, name) == nullptr) unknown.push_back(name);
+        if (checkpoint_ && layer_named(*checkpoint_, name) == nullptr) unknown.push_back(name);
     }
     if (unknown.empty()) return;
 
@@ -117,18 +117,30 @@ void Session::enqueue(Order order) {
 }
 
 void Session::report_ended(const ConversionQueue::Entry& job) {
-    // The job may have taken up space. If it failed, the cause may be a recipe or a reference that has changed.
-    if (job.state == ConversionQueue::State::Failed) draft_.reread_files();
-    else draft_.check_destination();
-
-    if (job.state == ConversionQueue::State::Failed)
-        emit noticed({Tone::Error, shown(job.failure->what()), offers_for_failed(job)});
+    if (job.state == ConversionQueue::State::Failed) report_failed(job);
+    // The job may have taken up space.
+    draft_.check_destination();
     if (job.state != ConversionQueue::State::Done) return;
 
     report_fallback(job.summary->result.device);
     const QString name = file_name(job.outline.destination);
     if (const auto warnings = job.unseen_warnings(); !warnings.empty())
         emit noticed({Tone::Warning, name + ": " + shown(join(warnings, "; "))});
+}
+
+void Session::report_failed(const ConversionQueue::Entry& job) {
+    QString text = shown(job.failure->what());
+    // Two sources can have one suggested name.
+    for (const ConversionQueue::Entry& other : queue_.entries()) {
+        const bool wrote_it =
+            other.summary && other.summary->written && other.summary->written == job.outline.found_there;
+        if (wrote_it && job.failure->code() == ErrorCode::Exists)
+            text += ". It was just made from " + source_name(other.order.source()) + ".";
+    }
+    emit noticed({Tone::Error, text, offers_for_failed(job)});
+
+    // The cause may be a recipe or a reference that has changed.
+    if (job.failure->code() == ErrorCode::Refused) draft_.reread_files();
 }
 
 /// The job may be about another file than the open one, so its remedies change the job itself.
@@ -143,15 +155,17 @@ Offers Session::offers_for_failed(const ConversionQueue::Entry& job) {
     return offers;
 }
 
-void Session::retry(const ConversionQueue::Entry& job, const Remedy& remedy) {
-    if (!queue_.retry(job.id, remedy)) {
-        emit noticed({Tone::Warning, "That job has been cleared or tried again since."});
+void Session::retry(const ConversionQueue::Entry& job, const std::optional<Remedy>& remedy) {
+    // The job's row is about to change.
+    const Order order = job.order;
+    if (!queue_.retry(job.id, context(), remedy)) {
+        emit noticed({Tone::Warning, "That job has been cleared since, or the queue has another for the same file."});
         return;
     }
     // The plan on show should go on describing the file that is written from it.
-    const auto* request = std::get_if<ConvertRequest>(&job.order.request);
+    const auto* request = std::get_if<ConvertRequest>(&order.request);
     const bool is_on_show = request != nullptr && request->input == draft_.request().input;
-    if (is_on_show && button_for(remedy).place == RemedyPlace::ConvertPage) draft_.apply(remedy);
+    if (is_on_show && remedy && button_for(*remedy).place == RemedyPlace::ConvertPage) draft_.apply(*remedy);
 }
 
 Offers Session::offers_for(const Remedies& remedies) {
@@ -190,6 +204,7 @@ BackgroundJob& Session::idle_job(std::list<BackgroundJob>& jobs) {
     if (idle != jobs.end()) return *idle;
 
     report_failures(jobs.emplace_back());
+    connect(&jobs.back(), &BackgroundJob::running_changed, this, &Session::announce_waiting);
     return jobs.back();
 }
 
@@ -212,8 +227,15 @@ void Session::look_up(const Path& path, std::function<void(const std::optional<o
     idle_job(looking_up_).start({}, [path](const JobContext&) { return os::state_of(path); }, std::move(then));
 }
 
+void Session::announce_waiting() {
+    emit waiting_changed(opening() || std::ranges::any_of(looking_up_, &BackgroundJob::running));
+}
+
 std::size_t Session::unfinished_work() const {
-    return queue_.unfinished() + static_cast<std::size_t>(std::ranges::count_if(saving_, &BackgroundJob::running));
+    const auto running = [](const std::list<BackgroundJob>& jobs) {
+        return static_cast<std::size_t>(std::ranges::count_if(jobs, &BackgroundJob::running));
+    };
+    return queue_.unfinished() + running(saving_) + running(looking_up_);
 }
 
 void Session::watch(const QObject* owner, std::vector<CheckpointPtr> checkpoints, std::function<void()> reopen) {

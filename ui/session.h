@@ -66,6 +66,8 @@ public:
     ConversionQueue& queue() { return queue_; }
     /// Adds the job to the queue, or says why not.
     void enqueue(Order order);
+    /// On the device that is chosen now.
+    void retry(const ConversionQueue::Entry& job, const std::optional<Remedy>& remedy = std::nullopt);
 
     /// Buttons for those of the remedies that the window can carry out on the open file.
     Offers offers_for(const Remedies& remedies);
@@ -84,12 +86,16 @@ public:
 
 signals:
     void checkpoint_changed();
-    void opening_changed(bool opening);
+    /// Something that the user asked for is waiting for a drive, or no longer is.
+    void waiting_changed(bool waiting);
     void devices_changed();
     void noticed(const ql::ui::Notice& notice);
     void remedy_chosen(const ql::Remedy& remedy);
     void compare_requested(const ql::Source& reference, const ql::Source& candidate);
     void draft_requested();
+    // These two may cost the draft its pins, so the main window asks first.
+    void open_requested(const ql::Source& source);
+    void edit_requested(const ql::ConvertRequest& request);
     void layers_requested(const std::vector<std::string>& names);
 
 private:
@@ -104,7 +110,8 @@ private:
     void drop_unknown_pins(Pins& pins);
     void report_ended(const ConversionQueue::Entry& job);
     Offers offers_for_failed(const ConversionQueue::Entry& job);
-    void retry(const ConversionQueue::Entry& job, const Remedy& remedy);
+    void report_failed(const ConversionQueue::Entry& job);
+    void announce_waiting();
     void poll_files();
     /// For errands of which none may outdate another.
     BackgroundJob& idle_job(std::list<BackgroundJob>& jobs);

@@ -123,6 +123,7 @@ void bench_compare_and_health(const WindowDriver& user) {
     });
     report_stall("filtering, sorting and selecting in Compare", [&] { work_the_table(user, "Comparison"); });
     report_stall("opening the result, and scanning it in Health", [&] {
+        user.answer_question("Open it");
         user.click("Open");
         user.wait_for_text("Summary", "w4a8");
         in_turn({[&] { user.press("Ctrl+4"); }, [&] { user.click("Scan the data"); }});

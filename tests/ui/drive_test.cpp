@@ -29,6 +29,7 @@ void WindowTest::the_window_thread_leaves_the_drive_alone() {
 
     user_->click("Compare with source");
     user_->wait_for_text("Verdict", "different");
+    user_->answer_question("Open it");
     user_->click("Open");
     user_->wait_for_text("Summary", "w6a8");
     user_->press("Ctrl+4");

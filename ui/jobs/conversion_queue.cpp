@@ -67,11 +67,14 @@ ConversionQueue::ConversionQueue() {
     });
 }
 
+bool ConversionQueue::is_awaited(const Path& destination) const {
+    return !destination.empty() && std::ranges::any_of(entries_, [&](const Entry& entry) {
+        return !entry.finished() && entry.order.destination() == destination;
+    });
+}
+
 bool ConversionQueue::add(Order order, JobContext context) {
-    const auto has_that_destination = [&](const Entry& entry) {
-        return !entry.finished() && entry.order.destination() == order.destination();
-    };
-    if (!order.destination().empty() && std::ranges::any_of(entries_, has_that_destination)) return false;
+    if (is_awaited(order.destination())) return false;
 
     const int row = rowCount();
     beginInsertRows({}, row, row);
@@ -103,32 +106,22 @@ void ConversionQueue::remove(Id id) {
     endRemoveRows();
 }
 
-std::optional<Entry> ConversionQueue::next_attempt(Id id, const std::optional<Remedy>& remedy) const {
+std::optional<Order> ConversionQueue::next_attempt(Id id, const std::optional<Remedy>& remedy) const {
     const Entry* last = find(id);
     if (last == nullptr || !last->finished() || last->state == State::Done) return std::nullopt;
-
-    Entry next{.order = last->order, .context = last->context};
-    if (!remedy) return next;
-    if (remedy->kind == RemedyKind::UseCpu) {
-        next.context.backend = cpu_backend();
-        return next;
-    }
-
-    const std::optional<Order> order = mended(last->order, last->outline, *remedy);
-    if (!order) return std::nullopt;
-    next.order = *order;
-    return next;
+    if (!remedy || remedy->kind == RemedyKind::UseCpu) return last->order;
+    return mended(last->order, last->outline, *remedy);
 }
 
 bool ConversionQueue::can_retry(Id id, const Remedy& remedy) const { return next_attempt(id, remedy).has_value(); }
 
-bool ConversionQueue::retry(Id id, const std::optional<Remedy>& remedy) {
-    std::optional<Entry> next = next_attempt(id, remedy);
-    if (!next) return false;
+bool ConversionQueue::retry(Id id, JobContext context, const std::optional<Remedy>& remedy) {
+    std::optional<Order> order = next_attempt(id, remedy);
+    if (!order || is_awaited(order->destination())) return false;
+    if (remedy && remedy->kind == RemedyKind::UseCpu) context.backend = cpu_backend();
 
     const int row = row_of(id);
-    next->id = ++last_id_;
-    entries_[row] = std::move(*next);
+    entries_[row] = {.id = ++last_id_, .order = std::move(*order), .context = std::move(context)};
     set_state(row, State::Waiting);
     start_next();
     return true;

@@ -47,9 +47,9 @@ public:
     void remove(Id id);
 
     bool can_retry(Id id, const Remedy& remedy) const;
-    /// Queues a failed or cancelled job again, in its row and under a new id. False if there is no such job, or it
-    /// cannot take the remedy.
-    bool retry(Id id, const std::optional<Remedy>& remedy = std::nullopt);
+    /// Queues a failed or cancelled job again, in its row and under a new id. False if there is no such job, if it
+    /// cannot take the remedy, or if another job has its destination.
+    bool retry(Id id, JobContext context, const std::optional<Remedy>& remedy = std::nullopt);
 
     const std::vector<Entry>& entries() const { return entries_; }
     /// Null once the job has been removed or retried.
@@ -68,7 +68,8 @@ signals:
 private:
     /// -1 if there is none.
     int row_of(Id id) const;
-    std::optional<Entry> next_attempt(Id id, const std::optional<Remedy>& remedy) const;
+    bool is_awaited(const Path& destination) const;
+    std::optional<Order> next_attempt(Id id, const std::optional<Remedy>& remedy) const;
     void change_running(const std::function<void(Entry&)>& change);
     void set_state(int row, State state);
     void start_next();

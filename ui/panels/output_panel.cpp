@@ -132,9 +132,10 @@ void OutputPanel::convert() {
 }
 
 void OutputPanel::convert_other_files() {
+    // As it is now, since a fit may end behind the dialog.
+    ConvertRequest request{.input = draft_.request().input, .goal = draft_.request().goal};
     for (const Source& source :
          Dialogs(session_, this).ask_checkpoints("Convert these with the same options, pins and fit")) {
-        ConvertRequest request{.input = draft_.request().input, .goal = draft_.request().goal};
         request.input.source = source;
         session_.enqueue({request});
     }

@@ -100,14 +100,14 @@ QWidget* QueuePanel::make_actions(const Entry& entry) {
 
     if (entry.state == JobState::Done) {
         const Source output{entry.outline.destination};
-        add("Open", [this, output] { session_.open(output); });
+        add("Open", [this, output] { emit session_.open_requested(output); });
         add("Compare with source",
             [this, source = entry.order.source(), output] { emit session_.compare_requested(source, output); });
         add("Save receipt…", [this, entry] { save_receipt(entry); });
     } else {
-        add("Retry", [this, id] { queue_.retry(id); });
+        add("Retry", [this, entry] { session_.retry(entry); });
         if (const auto* request = std::get_if<ConvertRequest>(&entry.order.request))
-            add("Edit", [this, failed = *request] { session_.edit_conversion(failed); });
+            add("Edit", [this, failed = *request] { emit session_.edit_requested(failed); });
     }
     add("Clear", [this, id] { queue_.remove(id); });
     return actions;
