@@ -133,6 +133,12 @@ Selection FitTable::for_error(double max_rel_l2) const {
     return selection_for(choice);
 }
 
+bool FitTable::offers(const Format& format) const {
+    const auto has_format = [&](const Candidate& candidate) { return candidate.pin.format == &format; };
+    return std::ranges::any_of(
+        layers_, [&](const OpenLayer& layer) { return std::ranges::any_of(layer.candidates, has_format); });
+}
+
 double FitTable::total_error(const Selection& fitted) const {
     double cost = 0;
     for (std::size_t i = 0; i < layers_.size(); ++i) {

@@ -25,6 +25,10 @@ public:
     /// Per layer the smallest format within the error, else dense.
     Selection for_error(double max_rel_l2) const;
     double total_error(const Selection& fitted) const;
+    /// The layers that the fit chooses for, and that its errors are about. Pins and rules have settled the others.
+    std::size_t open_layer_count() const { return layers_.size(); }
+    /// Whether any of those can take the format.
+    bool offers(const Format& format) const;
     const PlanSources& sources() const { return sources_; }
     const DeviceUse& device() const { return device_; }
 

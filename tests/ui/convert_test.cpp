@@ -198,6 +198,7 @@ void WindowTest::other_files_get_the_pins_and_the_fit() {
     user_->choose_in_menu("Set format", "nvfp4");
     user_->show_tab("Plan details", "Fit a size");
     user_->click("Measure");
+    user_->wait_for_text("Fitted size", "in the 5 layers not pinned");
     user_->wait_for_text("Format hint", "w6a8");
     const QWidget& hint = user_->widget("Format hint");
     QTRY_VERIFY(hint.height() >= hint.heightForWidth(hint.width()));

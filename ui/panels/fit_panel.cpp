@@ -17,6 +17,27 @@ std::string goal_text(const FitGoal& goal) {
     return goal.size ? "At most " + size_text(*goal.size) : "";
 }
 
+std::string formats_text(const std::vector<const Format*>& formats, const FitTable* table) {
+    std::vector<std::string> usable;
+    std::vector<std::string> unusable;
+    for (const Format* format : formats) {
+        const bool fits_none = table != nullptr && table->open_layer_count() > 0 && !table->offers(*format);
+        (fits_none ? unusable : usable).emplace_back(format->name);
+    }
+    if (formats.empty()) usable.emplace_back("the format of the options");
+    usable.emplace_back("dense");
+
+    if (unusable.empty()) return join(usable, ", ");
+    return fmt::format("{}. No layer can take {} with this group and recipe.", join(usable, ", "),
+                       join(unusable, " or "));
+}
+
+std::string error_clause(double total_error, const FitTable& table) {
+    if (table.open_layer_count() == 0) return ", but every layer is pinned, so there is nothing to fit";
+    return fmt::format(", with a total error of {} in the {} not pinned", percent_text(total_error),
+                       counted(table.open_layer_count(), "layer"));
+}
+
 }  // namespace
 
 FitPanel::FitPanel(ConversionDraft& draft)
@@ -56,18 +77,13 @@ std::uint64_t FitPanel::size_at(int position) const {
 void FitPanel::draw() {
     const ConvertRequest& request = draft_.request();
     formats_->show_formats(request.input.formats);
-    std::vector<std::string> names;
-    for (const Format* format : request.input.formats) names.emplace_back(format->name);
-    if (names.empty()) names.emplace_back("the format of the options");
-    names.emplace_back("dense");
-    allowed_->setText(qt(join(names, ", ")));
+    allowed_->setText(qt(formats_text(request.input.formats, draft_.fit_table())));
     measure_->setEnabled(!request.input.source.empty() && draft_.curve().empty());
     clear_->setEnabled(!request.goal.empty());
 
     std::string outcome = goal_text(request.goal);
     const ConversionDraft::Planned* planned = draft_.planned();
-    if (planned != nullptr && planned->fit_error)
-        outcome += ", with a total error of " + percent_text(*planned->fit_error);
+    if (planned != nullptr && planned->fit_error) outcome += error_clause(*planned->fit_error, *draft_.fit_table());
     if (!outcome.empty() && draft_.planning_failure()) outcome += " cannot be met";
     outcome_->setText(qt(outcome));
 
@@ -79,12 +95,13 @@ void FitPanel::draw_slider() {
     slider_->setEnabled(!draft_.curve().empty());
     std::optional<std::uint64_t> size = draft_.request().goal.size;
     if (!size && draft_.planned() != nullptr) size = draft_.planned()->plan->file.size;
+    const QSignalBlocker not_an_edit(slider_);
+    if (!slider_->isEnabled()) slider_->setValue(0);
     if (!slider_->isEnabled() || !size || *size == size_at(slider_->value())) return;
 
     const auto smallest = static_cast<double>(size_at(0));
     const double range = std::max(1.0, static_cast<double>(size_at(kSliderSteps)) - smallest);
     const double share = std::clamp((static_cast<double>(*size) - smallest) / range, 0.0, 1.0);
-    const QSignalBlocker not_an_edit(slider_);
     slider_->setValue(static_cast<int>(std::lround(share * kSliderSteps)));
 }
 

@@ -55,6 +55,8 @@ public:
     void start_fit();
     void stop_fit();
     const BackgroundJob& measuring() const { return measuring_; }
+    /// Null without a fit, and while it measures.
+    const FitTable* fit_table() const { return fit_table_.get(); }
     /// Size against error, from the smallest file up. Empty without a fit.
     const std::vector<FitTable::Point>& curve() const { return curve_; }
 
