@@ -172,6 +172,7 @@ void check_own_output(Plan& plan) {
 
     const CheckReport report = plan.target->review(plan.preview());
     plan.compatibility = report.compatibility;
+    std::ptrdiff_t grave = 0;
     for (const Finding& finding : report.findings) {
         std::vector<std::string> ours;
         for (const std::string& name : finding.layers) {
@@ -181,8 +182,9 @@ void check_own_output(Plan& plan) {
             fail_with({{RemedyKind::KeepLayers, ours}}, ErrorCode::Refused,
                       "{}: the result would not work in ComfyUI: {}", plan.source->name(), finding.message);
         }
-        if (finding.severity == Severity::Error || (finding.severity == Severity::Warning && !ours.empty()))
-            plan.warnings.push_back(finding.message);
+        // That the file will not work matters more than anything else there is to say of it.
+        if (finding.severity == Severity::Error) plan.warnings.insert(plan.warnings.begin() + grave++, finding.message);
+        else if (finding.severity == Severity::Warning && !ours.empty()) plan.warnings.push_back(finding.message);
     }
 }
 

@@ -60,6 +60,18 @@ void warn_if_all_fall_back(Plan& plan) {
                                         plan.recipe.format->name, example->format_name(), example->choice.reason));
 }
 
+/// The same, as happens with a fit that was saved as a recipe.
+void warn_if_all_pinned_otherwise(Plan& plan) {
+    const Recipe& recipe = plan.recipe;
+    const bool falls_back =
+        std::ranges::any_of(plan.layers, [](const PlannedLayer& layer) { return layer.choice.fallback; });
+    if (recipe.pins.empty() || recipe.has_fitted_pins() || falls_back) return;
+    if (plan.count(Action::Quantize) == 0 || any_layer_becomes(plan, *recipe.format)) return;
+    plan.warnings.push_back(
+        fmt::format("no layer becomes {}, because pins give them other formats; name the file for what it holds",
+                    recipe.format->name));
+}
+
 void warn_if_generic(Plan& plan) {
     if (has_recipe(plan.detected.family) || plan.recipe.name != generic_recipe().name ||
         plan.count(Action::Quantize) == 0)
@@ -104,6 +116,7 @@ void add_warnings(Plan& plan) {
     warn_of_formats(plan);
     warn_of_layers(plan);
     warn_if_all_fall_back(plan);
+    warn_if_all_pinned_otherwise(plan);
     warn_if_generic(plan);
     if (plan.source->is_lone_shard()) {
         plan.warnings.emplace_back(

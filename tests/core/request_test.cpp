@@ -97,6 +97,20 @@ TEST_CASE("a plan knows what its own file needs, markers and mixes included") {
     CHECK(plan_requirements(*make_plan(source, everything("fp16"))).empty());
 }
 
+TEST_CASE("a plan warns first that its file will not work, and of a format that pins leave unused") {
+    Folder folder;
+    Selection selection = everything("fp8");
+    selection.exclude = {"mistyped"};
+    selection.pins[kLayer] = Pin::parse("w4a8");
+    const Model model = Model{{weight(kLayer, {64, 256}), filled("odd.weight", DType::I8, {4, 4})}}.set_marker(
+        "odd", R"({"format": "unheard-of"})");
+    selection.include = {"blocks"};
+    const PlanPtr plan = make_plan(model.save(folder), selection);
+    plan->require_runnable();
+    CHECK_HOLDS(plan->warnings.at(0), "unheard-of");
+    CHECK_HOLDS(join(plan->warnings, " "), "no layer becomes fp8");
+}
+
 TEST_CASE("an order writes the plan that was seen, or nothing") {
     Folder folder;
     ConvertRequest request = fitting(six_matrices().save(folder)->path());

@@ -193,7 +193,11 @@ void OptionsPanel::draw_format() {
         return;
     }
     std::vector<std::string> lines = planned->requirements;
-    if (!mixed) lines.insert(lines.begin(), description_of(*format));
+    const std::vector<const Format*>& used = planned->plan->compatibility.formats;
+    const bool unused = !used.empty() && std::ranges::find(used, format) == used.end();
+    if (!mixed && !unused) lines.insert(lines.begin(), description_of(*format));
+    if (!request.input.like.empty())
+        lines.insert(lines.begin(), "Following " + source_name(request.input.like).toStdString() + ".");
     format_hint_->setText(qt(join(lines, "\n")));
 
     // An option that is set stays usable, since it may still bear on pinned layers.

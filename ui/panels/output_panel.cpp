@@ -103,11 +103,14 @@ void OutputPanel::draw_readiness() {
 }
 
 void OutputPanel::show_status(Tone tone, const std::vector<std::string>& lines, const Offers& offers) {
-    constexpr int kMostLines = 2;
+    constexpr int kMostLines = 4;
     QStringList all;
     for (const std::string& line : lines) all << shown(line);
-    QStringList first = all.mid(0, kMostLines);
-    if (all.size() > kMostLines) first << QString("And %1 more; point here to read them.").arg(all.size() - kMostLines);
+    QStringList first = all;
+    if (all.size() > kMostLines) {
+        first = all.mid(0, kMostLines - 1);
+        first << QString("And %1 more; point here to read them.").arg(all.size() - first.size());
+    }
 
     status_->setText(first.join('\n'));
     status_->setToolTip(tooltip(all.join("\n\n")));
