@@ -130,6 +130,7 @@ void Session::report_ended(const ConversionQueue::Entry& job) {
 
 void Session::report_failed(const ConversionQueue::Entry& job) {
     QString text = shown(job.failure->what());
+    if (job.order.destination().empty()) text.prepend("Converting " + source_name(job.order.source()) + " failed: ");
     // Two sources can have one suggested name.
     for (const ConversionQueue::Entry& other : queue_.entries()) {
         const bool wrote_it =

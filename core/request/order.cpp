@@ -59,10 +59,13 @@ OrderSummary carry_out(const Order& order, const JobContext& context,
     const Plan& plan = *conversion.plan;
     outline.destination = conversion.request.destination;
     outline.found_there = os::state_of(outline.destination);
-    outline.plan_digest = digest_of(plan);
-    outline.plan_summary = plan_summary(plan);
-    outline.bytes = plan.file.size;
-    outline.warnings = conversion.warnings;
+    // A refused destination stops a fit before it starts, and the plan is then not the one asked for.
+    if (!conversion.obstacle) {
+        outline.plan_digest = digest_of(plan);
+        outline.plan_summary = plan_summary(plan);
+        outline.bytes = plan.file.size;
+        outline.warnings = conversion.warnings;
+    }
     if (on_outline) on_outline(outline);
 
     conversion.require_runnable();

@@ -144,6 +144,7 @@ TEST_CASE("an order replaces only the file that was agreed to") {
     OrderOutline outline;
     const auto note = [&](const OrderOutline& known) { outline = known; };
     CHECK_OFFERS(carry_out(order, {}, note), Exists, Replace);
+    CHECK(outline.plan_summary.empty());
     const Order agreed = mended(order, outline, {RemedyKind::Replace}).value();
 
     write_bytes(taken, "a later one");

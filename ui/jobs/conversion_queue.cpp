@@ -12,9 +12,11 @@ using Entry = ConversionQueue::Entry;
 using State = ConversionQueue::State;
 
 QString title_of(const Entry& entry) {
-    if (!entry.outline.destination.empty()) return file_name(entry.outline.destination);
-    if (!entry.order.destination().empty()) return file_name(entry.order.destination());
-    return "From " + source_name(entry.order.source());
+    const Path& destination = entry.outline.destination.empty() ? entry.order.destination() : entry.outline.destination;
+    const QString source = source_name(entry.order.source());
+    if (destination.empty()) return "From " + source;
+    // The user has not seen the name that the job chose, and two sources may have the same.
+    return entry.order.destination().empty() ? file_name(destination) + ", from " + source : file_name(destination);
 }
 
 std::string outcome_of(const Entry& entry) {

@@ -136,7 +136,7 @@ void QueuePanel::drawRow(QPainter* painter, const QStyleOptionViewItem& option, 
 
 void QueuePanel::resizeEvent(QResizeEvent* event) {
     QTreeView::resizeEvent(event);
-    setColumnWidth(ConversionQueue::kFileColumn, width() / 4);
+    setColumnWidth(ConversionQueue::kFileColumn, width() * 3 / 10);
 }
 
 }  // namespace ql::ui
