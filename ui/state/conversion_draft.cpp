@@ -92,7 +92,7 @@ ConversionDraft::ConversionDraft(ConvertRequest first, std::function<JobContext(
 void ConversionDraft::use_source(const Source& source, CheckpointPtr checkpoint) {
     checkpoint_ = std::move(checkpoint);
     seeking_goal_ = false;
-    forget_fit();
+    fit_input_.reset();
     if (source != request_.input.source) {
         history_.clear();
         request_ = {.input = std::move(request_.input)};
@@ -182,9 +182,9 @@ void ConversionDraft::start_fit() {
 }
 
 void ConversionDraft::stop_fit() {
-    seeking_goal_ = false;
-    forget_fit();
-    edit("end of the fit", [](ConvertRequest& request) { request.goal = {}; });
+    ConvertRequest request = request_;
+    request.goal = {};
+    set(std::move(request), "end of the fit");
 }
 
 void ConversionDraft::forget_fit() {
@@ -238,8 +238,12 @@ void ConversionDraft::measuring_failed(const Error& error) {
 }
 
 void ConversionDraft::replan() {
+    // First, so that whoever hears of what follows cannot find the old plan.
     planning_.cancel();
+    planned_.reset();
+    readiness_.reset();
     failure_.reset();
+
     update_fit();
     set_plan(nullptr, std::nullopt);
     // With a goal and no table yet, the planning starts when the measuring ends.
