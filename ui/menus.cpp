@@ -123,7 +123,7 @@ void MainWindow::add_view_menu() {
     QAction* tree = add(menu, "&Group layers by block", "Ctrl+T", [] {});
     tree->setCheckable(true);
     connect(tree, &QAction::toggled, this, [this](bool grouped) {
-        for (const TablePane* table : findChildren<TablePane*>()) table->model().set_grouped(grouped);
+        for (TablePane* table : findChildren<TablePane*>()) table->set_grouped(grouped);
         session_.settings().set("grouped", grouped);
     });
     tree->setChecked(session_.settings().value("grouped").toBool());
@@ -147,7 +147,7 @@ void MainWindow::add_run_menu() {
     QMenu* menu = menuBar()->addMenu("&Tools");
     const auto on = [this](QWidget* page, std::function<void()> action) {
         return [this, page, action = std::move(action)] {
-            show_page(page);
+            if (!page->isVisible()) show_page(page);
             action();
         };
     };

@@ -51,6 +51,9 @@ void WindowTest::lists_filters_sorts_and_groups() {
     QCOMPARE(model.index(0, 0).data().toString(), "blocks.10.attn");
     user_->press("Ctrl+T");
     QCOMPARE(model.rowCount(), 4);
+    QCOMPARE(model.index(0, 1).data().toString(), "bf16");
+    QCOMPARE(model.index(1, 1).data().toString(), "int8-convrot");
+    QVERIFY(user_->find<ui::TableView>("Layers").isExpanded(model.index_named("blocks.2")));
     QCOMPARE(model.index(0, 4).data().toString(), "262.1 kB");
     QCOMPARE(model.index(1, 0, model.index(0, 0)).data().toString(), "mlp");
 }

@@ -268,12 +268,24 @@ int TableModel::rowCount(const QModelIndex& parent) const {
 
 int TableModel::columnCount(const QModelIndex& /*parent*/) const { return static_cast<int>(columns_.size()); }
 
+/// Those of its rows, each once. They are gathered only for the few groups on the screen.
+Cell TableModel::formats_of(const Node& group, std::size_t column) const {
+    std::vector<std::string> formats;
+    for (const std::size_t child : group.children) {
+        const auto* format = std::get_if<std::string>(&cell(nodes_[child].row.value_or(0), column));
+        if (format != nullptr && std::ranges::find(formats, *format) == formats.end()) formats.push_back(*format);
+    }
+    return join(formats, ", ");
+}
+
 QVariant TableModel::data(const QModelIndex& index, int role) const {
     if (!index.isValid()) return {};
     const Row& cells = cells_at(index);
     const auto column = static_cast<std::size_t>(index.column());
     if (sources_[column] >= cells.size()) return {};
-    const Cell& value = cells[sources_[column]];
+    const Node* node = node_at(index);
+    const bool lists_formats = node != nullptr && !node->row && columns_[column].key.ends_with("format");
+    const Cell value = lists_formats ? formats_of(*node, column) : cells[sources_[column]];
     const CellKind kind = columns_[column].kind;
     switch (role) {
         case Qt::DisplayRole: {
@@ -286,7 +298,7 @@ QVariant TableModel::data(const QModelIndex& index, int role) const {
         case Qt::ToolTipRole: return kind == CellKind::Text ? tooltip(shown(cell_text(value, kind))) : QVariant();
         case Qt::TextAlignmentRole: return alignment_of(kind);
         case Qt::ForegroundRole:
-            return node_at(index) == nullptr ? QVariant(QApplication::palette().placeholderText()) : QVariant();
+            return node == nullptr ? QVariant(QApplication::palette().placeholderText()) : QVariant();
         case kBarRole:
             return kind == CellKind::Error && largest_[column] > 0
                        ? QVariant(std::min(1.0, sort_number(value) / largest_[column]))

@@ -78,6 +78,7 @@ private:
     bool show_passing_rows();
     void build_nodes();
     void summarise();
+    Cell formats_of(const Node& group, std::size_t column) const;
     std::size_t add_node(std::size_t parent, std::optional<std::size_t> row);
     const Node* node_at(const QModelIndex& index) const;
     QModelIndex index_of_node(std::size_t node) const;

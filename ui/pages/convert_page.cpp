@@ -115,7 +115,9 @@ void ConvertPage::save_recipe() {
             return recipe_text(prepare(request, context).plan->recipe);
         });
     };
-    Dialogs(session_, this).ask_target("Save the recipe", "recipe.json", {"Recipe (*.json)"}, save);
+    Dialogs(session_, this)
+        .ask_target("Save the recipe", session_.checkpoint()->path().parent_path() / "recipe.json", {"Recipe (*.json)"},
+                    save);
 }
 
 }  // namespace ql::ui

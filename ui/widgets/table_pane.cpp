@@ -88,6 +88,12 @@ void TablePane::show_only(const std::vector<std::string>& names) {
     if (!names.empty()) selection_.select_only(names.front());
 }
 
+void TablePane::set_grouped(bool grouped) {
+    // The current layer must not vanish into a closed group.
+    backlog_.scroll_to_current = true;
+    view_->set_grouped(grouped);
+}
+
 void TablePane::focus_filter() {
     filter_text_->setFocus();
     filter_text_->selectAll();

@@ -30,6 +30,7 @@ public:
     void set_empty_text(const QString& text);
     /// Until the filter's text is next edited.
     void show_only(const std::vector<std::string>& names);
+    void set_grouped(bool grouped);
     void focus_filter();
     /// Those of the selected layers that are on show.
     std::vector<std::string> selected_names() const;

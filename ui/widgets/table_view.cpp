@@ -85,6 +85,11 @@ TableView::TableView(const QString& name, const Rows& rows, Projection projectio
     });
 }
 
+void TableView::set_grouped(bool grouped) {
+    model_->set_grouped(grouped);
+    if (wide_ < model_->columnCount()) fit_columns(model_->columns()[wide_].key);
+}
+
 void TableView::set_empty_text(const QString& text) {
     empty_text_ = text;
     viewport()->update();
@@ -106,6 +111,8 @@ void TableView::fit_columns(std::string_view wide) {
             if (std::string text = cell_text(model_->cell(r, c), column.kind); text.size() > longest.size())
                 longest = std::move(text);
         }
+        // A group lists its formats, which are commonly one of these and a dense one.
+        if (model_->grouped() && column.key.ends_with("format")) longest += ", bf16";
         const int indent = c == 0 && rootIsDecorated() ? indentation() : 0;
         wanted_widths_.push_back(std::min(520, indent + 13 +
                                                    std::max(fontMetrics().horizontalAdvance(qt(column.title)),

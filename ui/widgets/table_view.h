@@ -12,6 +12,7 @@ public:
     TableView(const QString& name, const Rows& rows, Projection projection = {});
 
     TableModel& table_model() const { return *model_; }
+    void set_grouped(bool grouped);
     void set_empty_text(const QString& text);
     /// Hides the other columns, which stay in exports and can be shown from the header's menu.
     void show_columns(std::initializer_list<std::string_view> keys);
