@@ -56,6 +56,10 @@ Plot::Plot(const QString& name) : plot_(new QCustomPlot) {
     plot_->legend->setBorderPen(Qt::NoPen);
     plot_->axisRect()->insetLayout()->setMargins({4, 2, 4, 2});
     plot_->hide();
+    // Not at once, so that the rest of a page that has just been shown is painted first.
+    redraw_.setSingleShot(true);
+    redraw_.setInterval(5);
+    connect(&redraw_, &QTimer::timeout, plot_, [this] { plot_->replot(QCustomPlot::rpQueuedRefresh); });
 
     connect(plot_->xAxis, qOverload<const QCPRange&>(&QCPAxis::rangeChanged), this, [this] {
         if (histograms_.empty()) return;
@@ -76,7 +80,7 @@ Plot::Plot(const QString& name) : plot_(new QCustomPlot) {
 }
 
 void Plot::replot() {
-    if (isVisible()) plot_->replot(QCustomPlot::rpQueuedReplot);
+    if (isVisible() && !redraw_.isActive()) redraw_.start();
 }
 
 void Plot::showEvent(QShowEvent* /*event*/) {

@@ -2,6 +2,7 @@
 
 #include "core/stats/histogram.h"
 
+#include <QTimer>
 #include <QWidget>
 
 #include <functional>
@@ -70,6 +71,7 @@ private:
     Axes axes_;
     bool with_negatives_ = true;
     QString next_step_;
+    QTimer redraw_;
 };
 
 }  // namespace ql::ui
