@@ -143,18 +143,31 @@ std::size_t TableModel::add_node(std::size_t parent, std::optional<std::size_t> 
     return nodes_.size() - 1;
 }
 
+std::size_t TableModel::group_node(const std::string& block) {
+    const auto [place, is_new] = node_of_block_.try_emplace(block, nodes_.size());
+    if (is_new) {
+        add_node(0, std::nullopt);
+        nodes_.back().summary = Row(rows_.columns().size());
+        nodes_.back().summary[0] = block;
+    }
+    return place->second;
+}
+
 void TableModel::build_nodes() {
     nodes_.assign(1, {});
     node_of_row_.assign(rows_.size(), 0);
     node_of_block_.clear();
+    nodes_.reserve(visible_.size() + 1);
+
+    // Neighbours are mostly of one block, which is then looked up only once.
+    std::string_view last_block;
+    std::size_t parent = 0;
     for (const std::size_t row : visible_) {
-        const std::string block(grouped_ ? rows_.block(row) : std::string_view());
-        if (!block.empty() && !node_of_block_.contains(block)) {
-            node_of_block_[block] = add_node(0, std::nullopt);
-            nodes_.back().summary = Row(rows_.columns().size());
-            nodes_.back().summary[0] = block;
+        if (grouped_ && rows_.block(row) != last_block) {
+            last_block = rows_.block(row);
+            parent = last_block.empty() ? 0 : group_node(std::string(last_block));
         }
-        node_of_row_[row] = add_node(block.empty() ? 0 : node_of_block_[block], row);
+        node_of_row_[row] = add_node(parent, row);
     }
     summarise();
 }

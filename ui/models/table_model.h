@@ -80,6 +80,8 @@ private:
     void summarise();
     Cell formats_of(const Node& group, std::size_t column) const;
     std::size_t add_node(std::size_t parent, std::optional<std::size_t> row);
+    /// Adds it if there is none yet.
+    std::size_t group_node(const std::string& block);
     const Node* node_at(const QModelIndex& index) const;
     QModelIndex index_of_node(std::size_t node) const;
     const Row& cells_at(const QModelIndex& index) const;

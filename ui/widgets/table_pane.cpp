@@ -91,7 +91,8 @@ void TablePane::show_only(const std::vector<std::string>& names) {
 void TablePane::set_grouped(bool grouped) {
     // The current layer must not vanish into a closed group.
     backlog_.scroll_to_current = true;
-    view_->set_grouped(grouped);
+    grouped_ = grouped;
+    catch_up();
 }
 
 void TablePane::focus_filter() {
@@ -163,6 +164,9 @@ void TablePane::showEvent(QShowEvent* /*event*/) { catch_up(); }
 
 void TablePane::catch_up() {
     if (!isVisible()) return;
+    // That resets the model, which leads here again.
+    if (model().grouped() != grouped_) view_->set_grouped(grouped_);
+
     const QScopedValueRollback guard(syncing_, true);
     const Backlog chores = std::exchange(backlog_, {});
     if (chores.view) restore_view();

@@ -60,6 +60,7 @@ private:
     QString empty_text_;
     bool select_first_match_ = false;
 
+    bool grouped_ = false;
     std::set<std::string> expanded_;
     std::string top_row_;
     /// What is left to do, which waits while the pane is hidden.
