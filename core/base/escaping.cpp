@@ -65,7 +65,8 @@ std::string in_escaping_quotes(std::string text) {
 std::string in_plain_quotes(std::string text) { return "'" + replace_all(std::move(text), "'", R"('\'')") + "'"; }
 
 std::string in_escaping_quotes(std::string text) {
-    for (const std::string special : {"\\", "'"}) text = replace_all(text, special, "\\" + special);
+    text = replace_all(text, R"(\)", R"(\\)");
+    text = replace_all(text, "'", R"(\')");
     const auto spell = [](unsigned, std::string_view bytes) {
         std::string octal;
         for (const char byte : bytes) octal += fmt::format("\\{:03o}", static_cast<unsigned char>(byte));

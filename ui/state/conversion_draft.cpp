@@ -15,7 +15,7 @@ namespace {
 constexpr int kMostUndoSteps = 100;
 constexpr std::size_t kMostCurvePoints = 400;
 
-std::shared_ptr<const ConversionDraft::Planned> described(PlanPtr plan, const FitGoal& goal,
+std::shared_ptr<const ConversionDraft::Planned> described(const PlanPtr& plan, const FitGoal& goal,
                                                           std::optional<double> fit_error) {
     return shared_for_window(ConversionDraft::Planned{.plan = plan,
                                                       .digest = digest_of(*plan),

@@ -27,15 +27,14 @@ QString describe(const LayerError& layer) {
              qt(percent_text(layer.usual)));
 }
 
-void fill_in_usual_errors(std::vector<LayerError>& layers) {
+/// What stands in for the usual error of the layers that have none.
+double median_of_unrated(const std::vector<LayerError>& layers) {
     std::vector<double> unrated;
     for (const LayerError& layer : layers) {
         if (layer.usual == 0 && std::isfinite(layer.error)) unrated.push_back(layer.error);
     }
     std::ranges::sort(unrated);
-    for (LayerError& layer : layers) {
-        if (layer.usual == 0) layer.usual = unrated.empty() ? 1 : unrated[unrated.size() / 2];
-    }
+    return unrated.empty() ? 1 : unrated[unrated.size() / 2];
 }
 
 class GridLegend : public QWidget {
@@ -61,9 +60,7 @@ ErrorGrid::ErrorGrid(LayerSelection& selection) : selection_(selection) {
     connect(&selection, &LayerSelection::current_changed, this, qOverload<>(&QWidget::update));
 }
 
-ErrorGrid::Layout ErrorGrid::lay_out(std::vector<LayerError> layers) {
-    fill_in_usual_errors(layers);
-
+ErrorGrid::Layout ErrorGrid::lay_out(const std::vector<LayerError>& layers) {
     using Places = std::map<std::string, int,
                             decltype([](const std::string& a, const std::string& b) { return natural_less(a, b); })>;
     Places roles;
@@ -88,8 +85,11 @@ ErrorGrid::Layout ErrorGrid::lay_out(std::vector<LayerError> layers) {
         return labels;
     };
     Layout layout{{}, number(roles), number(blocks)};
-    for (std::size_t i = 0; i < layers.size(); ++i)
-        layout.tiles.push_back({std::move(layers[i]), blocks[keys[i].second], roles[keys[i].first]});
+    const double median = median_of_unrated(layers);
+    for (std::size_t i = 0; i < layers.size(); ++i) {
+        Tile& tile = layout.tiles.emplace_back(Tile{layers[i], blocks[keys[i].second], roles[keys[i].first]});
+        if (tile.layer.usual == 0) tile.layer.usual = median;
+    }
     return layout;
 }
 

@@ -23,7 +23,7 @@ public:
         QStringList blocks;
     };
     /// Layers without a usual error are held against the median of those. For thousands of layers this takes a while.
-    static Layout lay_out(std::vector<LayerError> layers);
+    static Layout lay_out(const std::vector<LayerError>& layers);
 
     explicit ErrorGrid(LayerSelection& selection);
     void set_layout(Layout layout);
