@@ -123,9 +123,10 @@ void Session::report_ended(const ConversionQueue::Entry& job) {
     if (job.state != ConversionQueue::State::Done) return;
 
     report_fallback(job.summary->result.device);
-    const QString name = file_name(job.outline.destination);
-    if (const auto warnings = job.unseen_warnings(); !warnings.empty())
-        emit noticed({Tone::Warning, name + ": " + shown(join(warnings, "; "))});
+    QStringList warnings;
+    for (const std::string& warning : job.unseen_warnings()) warnings << shown(warning);
+    if (!warnings.empty())
+        emit noticed({Tone::Warning, file_name(job.outline.destination) + ": " + warnings.join('\n')});
 }
 
 void Session::report_failed(const ConversionQueue::Entry& job) {
