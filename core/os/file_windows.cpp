@@ -47,6 +47,7 @@ std::uint64_t joined(DWORD high, DWORD low) { return (std::uint64_t{high} << 32U
 }  // namespace
 
 std::optional<FileState> state_of(const Path& path) {
+    if (path.empty()) return std::nullopt;
     HANDLE handle = open_handle(path, FILE_READ_ATTRIBUTES, kShareAll, OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS);
     if (handle == INVALID_HANDLE_VALUE) return std::nullopt;
     return File(reinterpret_cast<std::intptr_t>(handle), path, path).state();
