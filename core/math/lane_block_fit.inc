@@ -31,8 +31,8 @@ struct GroupEstimate {
 };
 
 /// Takes the peak to several levels near the lowest, and fits a step to each set of levels by least squares.
-template <std::size_t N>
-QL_LANE GroupEstimate estimate_without_min(const F* x, F lowest, F highest, const Effort& effort) {
+template <std::size_t N, class Costs>
+QL_LANE GroupEstimate estimate_without_min(const F* x, F lowest, F highest, const Effort& effort, Costs costs) {
     const F inverse_peak = inverse_or_zero(signed_peak(x, N));
     F best = splat(0);
     F most_explained = splat(0);
@@ -44,8 +44,9 @@ QL_LANE GroupEstimate estimate_without_min(const F* x, F lowest, F highest, cons
         QL_UNROLL
         for (std::size_t i = 0; i < N; ++i) {
             const F q = round_within(x[i] * inverse, lowest, highest);
-            sum_qq = multiply_add(q, q, sum_qq);
-            sum_qx = sum_qx + (q * x[i]);
+            const F counted = costs.times(i, q);
+            sum_qq = costs.add_product(counted, q, sum_qq);
+            sum_qx = sum_qx + (counted * x[i]);
         }
         const F step = sum_qx / greater(sum_qq, splat(1));
         const F explained = step * sum_qx;
@@ -57,8 +58,8 @@ QL_LANE GroupEstimate estimate_without_min(const F* x, F lowest, F highest, cons
 }
 
 /// Spreads the levels over several ranges, and fits a line to each set of levels by least squares.
-template <std::size_t N>
-QL_LANE GroupEstimate estimate_with_min(const F* x, F highest, const Effort& effort) {
+template <std::size_t N, class Costs>
+QL_LANE GroupEstimate estimate_with_min(const F* x, F highest, const Effort& effort, Costs costs) {
     // A min cannot be negative, so the lowest level is never above zero.
     F least = splat(0);
     F most = x[0];
@@ -68,12 +69,13 @@ QL_LANE GroupEstimate estimate_with_min(const F* x, F highest, const Effort& eff
     }
     Block<N> y;
     F sum_y = splat(0);
+    F count = sum_y;
     for (std::size_t i = 0; i < N; ++i) {
         y[i] = x[i] - least;
-        sum_y = sum_y + y[i];
+        sum_y = sum_y + costs.times(i, y[i]);
+        count = count + costs.times(i, splat(1));
     }
 
-    const F count = splat_whole(N);
     const F inverse_range = inverse_or_zero(most - least);
     GroupEstimate best{(most - least) / highest, splat(0) - least, splat(0)};
     F most_explained = splat(0);
@@ -88,9 +90,10 @@ QL_LANE GroupEstimate estimate_with_min(const F* x, F highest, const Effort& eff
         F sum_qy = sum_q;
         for (std::size_t i = 0; i < N; ++i) {
             const F q = round_within((y[i] * inverse) + shift, splat(0), highest);
-            sum_q = sum_q + q;
-            sum_qq = multiply_add(q, q, sum_qq);
-            sum_qy = sum_qy + (q * y[i]);
+            const F counted = costs.times(i, q);
+            sum_q = sum_q + counted;
+            sum_qq = costs.add_product(counted, q, sum_qq);
+            sum_qy = sum_qy + (counted * y[i]);
         }
 
         F slope = ((count * sum_qy) - (sum_q * sum_y)) * inverse_or_zero((count * sum_qq) - (sum_q * sum_q));
@@ -131,11 +134,12 @@ QL_LANE void keep_if(Mask better, const BlockScales& other, BlockScales& best, s
     }
 }
 
-template <std::size_t N, bool HasMin>
+template <std::size_t N, bool HasMin, class Costs = Unweighted>
 class BlockFitter {
 public:
-    QL_LANE BlockFitter(const BlockLayout& layout, const Effort& effort, const F* x)
+    QL_LANE BlockFitter(const BlockLayout& layout, const Effort& effort, const F* x, Costs costs = {})
         : x_(x),
+          costs_(costs),
           effort_(effort),
           low_(splat_whole(layout.code.lowest())),
           high_(splat_whole(layout.code.highest())),
@@ -154,34 +158,52 @@ public:
         round_weights(best, levels);
     }
 
+    // The same in two steps, for groups whose weights change until their turn comes.
+
+    QL_LANE void fit_units(BlockScales& block) {
+        estimate_groups();
+        set_units(1, block);
+    }
+
+    QL_LANE void fit_group(std::size_t g, const F* x, BlockScales& block) const {
+        choose_group(g, x, estimate_group(g, x), block);
+    }
+
 private:
     static constexpr std::size_t kGroups = kMostBlockWeights / N;
     static constexpr float kUnitGrowth = 0.023F;
+
+    QL_LANE GroupEstimate estimate_group(std::size_t g, const F* x) const {
+        if constexpr (HasMin) return estimate_with_min<N>(x, high_, effort_, costs_.from(g * N));
+        else return estimate_without_min<N>(x, low_, high_, effort_, costs_.from(g * N));
+    }
 
     QL_LANE void estimate_groups() {
         std::array<F, kGroups> steps;
         largest_offset_ = splat(0);
         for (std::size_t g = 0; g < kGroups; ++g) {
-            const F* x = x_ + (g * N);
-            if constexpr (HasMin) estimates_[g] = estimate_with_min<N>(x, high_, effort_);
-            else estimates_[g] = estimate_without_min<N>(x, low_, high_, effort_);
+            estimates_[g] = estimate_group(g, x_ + (g * N));
             steps[g] = estimates_[g].step;
             largest_offset_ = pick(estimates_[g].offset > largest_offset_, estimates_[g].offset, largest_offset_);
         }
         largest_step_ = signed_peak(steps.data(), kGroups);
     }
 
-    /// Chooses all the scales under units that are `growth` times the least that would do. Returns the squared error.
-    QL_LANE F try_units(float growth, BlockScales& block) const {
+    /// To `growth` times the least that would do.
+    QL_LANE void set_units(float growth, BlockScales& block) const {
         block.unit = unit_for(largest_step_ * splat(growth), HasMin ? highest_scale_ : lowest_scale_);
         block.min_unit = unit_for(largest_offset_ * splat(growth), highest_scale_);
+    }
+
+    /// Chooses all the scales under such units. Returns the squared error.
+    QL_LANE F try_units(float growth, BlockScales& block) const {
+        set_units(growth, block);
         F error = splat(0);
-        for (std::size_t g = 0; g < kGroups; ++g) error = error + choose_group(g, block);
+        for (std::size_t g = 0; g < kGroups; ++g) error = error + choose_group(g, x_ + (g * N), estimates_[g], block);
         return error;
     }
 
-    QL_LANE F choose_group(std::size_t g, BlockScales& block) const {
-        const GroupEstimate& estimate = estimates_[g];
+    QL_LANE F choose_group(std::size_t g, const F* x, const GroupEstimate& estimate, BlockScales& block) const {
         const F wanted = estimate.step * inverse_or_zero(block.unit.value);
         const F start = round_within(wanted, lowest_scale_, highest_scale_);
         block.scales[g] = start;
@@ -202,7 +224,7 @@ private:
             const F first_min = round_within(offset * inverse_min_unit, splat(0), highest_scale_);
             for (int shift = -min_reach; shift <= min_reach; ++shift) {
                 const F min = clamp(first_min + splat_whole(shift), splat(0), highest_scale_);
-                const F error = group_error(x_ + (g * N), step, inverse, block.min_unit.value * min);
+                const F error = group_error(x, costs_.from(g * N), step, inverse, block.min_unit.value * min);
                 const auto better = error < least_error;
                 least_error = pick(better, error, least_error);
                 best_scale = pick(better, scale, best_scale);
@@ -214,7 +236,7 @@ private:
         return least_error;
     }
 
-    QL_LANE F group_error(const F* x, F step, F inverse, F offset) const {
+    QL_LANE F group_error(const F* x, Costs costs, F step, F inverse, F offset) const {
         // Two sums, so that neither waits for the other.
         Block<2> sums{splat(0), splat(0)};
         for (std::size_t i = 0; i < N; i += 2) {
@@ -222,7 +244,7 @@ private:
             for (std::size_t k = 0; k < 2; ++k) {
                 const F y = HasMin ? x[i + k] + offset : x[i + k];
                 const F error = y - (round_within(y * inverse, low_, high_) * step);
-                sums[k] = sums[k] + (error * error);
+                sums[k] = sums[k] + costs.times(i + k, error * error);
             }
         }
         return sums[0] + sums[1];
@@ -253,6 +275,7 @@ private:
     }
 
     const F* x_;
+    Costs costs_;
     Effort effort_;
     F low_;  ///< Of the levels.
     F high_;

@@ -4,6 +4,23 @@
 template <std::size_t N>
 using Block = std::array<F, N>;
 
+/// What the squared error of each weight counts for in a search: the same for all,
+struct Unweighted {
+    QL_LANE static F times(std::size_t /*column*/, F value) { return value; }
+    /// For whole numbers.
+    QL_LANE static F add_product(F a, F b, F sum) { return multiply_add(a, b, sum); }
+    QL_LANE static Unweighted from(std::size_t /*column*/) { return {}; }
+};
+
+/// or a factor for each column, of 1 or more.
+struct Weighted {
+    const float* factors;
+
+    QL_LANE F times(std::size_t column, F value) const { return splat(factors[column]) * value; }
+    QL_LANE static F add_product(F a, F b, F sum) { return sum + (a * b); }
+    QL_LANE Weighted from(std::size_t column) const { return {factors + column}; }
+};
+
 /// The constants of an Encoding, as lanes.
 struct Grid {
     F low;  ///< The integer codes or uniform levels run from low to high.
@@ -155,8 +172,8 @@ QL_LANE I mxfp8_scale_code(F peak) {
 }
 
 /// For nvfp4 `x` is in units of the tensor scale, for the grouped codecs in units of the row scale.
-template <Codec C, std::size_t N>
-QL_LANE F block_error(const Grid& grid, const Block<N>& x, I scale_code) {
+template <Codec C, std::size_t N, class Costs>
+QL_LANE F block_error(const Grid& grid, const Block<N>& x, I scale_code, Costs costs) {
     const F step = from_minifloat<E4M3>(scale_code);
     const F inverse = splat(1) / greater(step, splat(0x1p-20F));
     F sum = splat(0);
@@ -165,14 +182,14 @@ QL_LANE F block_error(const Grid& grid, const Block<N>& x, I scale_code) {
         F error = x[i];
         if constexpr (C == Codec::Nvfp4) error = error - (to_minifloat<E2M1>(x[i] * inverse).value * step);
         else error = distance_to_int8_level<C>(grid, x[i], clamp(x[i], splat(-127), splat(127)), step, inverse);
-        sum = sum + (error * error);
+        sum = sum + costs.times(i, error * error);
     }
     return sum;
 }
 
 /// The best of `start` and the E4M3 codes from `below` under it to `above` over it. Ties keep the earlier.
-template <Codec C, std::size_t N>
-QL_LANE I best_neighbour(const Grid& grid, const Block<N>& x, F unit, I start, int below, int above) {
+template <Codec C, std::size_t N, class Costs>
+QL_LANE I best_neighbour(const Grid& grid, const Block<N>& x, F unit, I start, int below, int above, Costs costs) {
     if (below + above == 0) return start;
     Block<N> scaled;
     QL_UNROLL
@@ -184,7 +201,7 @@ QL_LANE I best_neighbour(const Grid& grid, const Block<N>& x, F unit, I start, i
         const I code = trial == 0
                            ? start
                            : lesser(greater(start + splat_int(offset), splat_int(1)), splat_int(E4M3::kLargestCode));
-        const F error = block_error<C>(grid, scaled, code);
+        const F error = block_error<C>(grid, scaled, code, costs);
         const auto better = error < least;
         best = pick(better, code, best);
         least = pick(better, error, least);
@@ -192,11 +209,12 @@ QL_LANE I best_neighbour(const Grid& grid, const Block<N>& x, F unit, I start, i
     return best;
 }
 
-QL_LANE I nvfp4_scale_code(const Grid& grid, const Block<16>& x, ScaleMode mode) {
+template <class Costs = Unweighted>
+QL_LANE I nvfp4_scale_code(const Grid& grid, const Block<16>& x, ScaleMode mode, Costs costs = {}) {
     const I standard = to_minifloat<E4M3>(peak_of(x) / splat(E2M1::kLargest) / grid.tensor_scale).code;
     // Six codes up maps the peak to 4 rather than 6, where the grid is finer.
     const bool search = mode == ScaleMode::Search;
-    return best_neighbour<Codec::Nvfp4>(grid, x, grid.tensor_scale, standard, search ? 2 : 0, search ? 6 : 0);
+    return best_neighbour<Codec::Nvfp4>(grid, x, grid.tensor_scale, standard, search ? 2 : 0, search ? 6 : 0, costs);
 }
 
 struct BlockFit {
@@ -242,10 +260,11 @@ QL_LANE BlockFit fit_block(const Grid& grid, const Block<N>& x, const Nearest& n
 
 QL_LANE F grouped_row_scale(F fitted_peak) { return greater(fitted_peak / splat(127), splat(1e-8F)); }
 
-template <Codec C, std::size_t N>
-QL_LANE I grouped_scale_code(const Grid& grid, const Block<N>& x, F fitted_scale, F row_scale, ScaleMode mode) {
+template <Codec C, std::size_t N, class Costs = Unweighted>
+QL_LANE I grouped_scale_code(const Grid& grid, const Block<N>& x, F fitted_scale, F row_scale, ScaleMode mode,
+                             Costs costs = {}) {
     const I start = to_minifloat<E4M3>(fitted_scale / row_scale).code;
-    if (mode == ScaleMode::Search) return best_neighbour<C>(grid, x, row_scale, start, 3, 5);
+    if (mode == ScaleMode::Search) return best_neighbour<C>(grid, x, row_scale, start, 3, 5, costs);
     const int reach = C == Codec::Uniform ? 1 : 0;
-    return best_neighbour<C>(grid, x, row_scale, start, reach, reach);
+    return best_neighbour<C>(grid, x, row_scale, start, reach, reach, costs);
 }
