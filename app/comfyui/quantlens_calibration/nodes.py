@@ -1,0 +1,130 @@
+"""The two nodes, which pass a model on unchanged and record while it runs."""
+
+import re
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import folder_paths
+from comfy.patcher_extension import WrappersMP
+
+from .calibration import DEFAULT_RANK, CalibrationError
+from .comfy_hooks import CallRecorder
+from .recording import Recording
+
+KEY = "quantlens_calibration"
+RECORDED_STEPS = 2
+
+
+def file_named(name: str, suffix: str = "") -> Path:
+    """Workflows are shared, so a name must not lead out of the output folder."""
+    stem = name.strip().removesuffix(".safetensors")
+    if not re.fullmatch(r"\w[\w .+-]*", stem):
+        raise CalibrationError(f"'{name}' cannot name a calibration; use letters, digits, spaces, dots and dashes")
+    return Path(folder_paths.get_output_directory()) / "calibrations" / f"{stem}{suffix}.safetensors"
+
+
+def input_types(socket: str, kind: str, name: str) -> dict[str, Any]:
+    name_tip = "The file in output/calibrations. Every run is added to it, so give each model its own name."
+    sensitivity_tip = (
+        "Also measure how much the output feels each layer, which a fit to a size needs. It runs the model again "
+        "for each layer, so turn it on for one run only."
+    )
+    rank_tip = "How many directions of each layer's inputs are kept. More take more memory, and may round better."
+    return {
+        "required": {
+            socket: (kind,),
+            "name": ("STRING", {"default": name, "tooltip": name_tip}),
+            "sensitivity": ("BOOLEAN", {"default": False, "tooltip": sensitivity_tip}),
+            "rank": ("INT", {"default": DEFAULT_RANK, "min": 8, "max": 256, "step": 8, "tooltip": rank_tip}),
+        },
+        "hidden": {"node": "UNIQUE_ID"},
+    }
+
+
+class CalibrateModel:
+    DESCRIPTION = "Records what each layer is fed while a sampler runs, for Quantlens. The picture does not change."
+    CATEGORY = "Quantlens"
+    RETURN_TYPES = ("MODEL",)
+    FUNCTION = "attach"
+
+    @classmethod
+    def INPUT_TYPES(cls) -> dict[str, Any]:
+        return input_types("model", "MODEL", "my_model")
+
+    def attach(self, model: Any, name: str, sensitivity: bool, rank: int, node: str | None = None) -> tuple[Any]:
+        path = file_named(name)
+        started: list[Recording] = []
+
+        def around_loading(executor: Any, *arguments: Any, **options: Any) -> Any:
+            patcher = executor.class_obj.model_patcher
+            network = patcher.model.diffusion_model
+            Recording.make_room(network, rank, patcher.load_device)
+            started.append(Recording(network, path, rank, patcher.load_device, node))
+            try:
+                return executor(*arguments, **options)
+            finally:
+                started.clear()
+
+        # The model is loaded and ready only within this one.
+        def around_steps(executor: Any, guider: Any, *arguments: Any, **options: Any) -> Any:
+            recording = started[-1]
+            calls = CallRecorder(guider.model_patcher.model.diffusion_model, RECORDED_STEPS if sensitivity else 0)
+            with recording.gatherer.listening(), calls.recording():
+                samples = executor(guider, *arguments, **options)
+            recording.save()
+            recording.measure_sensitivity(calls.probes())
+            return samples
+
+        model = model.clone()
+        for kind, wrapper in ((WrappersMP.OUTER_SAMPLE, around_loading), (WrappersMP.SAMPLER_SAMPLE, around_steps)):
+            model.remove_wrappers_with_key(kind, KEY)
+            model.add_wrapper_with_key(kind, KEY, wrapper)
+        return (model,)
+
+
+class CalibrateTextEncoder:
+    DESCRIPTION = "Records what each layer is fed while prompts are encoded, for Quantlens. Each encoder gets a file."
+    CATEGORY = "Quantlens"
+    RETURN_TYPES = ("CLIP",)
+    FUNCTION = "attach"
+
+    @classmethod
+    def INPUT_TYPES(cls) -> dict[str, Any]:
+        return input_types("clip", "CLIP", "my_encoder")
+
+    def attach(self, clip: Any, name: str, sensitivity: bool, rank: int, node: str | None = None) -> tuple[Any]:
+        holder = clip.cond_stage_model
+        device = clip.patcher.load_device
+        # An encoder's file has the names that its layers have under `transformer`.
+        encoders = {
+            file_named(name, f"_{label}"): getattr(child, "transformer", child)
+            for label, child in holder.named_children()
+        }
+
+        def encode(*arguments: Any, **options: Any) -> Any:
+            def run() -> Any:
+                return type(holder).encode_token_weights(holder, *arguments, **options)
+
+            recordings = [Recording(encoder, path, rank, device, node) for path, encoder in encoders.items()]
+            with ExitStack() as listeners:
+                for recording in recordings:
+                    listeners.enter_context(recording.gatherer.listening())
+                result = run()
+            for recording in recordings:
+                recording.save()
+            for recording in recordings:
+                recording.measure_sensitivity([run] if sensitivity else [])
+            return result
+
+        clip = clip.clone()
+        # Unlike a method set on the clone, this patch is handed on by later nodes.
+        clip.patcher.add_object_patch("encode_token_weights", encode)
+        return (clip,)
+
+
+NODE_CLASS_MAPPINGS = {"QuantlensCalibrateModel": CalibrateModel, "QuantlensCalibrateTextEncoder": CalibrateTextEncoder}
+NODE_DISPLAY_NAME_MAPPINGS = {
+    "QuantlensCalibrateModel": "Calibrate Model (Quantlens)",
+    "QuantlensCalibrateTextEncoder": "Calibrate Text Encoder (Quantlens)",
+}
