@@ -16,7 +16,7 @@ Launch flat_launch(std::string kernel, std::size_t threads) {
 }  // namespace
 
 bool runs_on_gpu(const Encoding& encoding, std::size_t columns) {
-    if (is_in_blocks(encoding.codec)) return false;
+    if (is_in_blocks(encoding.codec) || encoding.rounding == Rounding::Calibrated) return false;
     // A row with a 1-bit plane starts on a multiple of 8 bytes only at every 64 columns.
     const std::size_t multiple = encoding.bits == 3 || encoding.bits == 5 ? 4 * kUnit : kUnit;
     return columns % multiple == 0 && encoding.rotation <= kMaxWarpRotation;

@@ -18,6 +18,8 @@ public:
     }
 
     ErrorSums encode(const Rows& source, const MutableRows& target) override {
+        if (target.encoding.rounding == Rounding::Calibrated)
+            return kernels_.encode_calibrated(source, target, scratch_);
         if (is_in_blocks(target.encoding.codec)) return kernels_.encode_blocks(source, target);
         scratch_.reserve(source.columns);
         ErrorSums sums;
@@ -34,7 +36,8 @@ public:
     }
 
     ErrorSums measure(const Rows& source, const Encoding& encoding, Histogram* errors) override {
-        const std::size_t together = is_in_blocks(encoding.codec) ? source.rows : 1;
+        const bool needs_many_rows = is_in_blocks(encoding.codec) || encoding.rounding == Rounding::Calibrated;
+        const std::size_t together = needs_many_rows ? source.rows : 1;
         const MutableRows encoded = encoded_.shaped(encoding, together, source.columns);
         ErrorSums sums;
         for (std::size_t row = 0; row < source.rows; row += together) {

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <vector>
+#include "core/math/feedback.h"
 
 namespace ql::cpu {
 
@@ -20,6 +21,9 @@ struct Scratch {
     float* per_block = nullptr;
     std::uint8_t* codes = nullptr;
     std::uint8_t* scale_codes = nullptr;
+    // For the kernels that have a row in each lane, which size these themselves.
+    std::array<std::vector<float>, 2> tiles;
+    std::vector<std::uint8_t> tile_codes;
 
 private:
     std::vector<float> floats_;
@@ -28,6 +32,8 @@ private:
     std::array<float, 16> borders_{};
 };
 
+/// Fewer rows than this leave lanes idle in encode_calibrated and weigh.
+constexpr std::size_t kRowsTogether = 16;
 constexpr std::size_t kPanelColumns = 64;
 
 /// Two matrices to multiply. The right one lies in panels of kPanelColumns, each row by row, so that a panel stays in
@@ -65,6 +71,10 @@ struct Kernels {
     void (*count)(std::span<const float> values, const float* minus, std::uint64_t* bins);
     /// Adds to each sum its terms one by one, in order and each rounded.
     void (*add_product)(const Product& product, float* sums);
+    /// Dense to any encoding with calibrated rounding, for any number of rows. The sums are in the rotated basis.
+    ErrorSums (*encode_calibrated)(const Rows& source, const MutableRows& target, Scratch& scratch);
+    /// Of any number of rows in any encodings.
+    OutputSums (*weigh)(const Rows& reference, const Rows& candidate, const InputMoment& moment, Scratch& scratch);
 };
 
 /// The specification.

@@ -19,6 +19,8 @@ using namespace scalar;
 #include "core/math/lane_blocks.inc"
 // The search builds on the blocks.
 #include "core/math/lane_block_fit.inc"
+// Calibrated rounding builds on all the others.
+#include "core/math/lane_feedback.inc"
 #undef QL_LANE
 
 void widen(const Rows& row, float* values) {
@@ -42,6 +44,11 @@ void rotate(std::span<float> x, std::uint32_t group) {
     }
 }
 
+void widen(const Rows& row, std::uint32_t group, float* values) {
+    widen(row, values);
+    rotate({values, row.columns}, group);
+}
+
 float peak_in(std::span<const float> x) {
     float peak = 0;
     for (const float value : x) peak = greater(magnitude(value), peak);
@@ -55,13 +62,14 @@ Block<N> block_at(std::span<const float> x, std::size_t index) {
     return block;
 }
 
-float integer_row_scale(const Grid& grid, const Encoding& encoding, std::span<const float> x) {
-    RowScaleSearch search(encoding, peak_in(x));
+float integer_row_scale(const Encoding& encoding, const float* x, std::size_t columns) {
+    const Grid grid = make_grid(encoding, encoding.levels.data());
+    RowScaleSearch search(encoding, peak_in({x, columns}));
     for (int round = 0; round < search.rounds(); ++round) {
         for (int trial = 0; trial < RowScaleSearch::kTrials; ++trial) {
             const float inverse = search.inverse_scale(round, trial);
             LaneSums lanes{};
-            for (std::size_t i = 0; i < x.size(); ++i) lanes[i % kSumLanes] += clip_error(grid, x[i], inverse);
+            for (std::size_t i = 0; i < columns; ++i) lanes[i % kSumLanes] += clip_error(grid, x[i], inverse);
             search.offer(round, trial, total_of(lanes.data()));
         }
     }
@@ -87,7 +95,7 @@ void choose_grouped_scales(const Grid& grid, std::span<const float> x, const Mut
 template <Codec C>
 void choose_scales(const Grid& grid, std::span<const float> x, const MutableRows& target, Scratch& scratch) {
     if constexpr (is_integer(C)) {
-        *target.row_scales = integer_row_scale(grid, target.encoding, x);
+        *target.row_scales = integer_row_scale(target.encoding, x.data(), x.size());
     } else if constexpr (is_grouped(C)) {
         if (target.encoding.block == 16) choose_grouped_scales<C, 16>(grid, x, target, scratch.per_block);
         else choose_grouped_scales<C, 32>(grid, x, target, scratch.per_block);
@@ -132,8 +140,7 @@ ErrorSums encode_as(std::span<const float> x, const MutableRows& target, Scratch
 
 ErrorSums encode(const Rows& source, const MutableRows& target, Scratch& scratch) {
     const std::span x(scratch.values, source.columns);
-    widen(source, x.data());
-    rotate(x, target.encoding.rotation);
+    widen(source, target.encoding.rotation, x.data());
 #define QL_CALL(C) encode_as<C>(x, target, scratch)
     QL_FOR_QUANTIZED_CODEC(target.encoding.codec, QL_CALL)
 #undef QL_CALL
@@ -239,6 +246,23 @@ void add_product(const Product& product, float* sums) {
     }
 }
 
+// What calibrated_rows.inc asks for, with a single lane.
+
+constexpr std::size_t kLanes = 1;
+float load(const float* values) { return *values; }
+void store(float value, float* values) { *values = value; }
+float sum_of_lanes(float value) { return value; }
+float padded_peak(const float* x, std::size_t columns) { return peak_in({x, columns}); }
+
+void load_records(const float* record, std::size_t /*stride*/, std::size_t count, F* lanes) {
+    std::copy_n(record, count, lanes);
+}
+void store_records(const I* lanes, std::size_t count, void* record, std::size_t /*stride*/) {
+    std::memcpy(record, lanes, count * sizeof(I));
+}
+
+#include "core/compute/calibrated_rows.inc"
+
 /// The midpoint would not do, since `nearer` compares two rounded differences.
 float border_between(float lower, float upper) {
     float below = lower;
@@ -280,8 +304,8 @@ const std::array<float, 16>& Scratch::borders_of(const Encoding& encoding) {
 }
 
 const Kernels& scalar_kernels() {
-    static const Kernels kernels{"scalar", encode, decode,     encode_blocks, decode_blocks, narrow,
-                                 rotate,   range,  difference, count,         add_product};
+    static const Kernels kernels{"scalar", encode,     decode, encode_blocks, decode_blocks,     narrow, rotate,
+                                 range,    difference, count,  add_product,   encode_calibrated, weigh};
     return kernels;
 }
 

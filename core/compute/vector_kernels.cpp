@@ -31,11 +31,12 @@ namespace hn = hwy::HWY_NAMESPACE;
 #include "core/compute/vector_blocks.inc"
 #include "core/compute/vector_statistics.inc"
 #include "core/compute/vector_product.inc"
+#include "core/compute/calibrated_rows.inc"
 // clang-format on
 
 void list_kernels(std::vector<Kernels>& list) {
     list.push_back({hwy::TargetName(HWY_TARGET), encode, decode, encode_blocks, decode_blocks, narrow, rotate, range,
-                    difference, count, add_product});
+                    difference, count, add_product, encode_calibrated, weigh});
 }
 #else
 // Highway's fallback may have a single lane, and the scalar code serves such processors as well.

@@ -78,6 +78,8 @@ HWY_INLINE F look_up(const Table& table, I index) {
 #include "core/math/lane_blocks.inc"
 // Their search builds on them.
 #include "core/math/lane_block_fit.inc"
+// Calibrated rounding builds on all the others.
+#include "core/math/lane_feedback.inc"
 #undef QL_LANE
 
 HWY_INLINE F load(const float* values) { return hn::LoadU(Floats(), values); }

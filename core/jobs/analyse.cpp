@@ -5,6 +5,7 @@
 #include "core/math/block_layout.h"
 #include "core/plan/chooser.h"
 #include "core/runtime/range_pass.h"
+#include "core/stats/median.h"
 #include "core/stats/moments.h"
 
 #include <algorithm>
@@ -249,12 +250,10 @@ private:
 
     void find_outlier_columns(const std::vector<float>& squares) {
         if (result_.rows < 2 || result_.not_finite > 0 || squares.empty()) return;
-        std::vector<float> sorted = squares;
-        const auto middle = sorted.begin() + (std::ssize(sorted) / 2);
-        std::ranges::nth_element(sorted, middle);
+        const float median = median_of(squares);
         for (std::size_t c = 0; c < squares.size(); ++c) {
             // Four times the RMS is sixteen times the squares.
-            if (squares[c] > 16 * *middle) result_.outlier_columns.push_back(c);
+            if (squares[c] > 16 * median) result_.outlier_columns.push_back(c);
         }
         std::ranges::stable_sort(result_.outlier_columns, std::greater(), [&](std::uint64_t c) { return squares[c]; });
     }

@@ -60,6 +60,9 @@ constexpr BlockSize size_of(BlockType type) {
 }
 
 enum class ScaleMode : std::uint8_t { Standard, MseClip, Search };
+enum class Rounding : std::uint8_t { Nearest, Calibrated };
+
+struct Feedback;
 
 /// What a stored code is.
 enum class CodeKind : std::uint8_t {
@@ -77,6 +80,7 @@ struct CodecTraits {
     bool tensor_scale = false;
     /// Whether trying other scales can lower the error. In fp8 and mxfp8 it is the same at any scale.
     bool searchable = false;
+    bool takes_feedback = false;  ///< Whether it has calibrated rounding.
 };
 
 /// No switch over Codec has a default, so a codec that one of them lacks does not compile.
@@ -86,16 +90,25 @@ constexpr CodecTraits traits_of(Codec codec) {
         case Codec::F16:
         case Codec::F32: return {.kind = CodeKind::Dense};
         case Codec::Int8:
-        case Codec::Int4: return {.kind = CodeKind::Integer, .row_scales = true, .searchable = true};
+        case Codec::Int4:
+            return {.kind = CodeKind::Integer, .row_scales = true, .searchable = true, .takes_feedback = true};
         case Codec::Fp8E4M3:
         case Codec::Fp8E5M2: return {.kind = CodeKind::Float, .tensor_scale = true};
         case Codec::Mxfp8: return {.kind = CodeKind::Float, .block_scales = true};
         case Codec::Nvfp4:
-            return {.kind = CodeKind::Float, .block_scales = true, .tensor_scale = true, .searchable = true};
+            return {.kind = CodeKind::Float,
+                    .block_scales = true,
+                    .tensor_scale = true,
+                    .searchable = true,
+                    .takes_feedback = true};
         case Codec::Codebook:
         case Codec::Uniform:
-            return {.kind = CodeKind::Grouped, .row_scales = true, .block_scales = true, .searchable = true};
-        case Codec::Blocks: return {.kind = CodeKind::Blocks};
+            return {.kind = CodeKind::Grouped,
+                    .row_scales = true,
+                    .block_scales = true,
+                    .searchable = true,
+                    .takes_feedback = true};
+        case Codec::Blocks: return {.kind = CodeKind::Blocks, .takes_feedback = true};
     }
     return {};
 }
@@ -112,13 +125,15 @@ constexpr bool has_tensor_scale(Codec codec) { return traits_of(codec).tensor_sc
 struct Encoding {
     Codec codec = Codec::F32;
     ScaleMode scales = ScaleMode::Standard;
+    Rounding rounding = Rounding::Nearest;
     bool is_bare_cast = false;   ///< The tensor scale stays 1, and is not stored.
     BlockType block_type{};      ///< For Codec::Blocks.
     std::uint32_t bits = 32;     ///< Of a weight's code.
     std::uint32_t rotation = 0;  ///< The ConvRot group, or 0 for none.
     std::uint32_t block = 0;     ///< Columns per block scale.
     float tensor_scale = 1;
-    std::array<float, 16> levels{};  ///< Ascending. A table of 8 is padded with the largest float.
+    std::array<float, 16> levels{};      ///< Ascending. A table of 8 is padded with the largest float.
+    const Feedback* feedback = nullptr;  ///< Calibrated rounding needs it, and a job fills it in.
 
     constexpr std::size_t code_bytes(std::size_t columns) const {
         if (codec == Codec::Blocks) return columns / size_of(block_type).weights * size_of(block_type).bytes;

@@ -30,6 +30,17 @@ double ErrorSums::cosine() const {
     return std::clamp(dot_product / (std::sqrt(reference_squares) * std::sqrt(candidate_squares())), -1.0, 1.0);
 }
 
+void LayerErrors::merge(const LayerErrors& other) {
+    sums.merge(other.sums);
+    if (!other.output) return;
+    if (output) output->merge(*other.output);
+    else output = other.output;
+}
+
+double LayerErrors::felt_rel_l2() const {
+    return output && std::isfinite(output->rel_l2()) ? output->rel_l2() : sums.rel_l2();
+}
+
 ErrorSums exact_sums(std::span<const float> reference, std::span<const float> candidate) {
     ErrorSums sums;
     for (std::size_t i = 0; i < reference.size(); ++i) {

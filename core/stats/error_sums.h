@@ -2,6 +2,7 @@
 
 #include "core/math/sums.h"
 
+#include <optional>
 #include <span>
 
 namespace ql {
@@ -31,6 +32,29 @@ struct ErrorSums {
     /// Zero against zero has error 0 and cosine 1.
     double rel_l2() const;
     double cosine() const;
+};
+
+/// The mean squared output of a layer under a calibration's inputs, and that of its error.
+struct OutputSums {
+    double reference_squares = 0;
+    double error_squares = 0;
+
+    void merge(const OutputSums& other) {
+        *this = {reference_squares + other.reference_squares, error_squares + other.error_squares};
+    }
+    double rel_l2() const {
+        return ErrorSums{.reference_squares = reference_squares, .error_squares = error_squares}.rel_l2();
+    }
+};
+
+/// All that is measured of a layer in one encoding.
+struct LayerErrors {
+    ErrorSums sums{};
+    std::optional<OutputSums> output{};  ///< If a calibration has the layer.
+
+    void merge(const LayerErrors& other);
+    /// The error of its output. Where that is not known, inputs without any structure would give that of the weights.
+    double felt_rel_l2() const;
 };
 
 /// Slow, and right for values of any size.

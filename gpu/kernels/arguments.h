@@ -25,8 +25,8 @@ struct Arguments {
 };
 
 // nvcc and the host's compiler, which may be another platform's, must each find this layout.
-static_assert(sizeof(Encoding) == 84 && offsetof(Encoding, tensor_scale) == 16 && offsetof(Rows, codes) == 104);
-static_assert(offsetof(Arguments, target) == 128 && offsetof(Arguments, values) == 256 && sizeof(Arguments) == 288);
+static_assert(sizeof(Encoding) == 96 && offsetof(Encoding, tensor_scale) == 20 && offsetof(Rows, codes) == 112);
+static_assert(offsetof(Arguments, target) == 136 && offsetof(Arguments, values) == 272 && sizeof(Arguments) == 304);
 
 /// Shared memory starts with these; a staged row may follow.
 struct SharedHead {
