@@ -12,14 +12,6 @@ namespace {
 /// Layers not yet paired, by key.
 using Pool = std::map<std::string, const Layer*, std::less<>>;
 
-/// A prefix of the reference's names, and what the candidate has in its place.
-struct Prefixes {
-    std::string reference;
-    std::string candidate;
-
-    auto operator<=>(const Prefixes&) const = default;
-};
-
 /// How many layers each pair of prefixes would match.
 using Votes = std::map<Prefixes, std::size_t>;
 
@@ -92,6 +84,7 @@ public:
         for (const auto& [key, layer] : references_) result_.pairs.push_back({layer->name, LayerView(*layer), {}});
         for (const auto& [key, layer] : candidates_) result_.pairs.push_back({layer->name, {}, LayerView(*layer)});
         std::ranges::stable_sort(result_.pairs, natural_less, &LayerPair::name);
+        result_.prefixes = std::move(used);
         return std::move(result_);
     }
 

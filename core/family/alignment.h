@@ -11,9 +11,18 @@ struct LayerPair {
     LayerView candidate;
 };
 
+/// A prefix of the reference's names, and what the candidate has in its place.
+struct Prefixes {
+    std::string reference;
+    std::string candidate;
+
+    auto operator<=>(const Prefixes&) const = default;
+};
+
 struct Alignment {
     std::vector<LayerPair> pairs;  ///< In natural order. Either view may be empty.
     std::vector<std::string> notes;
+    std::vector<Prefixes> prefixes;  ///< All that were tried, the likeliest first.
 };
 
 /// Lines up layers by name, across differing prefixes, and fused qkv with separate q, k and v.

@@ -30,10 +30,10 @@ Worker& Workspace::worker() {
 
 void Workspace::check_stop() const { throw_if_stopped(stop_); }
 
-std::vector<Slice> Workspace::runs_of(Slice band, std::uint64_t columns) const {
+std::vector<Slice> Workspace::runs_of(Slice band, std::uint64_t columns, std::size_t multiple) const {
     // A row brings its scale and sums along, so very short rows count as longer ones.
-    return slices_of(band,
-                     std::max<std::uint64_t>(1, backend_.weights_per_run() / std::max<std::uint64_t>(columns, 16)));
+    const std::uint64_t rows = backend_.weights_per_run() / std::max<std::uint64_t>(columns, 16);
+    return slices_of(band, round_up(std::max<std::uint64_t>(rows, 1), multiple));
 }
 
 std::span<float> Workspace::decode(const Rows& rows, RowBuffer& into) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/checkpoint/checkpoint.h"
+#include "core/compute/kernels.h"
 #include "core/runtime/job.h"
 
 namespace ql {
@@ -28,8 +29,8 @@ public:
     Worker& worker();
     void check_stop() const;
 
-    /// A band in runs of the size that the backend likes.
-    std::vector<Slice> runs_of(Slice band, std::uint64_t columns) const;
+    /// A band in runs of the size that the backend likes, rounded up to a multiple of that many rows.
+    std::vector<Slice> runs_of(Slice band, std::uint64_t columns, std::size_t multiple = 1) const;
     /// The run as a dense source, decoded first if the layer is quantized.
     Rows read_dense(const Layer& layer, Slice run);
     /// Replaces sums that f32 could not be trusted with by exact ones.
@@ -43,6 +44,7 @@ public:
     RowBuffer first_values;
     RowBuffer second_values;
     std::vector<std::uint8_t> bytes;
+    cpu::Scratch scratch;
 
 private:
     const Backend& backend_;
