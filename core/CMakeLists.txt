@@ -24,6 +24,12 @@ file(GLOB recipes CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/resources/recipes/*.j
 ql_embed(ql_core embedded_recipes ${recipes})
 file(GLOB families CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/resources/families/*.json")
 ql_embed(ql_core embedded_families ${families})
+set(node "${PROJECT_SOURCE_DIR}/app/comfyui/quantlens_calibration")
+file(GLOB_RECURSE node_files CONFIGURE_DEPENDS "${node}/*.py" "${node}/*.json")
+ql_embed(ql_core embedded_node ${node_files})
+string(REPLACE "${node}/" "" node_names "${node_files}")
+list(JOIN node_names "," node_names)
+target_compile_definitions(ql_core PRIVATE "QL_NODE_FILES=\"${node_names}\"")
 target_include_directories(ql_core PUBLIC "${PROJECT_SOURCE_DIR}")
 target_include_directories(ql_core SYSTEM PRIVATE "${PCRE2_INCLUDE_DIR}" "${MINIZIP_INCLUDE_DIR}" "${PROTOZERO_INCLUDE_DIR}")
 target_link_libraries(ql_core

@@ -1,6 +1,7 @@
 set(share "${CMAKE_INSTALL_DATADIR}")
 install(FILES ../README.md ../LICENSE TYPE DOC)
 install(DIRECTORY ../docs TYPE DOC)
+install(DIRECTORY ../app/comfyui/quantlens_calibration DESTINATION "${share}/quantlens" PATTERN __pycache__ EXCLUDE)
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
   return()
 endif()

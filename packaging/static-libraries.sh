@@ -68,7 +68,7 @@ configure_static() {
 copy_documents() {
     local folder=$1 package
     mkdir -p "$folder/licences"
-    cp -r README.md LICENSE docs "$folder"
+    cp -r README.md LICENSE docs app/comfyui/quantlens_calibration "$folder"
     for package in libhwy-dev libfmt-dev libpcre2-dev libprotozero-dev libminizip-dev zlib1g-dev libcli11-dev nlohmann-json3-dev libssl-dev; do
         cp "/usr/share/doc/$package/copyright" "$folder/licences/${package%-dev}.txt"
     done
