@@ -16,5 +16,6 @@ int run_formats(const Options& options, Console& console);
 int run_devices(const Options& options, Console& console);
 int run_selftest(const Options& options, Console& console);
 int run_demo(const Options& options, Console& console);
+int run_install_node(const Options& options, Console& console);
 
 }  // namespace ql::cli

@@ -3,6 +3,7 @@
 #include "app/cli/slips.h"
 #include "core/base/units.h"
 #include "core/report/documents.h"
+#include "core/report/prediction.h"
 #include "core/request/prepare.h"
 
 namespace ql::cli {
@@ -13,7 +14,8 @@ void print_plan(const Options& options, const Plan& plan, const Table& table, Co
     if (options.stats && !options.dry_run) {
         const Table quantized =
             table.rows_where([&](std::size_t row) { return plan.layers[row].choice.action == Action::Quantize; });
-        console.table(quantized.picked({"name", "format", "shape", "rel_l2", "cosine", "max_abs"}));
+        console.table(
+            quantized.picked({"name", "format", "shape", "rel_l2", "output_rel_l2", "harm", "cosine", "max_abs"}));
     }
     for (const std::string& line : lineage_lines(*plan.source)) console.line(line);
     console.line(fmt::format("Family: {}; recipe: {}", plan.detected.title(), plan.recipe.name));
@@ -22,6 +24,7 @@ void print_plan(const Options& options, const Plan& plan, const Table& table, Co
 
 void print_result(const ConvertResult& result, const Comparison* agreement, Console& console) {
     if (const std::string errors = error_summary(result); !errors.empty()) console.line(errors);
+    if (const auto prediction = prediction_of(result)) console.line(prediction_text(*prediction));
     if (agreement != nullptr) {
         const auto [codes, scales] = total_agreement(*agreement);
         console.line(fmt::format("Against {}: {} of {} identical; codes equal {}, scales equal {}",

@@ -61,6 +61,13 @@ void add_metadata_options(CLI::App& command, Options& options) {
         ->group(group);
 }
 
+CLI::Option* add_calibration(CLI::App& command, Options& options, const std::string& purpose) {
+    return command
+        .add_option("--calibration", options.calibration,
+                    "What the layers are fed, from the ComfyUI node or an importance matrix: " + purpose)
+        ->type_name("FILE");
+}
+
 void add_selection(CLI::App& command, Options& options) {
     std::vector<std::string> names;
     for (const Format* format : offered_formats()) names.emplace_back(format->name);
@@ -84,6 +91,8 @@ void add_selection(CLI::App& command, Options& options) {
     command.add_flag("--mseclip", options.mseclip, "The same as --scales mseclip")
         ->excludes(scales)
         ->group(scales->get_group());
+    add_calibration(command, options, "rounds, measures and fits by it")->group(scales->get_group());
+    option("--rounding", options.rounding, "HOW", "nearest, or calibrated (the default with --calibration)");
     command.add_flag("--requantize", options.requantize, "Allow quantizing layers that are already quantized")
         ->group(scales->get_group());
     command
@@ -158,6 +167,7 @@ void add_commands(CLI::App& app, Options& options) {
     compare.add_option("--tolerance", options.tolerance, "Give status 0 if every layer is within this error")
         ->type_name("REL_L2");
     compare.add_option("--html", options.html, "Also write one self-contained page")->type_name("FILE");
+    add_calibration(compare, options, "gives each layer's output error");
     add_source_steps(compare, options, "Preparing both files (adapters go into REFERENCE alone)");
     add_job_options(compare, options, true);
 
@@ -192,6 +202,10 @@ void add_commands(CLI::App& app, Options& options) {
     selftest.add_option("--device", options.device, "Test only this device, and fail if it is missing")
         ->type_name("DEVICE");
     selftest.add_flag("--benchmark", options.benchmark, "Also time the GPU kernels beside a copy within the card");
+
+    command("install-node", "Copy the calibration node into a ComfyUI", false)
+        .add_option("DIR", options.first, "The folder of that ComfyUI")
+        ->required();
 
     CLI::App& demo = command("demo", "Write a small checkpoint to try things on", false);
     demo.add_option("DIR", options.first, "The folder to write it in")->required();

@@ -34,6 +34,8 @@ struct Options {
     std::string cast_kept;
     std::string recipe = "auto";
     std::string like;
+    std::string calibration;
+    std::string rounding;
     std::vector<std::string> include;
     std::vector<std::string> exclude;
     std::vector<std::string> pins;

@@ -5,6 +5,7 @@
 #include "core/formats/test_cases.h"
 #include "core/jobs/demo.h"
 #include "core/report/documents.h"
+#include "core/request/node_installer.h"
 #include "core/request/report_files.h"
 #include "gpu/devices.h"
 
@@ -48,6 +49,11 @@ void add_kernel_speeds(const Device& device, Table& table) {
              fmt::format("{}: encode {:.0f} GB/s ({:.0f}% of a copy's {:.0f}), decode {:.0f} GB/s", name,
                          speed.encode / 1e9, 100 * speed.encode / speed.copy, speed.copy / 1e9, speed.decode / 1e9)});
     }
+}
+
+void print_written(const Path& path, const std::string& line, Console& console) {
+    console.result([&] { return table_json("files", {{{"path", "Path"}}, {{to_text(path)}}}); },
+                   [&] { console.line(line); });
 }
 
 }  // namespace
@@ -111,8 +117,13 @@ int run_demo(const Options& options, Console& console) {
     const Path folder = to_path(options.first);
     const Path path =
         options.blocks == 0 ? write_demo(folder, context) : write_benchmark_model(folder, options.blocks, context);
-    console.result([&] { return table_json("files", {{{"path", "Path"}}, {{to_text(path)}}}); },
-                   [&] { console.line(to_text(path)); });
+    print_written(path, to_text(path), console);
+    return 0;
+}
+
+int run_install_node(const Options& options, Console& console) {
+    const Path folder = install_node(to_path(options.first));
+    print_written(folder, fmt::format("Wrote {}. Restart ComfyUI to see its nodes.", to_text(folder)), console);
     return 0;
 }
 

@@ -6,6 +6,7 @@
 #include "app/cli/slips.h"
 #include "core/base/units.h"
 #include "core/report/documents.h"
+#include "core/report/prediction.h"
 #include "core/request/prepare.h"
 #include "core/source/gguf_view.h"
 
@@ -25,6 +26,14 @@ void print_origins(const CheckpointPtr& checkpoint, Console& console) {
     for (const std::string& line : lineage_lines(*checkpoint)) console.line(line);
     if (const auto parts = part_choices(checkpoint); !parts.empty()) console.line("Parts: " + join(parts, ", "));
     if (const std::string calls = foreign_calls_text(*checkpoint); !calls.empty()) console.line(calls);
+}
+
+void print_predictions(std::span<const PlanPtr> plans, const Measurement& measurement, Console& console) {
+    if (!plans.front()->calibration) console.line(std::string(kWeightErrorCaveat));
+    for (const PlanPtr& plan : plans) {
+        if (const auto prediction = prediction_of(*plan, measurement.trials))
+            console.line(fmt::format("{}: {}", plan->recipe.format->name, prediction_text(*prediction)));
+    }
 }
 
 }  // namespace
@@ -65,14 +74,15 @@ int run_measure(const Options& options, Console& console) {
     const PreparedMeasurement prepared = prepare(request, console.job(options, false));
     for (const std::string& warning : prepared.warnings) console.warn(warning);
 
-    const Plan& plan = *prepared.plan;
+    const Plan& plan = *prepared.plans.front();
     const Measurement measurement = measure(prepared.source, prepared.trials, true, console.job(options, true));
     console.note_fallback(measurement.device);
     prepared.reports.write(request.table, [&] { return to_csv(measurement_table(measurement)); });
-    console.result([&] { return measure_json(measurement, plan); },
+    console.result([&] { return measure_json(measurement, prepared.plans); },
                    [&] {
                        console.table(measurement_table(measurement));
                        console.table(measurement_summary(measurement));
+                       print_predictions(prepared.plans, measurement, console);
                        console.line(fmt::format("Family: {}; recipe: {}; measured on {}", plan.detected.title(),
                                                 plan.recipe.name, measurement.device.name));
                    });
@@ -86,6 +96,9 @@ int run_compare(const Options& options, Console& console) {
     for (const CheckpointPtr& side : {prepared.lined_up.reference, prepared.lined_up.candidate}) {
         for (const std::string& warning : side->warnings()) console.warn(warning);
     }
+    if (const CalibrationPtr& calibration = prepared.lined_up.calibration) {
+        for (const std::string& warning : calibration->warnings()) console.warn(warning);
+    }
     const Comparison comparison = compare(prepared.lined_up, console.job(options, true));
     if (tolerance) comparison.require_errors_known();
     const bool agrees = comparison.agrees(tolerance);
@@ -98,6 +111,8 @@ int run_compare(const Options& options, Console& console) {
                        console.table(text_difference_table(comparison));
                        for (const std::string& note : comparison.alignment->notes) console.line("Note: " + note);
                        console.line(comparison.verdict());
+                       if (const auto prediction = prediction_of(comparison))
+                           console.line(prediction_text(*prediction));
                        if (tolerance)
                            console.line(fmt::format("{} the tolerance of {}.", agrees ? "Within" : "Not within",
                                                     percent_text(*tolerance)));

@@ -67,6 +67,7 @@ Selection selection_of(const Options& options) {
     if (!options.cast_kept.empty()) selection.cast_kept = &dense_format_named(options.cast_kept);
     if (options.mseclip) selection.scales = ScaleMode::MseClip;
     if (!options.scales.empty()) selection.scales = scale_mode_named(options.scales);
+    if (!options.rounding.empty()) selection.rounding = rounding_named(options.rounding);
     if (!options.markers.empty()) selection.markers = marker_place_named(options.markers);
     return selection;
 }
@@ -77,7 +78,8 @@ PlanRequest plan_request(const Options& options) {
     PlanRequest request{.source = source_of(options),
                         .like = {to_path(options.like)},
                         .selection = selection_of(options),
-                        .formats = formats_of(options)};
+                        .formats = formats_of(options),
+                        .calibration = to_path(options.calibration)};
     if (!request.formats.empty()) request.selection.format = request.formats.front();
     // That format decides the container, and a dense one in a list suits either.
     if (const auto gguf = std::ranges::find_if(request.formats, &Format::is_gguf); gguf != request.formats.end())
@@ -142,6 +144,7 @@ CompareRequest compare_request(const Options& options) {
     candidate.adapters.clear();
     return {.reference = source_of(options),
             .candidate = candidate,
+            .calibration = to_path(options.calibration),
             .table = to_path(options.csv),
             .page = to_path(options.html)};
 }

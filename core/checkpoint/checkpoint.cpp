@@ -39,7 +39,10 @@ Checkpoint::Checkpoint(Path path, std::vector<Tensor> tensors, Metadata metadata
     layers_ = std::move(built.layers);
     marker_header_problem_ = std::move(built.marker_header_problem);
     stray_header_names_ = std::move(built.stray_header_names);
+    const auto rounding = metadata_.find(kRoundingKey);
+    const bool is_calibrated = rounding != metadata_.end() && rounding->second == rounding_name(Rounding::Calibrated);
     for (Layer& layer : layers_) {
+        if (is_calibrated && layer.layout.quantized) layer.rounding = Rounding::Calibrated;
         const std::string key = layer.key();
         layers_by_key_.emplace(key, &layer);
         if (const auto found = lineage_.origins.find(key); found != lineage_.origins.end())

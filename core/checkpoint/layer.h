@@ -23,6 +23,7 @@ struct Layer {
     bool header_misfits = false;  ///< The header's entry is wrong for the tensors, and the marker tensor right.
     Layout layout;
     Origin origin;
+    Rounding rounding = Rounding::Nearest;  ///< As the file says of all its quantized layers.
 
     /// Unique within a checkpoint, which the name need not be.
     std::string key() const { return is_weight() ? name + ".weight" : name; }

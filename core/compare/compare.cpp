@@ -1,5 +1,6 @@
 #include "core/compare/compare.h"
 
+#include "core/calibration/calibration_pass.h"
 #include "core/compare/paired_rows.h"
 #include "core/math/block_layout.h"
 #include "core/runtime/task_list.h"
@@ -29,14 +30,14 @@ Agreement equal_elements(const std::uint8_t* a, const std::uint8_t* b, std::size
 
 /// What some rows or tensors of a pair have shown.
 struct PairTally {
-    ErrorSums sums;
+    LayerErrors errors;
     Agreement codes;
     Agreement scales;
     std::uint64_t scale_ulps = 0;  ///< The greatest distance between two scales, in steps of their last bit.
     bool extras_differ = false;    ///< A rotation, a codebook or an activation scale.
 
     void merge(const PairTally& other) {
-        sums.merge(other.sums);
+        errors.merge(other.errors);
         codes.merge(other.codes);
         scales.merge(other.scales);
         scale_ulps = std::max(scale_ulps, other.scale_ulps);
@@ -118,7 +119,8 @@ bool same_marker(const Layer& a, const Layer& b) {
 /// Compares one pair: by value where both sides decode, and by stored bytes where the formats agree.
 class PairMeter {
 public:
-    PairMeter(const LayerPair& pair, PairResult& result, std::function<void()> on_done)
+    PairMeter(const LayerPair& pair, const CalibrationPtr& calibration, PairResult& result,
+              std::function<void()> on_done)
         : pair_(pair),
           a_(pair.reference.first_layer()),
           b_(pair.candidate.first_layer()),
@@ -128,11 +130,13 @@ public:
           decodable_(pair.reference.readable() && pair.candidate.readable() &&
                      pair.reference.rows() == pair.candidate.rows()),
           by_rows_(same_format_ && decodable_ &&
-                   ((a_.layout.reads_as_stored && b_.layout.reads_as_stored) || !whole())) {}
+                   ((a_.layout.reads_as_stored && b_.layout.reads_as_stored) || !whole())),
+          calibration_(calibration, a_) {}
 
     void schedule(TaskList& tasks) {
         const LayerView& view = pair_.reference;
         Stage stage = decodable_ ? stage_over(a_, bands_of(view.rows(), view.columns())) : Stage{.item = a_.name};
+        if (decodable_) calibration_.schedule_before(stage, tasks, {});
         stage.finish = std::bind_front(&PairMeter::finish, this);
         tasks.add(std::move(stage), std::bind_front(&PairMeter::compare_band, this),
                   [this](const PairTally& band) { total_.merge(band); });
@@ -143,11 +147,12 @@ private:
 
     PairTally compare_band(Workspace& space, Slice band) const {
         PairTally tally;
-        for_each_run(pair_, band, space, [&](std::uint64_t first_row, const Rows& a, const Rows& b) {
+        const auto tally_run = [&](std::uint64_t first_row, const Rows& a, const Rows& b) {
             const ErrorSums quick_sums = space.worker().compare(a, b, nullptr);
-            tally.sums.merge(space.exact_if_needed(quick_sums, a, b));
+            tally.errors.merge({space.exact_if_needed(quick_sums, a, b), calibration_.weigh(space, a, b)});
             if (by_rows_) tally_rows(tally, a, b, first_row == 0, space.bytes);
-        });
+        };
+        for_each_run(pair_, band, space, tally_run, calibration_.rows_together());
         return tally;
     }
 
@@ -182,6 +187,7 @@ private:
     }
 
     void finish(Workspace& space) {
+        calibration_.release();
         if (same_format_ && whole()) compare_stored(space);
 
         PairResult result{.state = PairState::Differs,
@@ -194,8 +200,10 @@ private:
             result.state = PairState::Identical;
             // Equal bytes have no error, even where they are NaN or cannot be decoded.
             result.sums = ErrorSums();
+            if (calibration_.has_layer()) result.output = OutputSums();
         } else {
-            if (decodable_) result.sums = total_.sums;
+            if (decodable_) result.sums = total_.errors.sums;
+            result.output = total_.errors.output;
             result.note = note_for(result, same_data);
         }
         result_ = std::move(result);
@@ -224,6 +232,7 @@ private:
     bool same_format_;
     bool decodable_;
     bool by_rows_;  ///< Whether the rows that are read for their values also bring the stored codes and scales.
+    CalibrationPass calibration_;
     PairTally total_;
 };
 
@@ -286,6 +295,7 @@ Comparison compare(const Comparison& lined_up, const JobContext& context,
     const auto require_intact = [&] {
         lined_up.reference->require_intact();
         lined_up.candidate->require_intact();
+        if (lined_up.calibration) lined_up.calibration->file().require_unchanged();
     };
     require_intact();
     return run_on_device(context, [&](const JobContext& on_device) {
@@ -304,7 +314,7 @@ Comparison compare(const Comparison& lined_up, const JobContext& context,
             const auto announce = [&, i] {
                 if (on_pair) on_pair(i, comparison.results[i]);
             };
-            meters.emplace_back(pairs[i], comparison.results[i], announce).schedule(tasks);
+            meters.emplace_back(pairs[i], comparison.calibration, comparison.results[i], announce).schedule(tasks);
         }
         tasks.run();
         require_intact();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/calibration/calibration.h"
 #include "core/family/alignment.h"
 #include "core/runtime/job.h"
 
@@ -20,8 +21,9 @@ struct Agreement {
 
 struct PairResult {
     PairState state = PairState::Pending;
-    std::optional<ErrorSums> sums{};  ///< If both sides can be decoded.
-    Agreement codes{};                ///< These three only with the same format on both sides.
+    std::optional<ErrorSums> sums{};     ///< If both sides can be decoded.
+    std::optional<OutputSums> output{};  ///< If the calibration has the layer too.
+    Agreement codes{};                   ///< These three only with the same format on both sides.
     Agreement scales{};
     std::uint64_t scale_ulps = 0;
     bool markers_equal = true;
@@ -41,6 +43,7 @@ struct Comparison {
     std::vector<PairResult> results;  ///< One per pair.
     std::vector<MetadataDifference> metadata;
     DeviceUse device;
+    CalibrationPtr calibration{};  ///< For the reference; may be null.
 
     std::size_t count(PairState state) const;
     /// Whether every layer is identical or, given a tolerance, within that relative L2.

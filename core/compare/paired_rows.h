@@ -10,8 +10,8 @@ namespace ql {
 
 /// Calls `use(first_row, reference rows, candidate rows)` for the band, in runs that both sides can read at once.
 template <class Use>
-void for_each_run(const LayerPair& pair, Slice band, Workspace& space, const Use& use) {
-    for (const Slice run : space.runs_of(band, pair.reference.columns())) {
+void for_each_run(const LayerPair& pair, Slice band, Workspace& space, const Use& use, std::size_t rows_together = 1) {
+    for (const Slice run : space.runs_of(band, pair.reference.columns(), rows_together)) {
         for (std::uint64_t first = run.first; first < run.end();) {
             space.check_stop();
             // A run ends early where a stacked view passes from one layer to the next.

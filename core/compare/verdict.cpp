@@ -28,6 +28,16 @@ std::string worst_layer_text(const Comparison& comparison) {
     return fmt::format(" (worst {} in {})", percent_text(worst_error), shortened(worst->name, 80));
 }
 
+std::string rounding_text(const Comparison& comparison) {
+    const auto is_calibrated = [](const CheckpointPtr& side) {
+        return std::ranges::count(side->layers(), Rounding::Calibrated, &Layer::rounding) > 0;
+    };
+    if (comparison.count(PairState::Differs) == 0 ||
+        (!is_calibrated(comparison.reference) && !is_calibrated(comparison.candidate)))
+        return "";
+    return " Calibrated rounding raises the error of the weights on purpose, to lower that of the output.";
+}
+
 std::string metadata_text(const std::vector<MetadataDifference>& differences) {
     if (differences.empty()) return "";
 
@@ -42,8 +52,12 @@ std::string metadata_text(const std::vector<MetadataDifference>& differences) {
     return text;
 }
 
-double usual_error_of(const Layout& layout) {
-    if (layout.format != nullptr) return layout.format->usual_error;
+double usual_error_of(const Layer& layer) {
+    // Calibrated rounding seldom uses all of its allowance.
+    constexpr double kUsualRise = 1.25;
+    const Layout& layout = layer.layout;
+    if (layout.format != nullptr)
+        return layout.format->usual_error * (layer.rounding == Rounding::Calibrated ? kUsualRise : 1);
     if (!layout.quantized) return 0;
     // A layout that we only read is taken to be as exact as our own floats of its width.
     return format_named(layout.code_bits >= 8 ? "fp8" : "nvfp4").usual_error;
@@ -65,8 +79,7 @@ std::optional<double> Agreement::share() const {
 double usual_error(const LayerPair& pair) {
     if (pair.reference.empty() || pair.candidate.empty()) return 0;
     // The two sides were rounded independently, so their errors add as squares.
-    return std::hypot(usual_error_of(pair.reference.first_layer().layout),
-                      usual_error_of(pair.candidate.first_layer().layout));
+    return std::hypot(usual_error_of(pair.reference.first_layer()), usual_error_of(pair.candidate.first_layer()));
 }
 
 std::size_t Comparison::count(PairState state) const {
@@ -126,7 +139,7 @@ std::string Comparison::verdict() const {
     mention(count(PairState::OnlyReference), "only in the reference");
     mention(count(PairState::OnlyCandidate), "only in the candidate");
     mention(count(PairState::Pending), "not compared yet");
-    return join(parts, ", ") + metadata_text(metadata) + ".";
+    return join(parts, ", ") + metadata_text(metadata) + "." + rounding_text(*this);
 }
 
 }  // namespace ql

@@ -9,6 +9,7 @@ namespace ql {
 namespace {
 
 constexpr std::array<std::string_view, 3> kScaleModes{"standard", "mseclip", "search"};
+constexpr std::array<std::string_view, 2> kRoundings{"nearest", "calibrated"};
 
 }  // namespace
 
@@ -31,10 +32,18 @@ std::optional<std::string> Format::misfit(const Shape& shape) const {
     return std::nullopt;
 }
 
-bool Format::is_survived(const ErrorSums& sums) const {
-    // A scale in f16 can overflow or vanish, which changes the size of the weights more than their direction.
-    const bool has_wrong_size = is_gguf() && sums.rel_l2() > std::sqrt(2 * (1 - least_cosine));
-    return sums.cosine() > least_cosine && !has_wrong_size;
+bool Format::is_survived(const LayerErrors& errors, Rounding rounding) const {
+    // One less the cosine is about half the squared error.
+    const auto most_error = [](double cosine) { return std::sqrt(2 * (1 - cosine)); };
+    const auto is_within = [&](double cosine) {
+        // A scale in f16 can overflow or vanish, which changes the size of the weights more than their direction.
+        const bool has_wrong_size = is_gguf() && errors.sums.rel_l2() > most_error(cosine);
+        return errors.sums.cosine() > cosine && !has_wrong_size;
+    };
+    if (is_within(least_cosine)) return true;
+
+    const double relaxed = 1 - (kCalibratedAllowance * kCalibratedAllowance * (1 - least_cosine));
+    return rounding == Rounding::Calibrated && is_within(relaxed) && errors.felt_rel_l2() < most_error(least_cosine);
 }
 
 Encoding Format::encoding_with(std::uint32_t rotation, ScaleMode scales) const {
@@ -53,6 +62,13 @@ std::string_view scale_mode_name(ScaleMode mode) { return kScaleModes[static_cas
 ScaleMode scale_mode_named(std::string_view name) {
     const std::vector<std::string> names(kScaleModes.begin(), kScaleModes.end());
     return static_cast<ScaleMode>(choice_named(name, names, "a way to choose scales"));
+}
+
+std::string_view rounding_name(Rounding rounding) { return kRoundings[static_cast<std::size_t>(rounding)]; }
+
+Rounding rounding_named(std::string_view name) {
+    const std::vector<std::string> names(kRoundings.begin(), kRoundings.end());
+    return static_cast<Rounding>(choice_named(name, names, "a way to round"));
 }
 
 }  // namespace ql

@@ -74,6 +74,7 @@ struct Format {
     std::uint32_t only_rotation = 0;  ///< Set if no other group size runs everywhere.
     std::uint32_t row_multiple = 1;
     std::uint32_t column_multiple = 1;
+    bool has_4_bit_inputs = false;  ///< On the cards that run it natively.
 
     double usual_error = 0;   ///< Relative L2 on Gaussian weights.
     double least_cosine = 0;  ///< At or under this a layer is broken, and the job stops.
@@ -93,7 +94,7 @@ struct Format {
     /// Why the format cannot hold this shape, rotation aside.
     std::optional<std::string> misfit(const Shape& shape) const;
     /// Whether a layer with these errors passes the gate.
-    bool is_survived(const ErrorSums& sums) const;
+    bool is_survived(const LayerErrors& errors, Rounding rounding) const;
     Encoding encoding_with(std::uint32_t rotation, ScaleMode scales) const;
 };
 
@@ -121,5 +122,12 @@ const Format* gguf_format_of(DType dtype);
 
 std::string_view scale_mode_name(ScaleMode mode);
 ScaleMode scale_mode_named(std::string_view name);
+std::string_view rounding_name(Rounding rounding);
+Rounding rounding_named(std::string_view name);
+
+/// The metadata entry that has the name of a file's rounding, unless that is the nearest.
+constexpr const char* kRoundingKey = "quantlens_rounding";
+/// Calibrated rounding may raise the error of the weights by this factor, to lower that of the output.
+constexpr double kCalibratedAllowance = 2;
 
 }  // namespace ql

@@ -83,6 +83,7 @@ public:
         // The flush can take long, so the last look at the source and at the user's wish comes after it.
         output_.file().flush();
         plan_.source->require_intact();
+        if (plan_.calibration) plan_.calibration->file().require_unchanged();
         throw_if_stopped(context_.stop);
 
         // The header goes last, so that the leftover of a killed job is no checkpoint unless it is whole.

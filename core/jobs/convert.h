@@ -29,7 +29,7 @@ struct Interval {
 
 /// Of a layer that was quantized. The scales are gathered only with statistics.
 struct LayerOutcome {
-    ErrorSums sums;
+    LayerErrors errors;
     std::optional<float> tensor_scale;
     Interval row_scales;
     Interval block_scales;
@@ -38,7 +38,7 @@ struct LayerOutcome {
     bool has_fair_value = false;  ///< One that keeps at least a few bits.
 
     void merge(const LayerOutcome& band) {
-        sums.merge(band.sums);
+        errors.merge(band.errors);
         row_scales.merge(band.row_scales);
         block_scales.merge(band.block_scales);
         has_nonzero = has_nonzero || band.has_nonzero;

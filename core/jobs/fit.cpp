@@ -78,6 +78,7 @@ std::vector<Trial> FitTable::open_trials(std::span<const Format* const> formats,
 void FitTable::add_layer(const Layer& layer, std::span<const Trial> trials) {
     const auto weights = static_cast<double>(element_count(layer.layout.shape));
     weights_ += weights;
+    const double importance = sources_.calibration ? sources_.calibration->sensitivity(layer) : weights;
 
     // The first candidate is to leave the layer dense, with no error.
     const Format* cast = layer.layout.quantized ? nullptr : selection_.cast_kept;
@@ -88,14 +89,19 @@ void FitTable::add_layer(const Layer& layer, std::span<const Trial> trials) {
 
     for (const Trial& trial : trials) {
         // Such a layer would stop the conversion.
-        if (!trial.format->is_survived(trial.sums)) continue;
+        if (!trial.format->is_survived(trial.errors, trial.encoding.rounding)) continue;
         // Devices total the same f32 sums in other groups; rounding that away keeps the choice the same.
-        const double error = static_cast<float>(trial.sums.rel_l2());
+        const double error = static_cast<float>(trial.errors.felt_rel_l2());
         open.candidates.push_back({{trial.format, trial.encoding.rotation, PinOrigin::Fit}, error});
         item.push_back(
             {trial.bytes + header_bytes(selection_.target != nullptr ? *selection_.target : comfyui_target(), trial),
-             weights * error * error});
+             importance * error * error});
     }
+}
+
+double FitTable::error_of_cost(double cost) const {
+    if (sources_.calibration) return std::sqrt(cost);
+    return weights_ > 0 ? std::sqrt(cost / weights_) : 0;
 }
 
 Selection FitTable::selection_for(const std::vector<std::size_t>& choice) const {

@@ -6,7 +6,8 @@
 namespace ql {
 
 /// Each selected layer measured once in each allowed format, from which any size is planned at once.
-/// The total error is the root of the mean squared relative L2, each layer weighted by its weights.
+/// With a calibration the total error is the predicted one. Without, it is the root of the mean squared relative L2,
+/// each layer weighted by its weights.
 class FitTable {
 public:
     FitTable(PlanSources sources, Selection selection, std::span<const Format* const> formats,
@@ -22,7 +23,7 @@ public:
     /// The selection with a pin for every open layer, so that it saves as an ordinary recipe.
     /// Throws with the smallest possible size if the target cannot be reached.
     Selection for_size(std::uint64_t target, const std::stop_token& stop = {}) const;
-    /// Per layer the smallest format within the error, else dense.
+    /// Per layer the smallest format within the error, else dense. With a calibration, that is the error of its output.
     Selection for_error(double max_rel_l2) const;
     double total_error(const Selection& fitted) const;
     /// The layers that the fit chooses for, and that its errors are about. Pins and rules have settled the others.
@@ -47,7 +48,7 @@ private:
     void add_layer(const Layer& layer, std::span<const Trial> trials);
     Selection selection_for(const std::vector<std::size_t>& choice) const;
     std::uint64_t exact_size(const std::vector<std::size_t>& choice, const std::stop_token& stop) const;
-    double error_of_cost(double cost) const { return weights_ > 0 ? std::sqrt(cost / weights_) : 0; }
+    double error_of_cost(double cost) const;
 
     PlanSources sources_;
     Selection selection_;

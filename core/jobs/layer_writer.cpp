@@ -35,7 +35,8 @@ LayerWriter::LayerWriter(const Plan& plan, const PlannedLayer& layer, const os::
       output_(output),
       statistics_(statistics),
       outcome_(outcome),
-      range_(layer_) {}
+      range_(layer_),
+      calibration_(plan.calibration, layer_) {}
 
 void LayerWriter::schedule(TaskList& tasks) {
     Stage stage = stage_over(layer_);
@@ -46,6 +47,7 @@ void LayerWriter::schedule(TaskList& tasks) {
     }
 
     stage.after = range_.schedule(tasks, stage.slices, {&planned_.choice.encoding, 1});
+    calibration_.schedule_before(stage, tasks, {planned_.choice.encoding});
     stage.finish = [this](Workspace&) { finish(); };
     tasks.add(std::move(stage), std::bind_front(&LayerWriter::quantize_band, this), merge);
 }
@@ -70,17 +72,17 @@ void LayerWriter::write_back(Slice band) const {
                              band.count * row_bytes);
 }
 
-ErrorSums LayerWriter::encode_run(Workspace& space, Slice run, const MutableRows& target) {
+LayerErrors LayerWriter::encode_run(Workspace& space, Slice run, const MutableRows& target) {
     const Rows source = space.read_dense(layer_, run);
     ErrorSums sums = space.worker().encode(source, target);
     if (!sums.finite()) require_finite(*plan_.source, layer_, run.first, source, space);
     // Encoding sees the errors only in the rotated basis, so the largest one takes a decode.
     if (statistics_) sums = space.worker().compare(source, target.view(), nullptr);
-    return space.exact_if_needed(sums, source, target.view());
+    return {space.exact_if_needed(sums, source, target.view()), calibration_.weigh(space, source, target.view())};
 }
 
 LayerOutcome LayerWriter::quantize_band(Workspace& space, Slice band) {
-    const Encoding encoding = range_.complete(planned_.choice.encoding);
+    const Encoding encoding = calibration_.complete(range_.complete(planned_.choice.encoding));
     const std::uint64_t columns = layer_.layout.columns;
     const std::size_t blocks_per_row = encoding.blocks(columns);
 
@@ -94,13 +96,13 @@ LayerOutcome LayerWriter::quantize_band(Workspace& space, Slice band) {
                              .block_scales = space.other.bytes.data()};
 
     LayerOutcome outcome;
-    for (const Slice run : space.runs_of(band, columns)) {
+    for (const Slice run : space.runs_of(band, columns, calibration_.rows_together())) {
         const std::size_t row_in_band = run.first - band.first;
         MutableRows target = space.target.shaped(encoding, run.count, columns);
         if (!row_scales.empty()) target.row_scales = &row_scales[row_in_band];
         target.block_scales = scales.block_scales + (row_in_band * blocks_per_row);
 
-        outcome.sums.merge(encode_run(space, run, target));
+        outcome.errors.merge(encode_run(space, run, target));
         write(Part::Codes, run.first * encoding.code_bytes(columns), target.codes, target.code_bytes());
     }
 
@@ -127,6 +129,7 @@ void LayerWriter::write_band_scales(Workspace& space, Slice band, const Rows& sc
 }
 
 void LayerWriter::finish() {
+    calibration_.release();
     const Encoding encoding = range_.complete(planned_.choice.encoding);
     if (planned_.computed.contains(Part::TensorScale)) {
         write(Part::TensorScale, 0, &encoding.tensor_scale, sizeof(float));
@@ -134,8 +137,8 @@ void LayerWriter::finish() {
     }
 
     const Format& format = *planned_.choice.format;
-    if (format.is_survived(outcome_.sums)) return;
-    if (outcome_.sums.cosine() > format.least_cosine) {
+    if (format.is_survived(outcome_.errors, encoding.rounding)) return;
+    if (outcome_.errors.sums.cosine() > format.least_cosine) {
         fail_with({keep_layer(layer_.name)}, ErrorCode::BadValues,
                   "{}: layer {} does not survive {}: its weights lie beyond the range of that type's 16-bit scales; "
                   "keep it as it is",
@@ -150,7 +153,7 @@ void LayerWriter::finish() {
     fail_with(remedies, ErrorCode::BadValues,
               "{}: layer {} does not survive {}: its cosine with the source is {:.5f}, and must be above {}; give it a "
               "format with less error, or keep it as it is",
-              plan_.source->name(), layer_.name, format.name, outcome_.sums.cosine(), format.least_cosine);
+              plan_.source->name(), layer_.name, format.name, outcome_.errors.sums.cosine(), format.least_cosine);
 }
 
 void LayerWriter::refuse_overflow() const {

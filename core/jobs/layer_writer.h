@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/calibration/calibration_pass.h"
 #include "core/jobs/convert.h"
 #include "core/runtime/range_pass.h"
 
@@ -14,7 +15,7 @@ public:
 
 private:
     LayerOutcome quantize_band(Workspace& space, Slice band);
-    ErrorSums encode_run(Workspace& space, Slice run, const MutableRows& target);
+    LayerErrors encode_run(Workspace& space, Slice run, const MutableRows& target);
     void write_band_scales(Workspace& space, Slice band, const Rows& scales);
     void finish();
     [[noreturn]] void refuse_overflow() const;
@@ -29,6 +30,7 @@ private:
     bool statistics_;
     LayerOutcome& outcome_;
     RangePass range_;
+    CalibrationPass calibration_;
 };
 
 }  // namespace ql

@@ -1,5 +1,6 @@
 #include "core/jobs/measure.h"
 
+#include "core/calibration/calibration_pass.h"
 #include "core/runtime/measurement_cache.h"
 #include "core/runtime/range_pass.h"
 
@@ -14,7 +15,7 @@ constexpr std::size_t kReportedBins = 64;
 
 /// The errors of some rows of a layer, with an entry for each of its trials.
 struct TrialErrors {
-    std::vector<ErrorSums> sums;
+    std::vector<LayerErrors> sums;
     std::vector<Histogram> histograms;  ///< Empty if none are wanted.
 
     void merge(TrialErrors band) {
@@ -30,7 +31,7 @@ struct TrialErrors {
 
 void summarise_histogram(const Histogram& errors, Trial& trial) {
     trial.percentiles = ErrorPercentiles::of(errors);
-    for (const double count : errors.resampled(-trial.sums.max_abs, trial.sums.max_abs, kReportedBins)) {
+    for (const double count : errors.resampled(-trial.errors.sums.max_abs, trial.errors.sums.max_abs, kReportedBins)) {
         trial.histogram.push_back(static_cast<std::uint64_t>(std::llround(count)));
     }
 }
@@ -45,7 +46,8 @@ public:
           trials_(trials),
           with_histograms_(histograms),
           on_trial_(on_trial),
-          range_(layer_) {}
+          range_(layer_),
+          calibration_(trials.front().calibration, layer_) {}
 
     void schedule(TaskList& tasks) {
         std::vector<Encoding> encodings;
@@ -53,31 +55,36 @@ public:
 
         Stage stage = stage_over(layer_);
         stage.after = range_.schedule(tasks, stage.slices, encodings);
+        calibration_.schedule_before(stage, tasks, encodings);
         stage.finish = [this](Workspace&) { finish(); };
         tasks.add(std::move(stage), std::bind_front(&LayerMeter::measure_band, this),
                   [this](TrialErrors band) { total_.merge(std::move(band)); });
     }
 
 private:
-    ErrorSums measure_run(Workspace& space, Slice run, const Rows& rows, const Encoding& encoding,
-                          Histogram* errors) const {
-        const ErrorSums sums = space.worker().measure(rows, encoding, errors);
-        if (sums.trustworthy(rows.count())) return sums;
+    LayerErrors measure_run(Workspace& space, Slice run, const Rows& rows, const Encoding& encoding,
+                            Histogram* errors) const {
+        if (!calibration_.has_layer()) {
+            const ErrorSums sums = space.worker().measure(rows, encoding, errors);
+            if (sums.trustworthy(rows.count())) return {sums};
+            // Either a weight is not finite, or the weights are too large or too small for sums in f32.
+            errors = nullptr;
+        }
 
-        // Either a weight is not finite, or the weights are too large or too small for sums in f32.
-        require_finite(source_, layer_, run.first, rows, space);
         const MutableRows encoded = space.target.shaped(encoding, rows.rows, rows.columns);
         space.worker().encode(rows, encoded);
-        return space.exact_if_needed(sums, rows, encoded.view());
+        const ErrorSums sums = space.worker().compare(rows, encoded.view(), errors);
+        if (!sums.finite()) require_finite(source_, layer_, run.first, rows, space);
+        return {space.exact_if_needed(sums, rows, encoded.view()), calibration_.weigh(space, rows, encoded.view())};
     }
 
     TrialErrors measure_band(Workspace& space, Slice band) const {
-        TrialErrors errors{std::vector<ErrorSums>(trials_.size()),
+        TrialErrors errors{std::vector<LayerErrors>(trials_.size()),
                            std::vector<Histogram>(with_histograms_ ? trials_.size() : 0)};
-        for (const Slice run : space.runs_of(band, layer_.layout.columns)) {
+        for (const Slice run : space.runs_of(band, layer_.layout.columns, calibration_.rows_together())) {
             const Rows rows = space.read_dense(layer_, run);
             for (std::size_t t = 0; t < trials_.size(); ++t) {
-                const Encoding encoding = range_.complete(trials_[t].encoding);
+                const Encoding encoding = calibration_.complete(range_.complete(trials_[t].encoding));
                 Histogram* histogram = with_histograms_ ? &errors.histograms[t] : nullptr;
                 errors.sums[t].merge(measure_run(space, run, rows, encoding, histogram));
             }
@@ -86,10 +93,11 @@ private:
     }
 
     void finish() {
+        calibration_.release();
         const TrialErrors total = std::exchange(total_, {});
         for (std::size_t t = 0; t < total.sums.size(); ++t) {
             Trial& trial = trials_[t];
-            trial.sums = total.sums[t];
+            trial.errors = total.sums[t];
             if (with_histograms_) summarise_histogram(total.histograms[t], trial);
             if (on_trial_) on_trial_(trial);
         }
@@ -101,6 +109,7 @@ private:
     bool with_histograms_;
     const std::function<void(const Trial&)>& on_trial_;
     RangePass range_;
+    CalibrationPass calibration_;
     TrialErrors total_;
 };
 
@@ -116,6 +125,7 @@ void measure_trials(const Checkpoint& source, std::span<Trial> trials, bool hist
         meters.emplace_back(source, group, histograms, on_trial).schedule(tasks);
     tasks.run();
     source.require_intact();
+    if (!trials.empty() && trials.front().calibration) trials.front().calibration->file().require_unchanged();
 }
 
 /// Measures only the trials that `known` lacks, and adds them to it.
@@ -124,8 +134,9 @@ void measure_missing(const Checkpoint& source, std::span<Trial> trials, Measured
     std::vector<Trial> missing;
     std::vector<Trial*> places;
     for (Trial& trial : trials) {
-        if (const auto sums = known.find(source.index_of(*trial.layer), *trial.format, trial.encoding)) {
-            trial.sums = *sums;
+        if (const auto errors = known.find(source.index_of(*trial.layer), *trial.format, trial.encoding,
+                                           fingerprint_of(trial.calibration))) {
+            trial.errors = *errors;
         } else {
             missing.push_back(trial);
             places.push_back(&trial);
@@ -135,14 +146,15 @@ void measure_missing(const Checkpoint& source, std::span<Trial> trials, Measured
 
     try {
         measure_trials(source, missing, false, context, [&](const Trial& trial) {
-            known.store(source.index_of(*trial.layer), *trial.format, trial.encoding, trial.sums);
+            known.store(source.index_of(*trial.layer), *trial.format, trial.encoding, fingerprint_of(trial.calibration),
+                        trial.errors);
         });
     } catch (const Error& error) {
         // What a faulty device gave before its fault was noticed cannot be trusted either.
         if (error.code() == ErrorCode::Device) known.clear();
         throw;
     }
-    for (std::size_t i = 0; i < missing.size(); ++i) places[i]->sums = missing[i].sums;
+    for (std::size_t i = 0; i < missing.size(); ++i) places[i]->errors = missing[i].errors;
 }
 
 }  // namespace
@@ -160,7 +172,8 @@ std::vector<Trial> trials_of(std::span<const PlanPtr> plans) {
             const auto earlier = std::span(trials).subspan(first);
             if (layer.choice.action == Action::Quantize &&
                 std::ranges::find(earlier, layer.choice.format, &Trial::format) == earlier.end()) {
-                trials.push_back({layer.source, layer.choice.format, layer.choice.encoding, layer.bytes});
+                trials.push_back(
+                    {layer.source, layer.choice.format, layer.choice.encoding, layer.bytes, plan->calibration});
             }
         }
     }

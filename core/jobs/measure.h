@@ -20,7 +20,8 @@ struct Trial {
     const Format* format = nullptr;
     Encoding encoding{};
     std::uint64_t bytes = 0;
-    ErrorSums sums{};
+    CalibrationPtr calibration{};  ///< The same for all the trials of a measurement.
+    LayerErrors errors{};
     ErrorPercentiles percentiles{};
     /// Counts of errors in equal steps from -max_abs to max_abs.
     std::vector<std::uint64_t> histogram{};

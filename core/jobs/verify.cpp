@@ -28,6 +28,7 @@ void verify(const Plan& plan, std::string_view header, const os::File& output, c
     verification.adapter_hashes.resize(adapters.size());
     for (std::size_t i = 0; i < adapters.size(); ++i)
         schedule_source_hashes(tasks, *adapters[i].file, verification.adapter_hashes[i]);
+    if (plan.calibration) schedule_hash(tasks, plan.calibration->file(), verification.calibration_hash);
 
     // The untouched tensors are those that come from the source's own data, and not markers that the plan made.
     std::unordered_set<const ByteSource*> inputs;

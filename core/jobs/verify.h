@@ -13,6 +13,7 @@ namespace ql {
 struct Verification {
     std::vector<std::string> source_hashes;                ///< One per shard.
     std::vector<std::vector<std::string>> adapter_hashes;  ///< The same for each adapter.
+    std::string calibration_hash;
     std::string output_hash;
     std::size_t identical_tensors = 0;
 };

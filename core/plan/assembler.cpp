@@ -59,6 +59,11 @@ void Assembler::add_changed(const Layer& layer, Choice choice) {
         if (named.swizzled) planned.swizzled = true;
         add_tensor(planned, std::move(tensor));
     }
+    const CalibrationEntry* inputs = plan_.calibration ? plan_.calibration->find(layer) : nullptr;
+    if (inputs != nullptr && inputs->peak) {
+        if (auto scale = plan_.target->input_scale(layer, format, *inputs->peak))
+            add_tensor(planned, std::move(*scale));
+    }
     if (const auto marker = plan_.target->marker(layer, format, encoding)) add_marker(planned, *marker);
 }
 

@@ -43,7 +43,13 @@ Carried verbatim(const Layer& layer) {
     return carried;
 }
 
-void add_layers(Plan& plan, Assembler& assembler, const std::stop_token& stop) {
+Rounding rounding_for(const Plan& plan, const Selection& selection, const Layer& layer, Codec codec) {
+    const bool is_possible =
+        plan.calibration && plan.calibration->find(layer) != nullptr && traits_of(codec).takes_feedback;
+    return is_possible ? selection.rounding.value_or(Rounding::Calibrated) : Rounding::Nearest;
+}
+
+void add_layers(Plan& plan, const Selection& selection, Assembler& assembler, const std::stop_token& stop) {
     const Checkpoint& source = *plan.source;
     const Chooser chooser(source, plan.recipe, plan.detected, *plan.target);
     plan.layers.reserve(source.layers().size());
@@ -60,8 +66,19 @@ void add_layers(Plan& plan, Assembler& assembler, const std::stop_token& stop) {
 
         if (layer.layout.quantized) plan.lossy_source = true;
         if (choice.format->marked()) add_extra_tensors(plan.recipe, chooser.scope(), layer, assembler);
+        choice.encoding.rounding = rounding_for(plan, selection, layer, choice.encoding.codec);
         assembler.add_changed(layer, std::move(choice));
     }
+}
+
+/// Comparisons go by this entry, so it stays for as long as any layer that it is about.
+void record_rounding(Plan& plan) {
+    const auto is_kept_so = [](const PlannedLayer& layer) {
+        return layer.choice.action == Action::Keep && layer.source->rounding == Rounding::Calibrated;
+    };
+    if (plan.rounding() == Rounding::Calibrated || std::ranges::any_of(plan.layers, is_kept_so))
+        plan.metadata[kRoundingKey] = rounding_name(Rounding::Calibrated);
+    else if (plan.lossy_source) plan.metadata.erase(kRoundingKey);
 }
 
 void set_metadata(Plan& plan) {
@@ -78,6 +95,7 @@ void set_metadata(Plan& plan) {
         text = replace_all(text, "${format}", plan.recipe.format->comfy.marker_name);
         plan.metadata[key] = replace_all(text, "${layer_count}", std::to_string(plan.count(Action::Quantize)));
     }
+    record_rounding(plan);
     plan.target->describe(*plan.source, plan.metadata);
     plan.metadata = edited(std::move(plan.metadata), plan.metadata_edits, plan.warnings);
 }
@@ -100,6 +118,7 @@ std::shared_ptr<Plan> assemble_plan(const PlanSources& sources, const Selection&
     auto plan = std::make_shared<Plan>();
     plan->source = sources.model;
     plan->like = sources.like;
+    plan->calibration = sources.calibration;
     plan->metadata_edits = selection.metadata;
     plan->detected = detect_family(*sources.model);
     plan->warnings = sources.model->warnings();
@@ -108,7 +127,7 @@ std::shared_ptr<Plan> assemble_plan(const PlanSources& sources, const Selection&
     plan->is_verbatim = !plan->is_gguf() && copies_verbatim(plan->recipe, selection);
 
     Assembler assembler(*plan, std::bind_front(renamed_by, std::cref(plan->recipe)));
-    add_layers(*plan, assembler, stop);
+    add_layers(*plan, selection, assembler, stop);
     set_metadata(*plan);
     assembler.finish();
     return plan;
@@ -138,6 +157,13 @@ std::vector<std::string> Plan::names_where(const std::function<bool(const Planne
     return names;
 }
 
+Rounding Plan::rounding() const {
+    const auto is_calibrated = [](const PlannedLayer& layer) {
+        return layer.choice.encoding.rounding == Rounding::Calibrated;
+    };
+    return std::ranges::any_of(layers, is_calibrated) ? Rounding::Calibrated : Rounding::Nearest;
+}
+
 void Plan::require_runnable() const {
     if (obstacle) throw Error(*obstacle);
 }
@@ -148,12 +174,14 @@ std::string digest_of(const Plan& plan) {
     os::Sha256 hash;
     hash.add(bytes_of(plan.source->fingerprint()));
     hash.add(bytes_of(plan.file.header));
+    if (plan.calibration) hash.add(bytes_of(plan.calibration->fingerprint()));
     for (const ExtraTensor& extra : plan.recipe.extra_tensors) hash.add(bytes_of(extra.text));
-    // The header tells neither the rotation nor the way that scales are chosen.
+    // The header tells neither the rotation nor the way that scales and codes are chosen.
     for (const PlannedLayer& layer : plan.layers) {
         const Encoding& encoding = layer.choice.encoding;
-        hash.add(bytes_of(fmt::format("{} {} {} {} {}\n", layer.output_name, action_name(layer.choice.action),
-                                      layer.format_name(), encoding.rotation, scale_mode_name(encoding.scales))));
+        hash.add(bytes_of(fmt::format("{} {} {} {} {} {}\n", layer.output_name, action_name(layer.choice.action),
+                                      layer.format_name(), encoding.rotation, scale_mode_name(encoding.scales),
+                                      rounding_name(encoding.rounding))));
     }
     return hash.finish();
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/base/error.h"
+#include "core/calibration/calibration.h"
 #include "core/plan/metadata_edits.h"
 #include "core/recipe/catalog.h"
 #include "core/target/target.h"
@@ -10,16 +11,17 @@
 
 namespace ql {
 
-/// The checkpoints that a plan is made from.
+/// The files that a plan is made from.
 struct PlanSources {
-    PlanSources(CheckpointPtr source, CheckpointPtr reference = nullptr)
-        : model(std::move(source)), like(std::move(reference)) {}
+    PlanSources(CheckpointPtr source, CheckpointPtr reference = nullptr, CalibrationPtr inputs = nullptr)
+        : model(std::move(source)), like(std::move(reference)), calibration(std::move(inputs)) {}
 
     CheckpointPtr model;
-    CheckpointPtr like;  ///< A quantized file whose choice of formats is copied; may be null.
+    CheckpointPtr like;          ///< A quantized file whose choice of formats is copied; may be null.
+    CalibrationPtr calibration;  ///< May be null.
 };
 
-/// What the user chose. Everything but the last six fields folds into one resolved Recipe.
+/// What the user chose. Everything but the last seven fields folds into one resolved Recipe.
 struct Selection {
     std::string recipe = kAutomaticRecipe;
     const Format* format = nullptr;  ///< Null for the recipe's.
@@ -34,7 +36,8 @@ struct Selection {
     bool int8_attention = true;
     std::string comfyui_commit{};
     MetadataEdits metadata{};
-    const Target* target = nullptr;  ///< Null for the one that the format goes into.
+    std::optional<Rounding> rounding{};  ///< Calibrated by default, if there is a calibration.
+    const Target* target = nullptr;      ///< Null for the one that the format goes into.
     bool requantize = false;
     bool measures_only = false;  ///< No file will be written, so what its loader would do is only a warning.
     std::optional<std::uint64_t> expect_tensors{};
@@ -77,7 +80,8 @@ struct PlannedLayer {
 struct Plan {
     CheckpointPtr source;
     CheckpointPtr like;  ///< See PlanSources.
-    Recipe recipe;       ///< With the user's options folded in; saved, it gives this plan again.
+    CalibrationPtr calibration;
+    Recipe recipe;  ///< With the user's options folded in; saved, it gives this plan again.
     Detection detected;
     const Target* target = &comfyui_target();
     std::shared_ptr<const Target> own_target;  ///< Set if the target was made for this plan.
@@ -95,10 +99,13 @@ struct Plan {
     /// Why the plan must not run. A window still shows the rest.
     std::optional<Error> obstacle;
 
+    PlanSources sources() const { return {source, like, calibration}; }
     std::size_t count(Action action) const;
     /// The names, in the source, of the layers that pass the test.
     std::vector<std::string> names_where(const std::function<bool(const PlannedLayer&)>& test) const;
     bool is_gguf() const { return target->is_gguf(); }
+    /// Calibrated if that of any layer is.
+    Rounding rounding() const;
     void require_runnable() const;
     /// The file as it will be, for the checks.
     Checkpoint preview() const;

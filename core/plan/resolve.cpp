@@ -177,6 +177,7 @@ Recipe resolve_recipe(const PlanSources& sources, const Selection& selection, co
     if (automatic || !recipe.format->marked()) drop_metadata_edits(recipe);
     fill_in_commit(recipe, selection.comfyui_commit);
 
+    if (sources.calibration && recipe.scales == ScaleMode::Standard) recipe.scales = ScaleMode::Search;
     if (selection.scales) recipe.scales = *selection.scales;
     if (selection.markers) {
         recipe.markers = *selection.markers;

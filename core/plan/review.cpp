@@ -172,6 +172,11 @@ void require_safe_cast(const Plan& plan) {
     }
 }
 
+void require_calibration(const Plan& plan, const Selection& selection) {
+    if (selection.rounding == Rounding::Calibrated && !plan.calibration)
+        fail(ErrorCode::Usage, "calibrated rounding needs a calibration; give one, or round to the nearest values");
+}
+
 void require_no_requantizing(const Plan& plan) {
     const std::vector<std::string> lossy = plan.names_where(
         [](const PlannedLayer& layer) { return layer.choice.action == Action::Quantize && layer.source->is_lossy(); });
@@ -250,6 +255,7 @@ void review(Plan& plan, const Selection& selection, const std::stop_token& stop)
             plan.target->require_loadable(plan.metadata);
         }
         require_sound_source(plan);
+        require_calibration(plan, selection);
         require_safe_cast(plan);
         if (!selection.requantize) require_no_requantizing(plan);
         require_expected(plan, selection);

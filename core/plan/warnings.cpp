@@ -35,7 +35,9 @@ void warn_of_formats(Plan& plan) {
         const Format& format = *offered;
         if (!any_layer_becomes(plan, format)) continue;
         if (!format.warning.empty()) plan.warnings.push_back(fmt::format("{}: {}", format.name, format.warning));
-        if (!format.dense() && format.encoding_with(0, asked_for).scales != asked_for) {
+        // A calibration turns the search on by itself.
+        const bool is_implied = plan.calibration && asked_for == ScaleMode::Search;
+        if (!format.dense() && !is_implied && format.encoding_with(0, asked_for).scales != asked_for) {
             plan.warnings.push_back(fmt::format("{} gains nothing from '{}' scales, so it gets the standard ones",
                                                 format.name, scale_mode_name(asked_for)));
         }
@@ -70,6 +72,29 @@ void warn_of_layers(Plan& plan) {
     warn_about_layers(
         plan, lossy,
         "the source was already lossy, and errors here are measured against it, not against the original model");
+}
+
+void warn_of_calibration(Plan& plan) {
+    constexpr std::uint64_t kFewSamples = 256;
+    if (!plan.calibration) return;
+    std::ranges::copy(plan.calibration->warnings(), std::back_inserter(plan.warnings));
+
+    std::vector<std::string> lacking;
+    std::vector<std::string> narrow;
+    std::vector<std::string> plain;
+    for (const PlannedLayer& layer : plan.layers) {
+        if (layer.choice.action != Action::Quantize) continue;
+        const CalibrationEntry* entry = plan.calibration->find(*layer.source);
+        if (entry == nullptr) lacking.push_back(layer.source->name);
+        else if (!traits_of(layer.choice.encoding.codec).takes_feedback) plain.push_back(layer.source->name);
+        else if (entry->samples.value_or(kFewSamples) < kFewSamples) narrow.push_back(layer.source->name);
+    }
+    warn_about_layers(plan, lacking, "not in the calibration, and so rounded to the nearest values");
+    warn_about_layers(plan, plain, "in 8-bit floats, which have no calibrated rounding");
+    warn_about_layers(plan, narrow,
+                      fmt::format("calibrated on fewer than {} samples, which gains little and may do harm; record "
+                                  "more runs, with other prompts",
+                                  kFewSamples));
 }
 
 /// The file would be named after a format that much of it is not in.
@@ -181,6 +206,7 @@ void warn_of_unknown_pins(Plan& plan) {
 void add_warnings(Plan& plan) {
     warn_of_formats(plan);
     warn_of_layers(plan);
+    warn_of_calibration(plan);
     warn_if_many_fall_back(plan);
     warn_if_much_stays_dense(plan);
     warn_if_all_pinned_otherwise(plan);

@@ -2,6 +2,7 @@
 
 #include "core/base/units.h"
 #include "core/report/error_columns.h"
+#include "core/report/prediction.h"
 #include "core/report/tables.h"
 
 #include <nlohmann/json.hpp>
@@ -30,13 +31,14 @@ Cell format_of(const LayerView& view) { return view.empty() ? Cell() : Cell(view
 
 }  // namespace
 
-Row comparison_row(const LayerPair& pair, const PairResult& result) {
+Row comparison_row(const LayerPair& pair, const PairResult& result, const CalibrationPtr& calibration) {
     Row row{pair.name, std::string(state_name(result.state)), format_of(pair.reference), format_of(pair.candidate)};
     add_errors(row, result.sums ? &*result.sums : nullptr);
     const bool renamed = !pair.candidate.empty() && pair.candidate.name() != pair.name;
     row.insert(row.end(), {number_or_empty(result.codes.share()), number_or_empty(result.scales.share()),
                            result.scales.total > 0 ? Cell(result.scale_ulps) : Cell(),
                            renamed ? Cell(pair.candidate.name()) : Cell(), text_or_empty(result.note)});
+    if (calibration) add_outputs(row, result.output, harm_of(pair, result, *calibration));
     return row;
 }
 
@@ -62,8 +64,10 @@ Table comparison_table(const Comparison& comparison) {
                                                {"scale_ulps", "Scale ulps", CellKind::Count},
                                                {"candidate_name", "Candidate's name"},
                                                {"note", "Note"}});
+    if (comparison.calibration) add_output_columns(table);
     for (std::size_t i = 0; i < comparison.results.size(); ++i)
-        table.rows.push_back(comparison_row(comparison.alignment->pairs[i], comparison.results[i]));
+        table.rows.push_back(
+            comparison_row(comparison.alignment->pairs[i], comparison.results[i], comparison.calibration));
     return table;
 }
 
@@ -71,8 +75,8 @@ Table difference_table(const Comparison& comparison) {
     const auto differs = [&](std::size_t row) { return comparison.results[row].state != PairState::Identical; };
     return comparison_table(comparison)
         .rows_where(differs)
-        .picked({"name", "state", "reference_format", "candidate_format", "rel_l2", "cosine", "max_abs", "codes_equal",
-                 "scales_equal", "scale_ulps", "note"});
+        .picked({"name", "state", "reference_format", "candidate_format", "rel_l2", "output_rel_l2", "harm", "cosine",
+                 "max_abs", "codes_equal", "scales_equal", "scale_ulps", "note"});
 }
 
 Table text_difference_table(const Comparison& comparison, MetadataShown shown) {

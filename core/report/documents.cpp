@@ -1,5 +1,6 @@
 #include "core/report/documents.h"
 
+#include "core/report/prediction.h"
 #include "core/source/gguf_view.h"
 
 #include <fmt/chrono.h>
@@ -87,11 +88,26 @@ void add_pickle_facts(Document& document, const Checkpoint& checkpoint) {
     document["foreign_globals"] = checkpoint.foreign_globals();
 }
 
+void add_calibration(Document& document, const CalibrationPtr& calibration) {
+    if (!calibration) return;
+    document["calibration"] = {{"path", calibration->file().name()},
+                               {"layers", calibration->layer_count()},
+                               {"has_sensitivities", calibration->has_sensitivities()}};
+}
+
+void add_prediction(Document& document, const std::optional<Prediction>& prediction) {
+    if (!prediction) return;
+    document["predicted_error"] = prediction->error();
+    document["prediction"] = prediction_text(*prediction);
+}
+
 void add_recipe(Document& document, const Plan& plan) {
     document["recipe"] = plan.recipe.name;
     document["family"] = family_document(plan.detected);
     document["lossy_source"] = plan.lossy_source;
     add_lineage(document, *plan.source);
+    add_calibration(document, plan.calibration);
+    if (plan.calibration) document["rounding"] = rounding_name(plan.rounding());
     document["warnings"] = plan.warnings;
 }
 
@@ -142,9 +158,10 @@ Document receipt_layers(const ConvertResult& result) {
                           {"tensor_scale", value_or_null(outcome.tensor_scale)},
                           {"row_scales", interval_document(outcome.row_scales)},
                           {"block_scales", interval_document(outcome.block_scales)},
-                          {"rel_l2", outcome.sums.rel_l2()},
-                          {"cosine", outcome.sums.cosine()},
-                          {"max_abs", result.statistics ? Document(outcome.sums.max_abs) : Document()}});
+                          {"rel_l2", outcome.errors.sums.rel_l2()},
+                          {"cosine", outcome.errors.sums.cosine()},
+                          {"max_abs", result.statistics ? Document(outcome.errors.sums.max_abs) : Document()}});
+        if (outcome.errors.output) layers.back()["output_rel_l2"] = outcome.errors.output->rel_l2();
     }
     return layers;
 }
@@ -198,9 +215,11 @@ std::string convert_json(const Plan& plan, const Path& destination, const Conver
     document["source_bytes"] = plan.source->file_bytes();
     document["output_bytes"] = plan.file.size;
     add_recipe(document, plan);
+    if (plan.calibration) document["predicted_error"] = nullptr;
     if (result != nullptr) {
         add_device(document, result->device);
         document["seconds"] = result->seconds;
+        add_prediction(document, prediction_of(*result));
         for (const std::string& warning : result->warnings) document["warnings"].push_back(warning);
     }
     if (agreement != nullptr) {
@@ -215,11 +234,17 @@ std::string convert_json(const Plan& plan, const Path& destination, const Conver
     return dump_document(document);
 }
 
-std::string measure_json(const Measurement& measurement, const Plan& plan) {
+std::string measure_json(const Measurement& measurement, std::span<const PlanPtr> plans) {
+    const Plan& plan = *plans.front();
     Document document = report();
     document["file"] = measurement.source->name();
     add_recipe(document, plan);
     add_device(document, measurement.device);
+    add_prediction(document, prediction_of(plan, measurement.trials));
+    for (const PlanPtr& each : plans) {
+        if (const auto prediction = prediction_of(*each, measurement.trials))
+            document["predicted_errors"][each->recipe.format->name] = prediction->error();
+    }
     Document layers = to_document(measurement_table(measurement));
     for (std::size_t i = 0; i < layers.size(); ++i) layers[i]["histogram"] = measurement.trials[i].histogram;
     document["layers"] = std::move(layers);
@@ -234,6 +259,8 @@ std::string compare_json(const Comparison& comparison, bool agrees) {
     document["verdict"] = comparison.verdict();
     document["notes"] = comparison.alignment->notes;
     add_device(document, comparison.device);
+    add_calibration(document, comparison.calibration);
+    add_prediction(document, prediction_of(comparison));
     Document metadata = Document::array();
     for (const MetadataDifference& entry : comparison.metadata) {
         metadata.push_back({{"key", entry.key},
@@ -312,6 +339,12 @@ std::string receipt_json(const ConvertResult& result, const Verification& verifi
     add_lineage(document["source"], *plan.source);
     for (std::size_t i = 0; i < verification.adapter_hashes.size(); ++i)
         document["source"]["adapters"][i]["sha256"] = checkpoint_hash(verification.adapter_hashes[i]);
+    add_calibration(document, plan.calibration);
+    if (plan.calibration) {
+        document["calibration"]["sha256"] = verification.calibration_hash;
+        document["rounding"] = rounding_name(plan.rounding());
+    }
+    add_prediction(document, prediction_of(result));
     document["output"] = {{"path", to_text(result.destination)},
                           {"bytes", plan.file.size},
                           {"sha256", verification.output_hash},

@@ -13,7 +13,8 @@ std::string inspect_json(const Checkpoint& checkpoint, const std::vector<std::st
 /// Without `result` it describes a dry run. `agreement` is the comparison that --compare asks for.
 std::string convert_json(const Plan& plan, const Path& destination, const ConvertResult* result,
                          const Comparison* agreement);
-std::string measure_json(const Measurement& measurement, const Plan& plan);
+/// There is a plan for each format, and the document as a whole is about the first.
+std::string measure_json(const Measurement& measurement, std::span<const PlanPtr> plans);
 std::string compare_json(const Comparison& comparison, bool agrees);
 std::string check_json(const CheckReport& report);
 std::string repair_json(const Repair& repair, const Path& destination);

@@ -1,6 +1,7 @@
 #include "core/base/escaping.h"
 #include "core/base/units.h"
 #include "core/report/documents.h"
+#include "core/report/prediction.h"
 
 #include <algorithm>
 
@@ -78,6 +79,8 @@ std::string side_html(std::string_view role, const Checkpoint& checkpoint) {
 std::string comparison_html(const Comparison& comparison) {
     std::string html =
         fmt::format("{}<h1>Checkpoint comparison</h1>\n<p>{}</p>\n", kHead, escaped(comparison.verdict()));
+    if (const auto prediction = prediction_of(comparison))
+        html += fmt::format("<p>{}</p>\n", escaped(prediction_text(*prediction)));
     html += side_html("Reference", *comparison.reference) + side_html("Candidate", *comparison.candidate) +
             chart_html(comparison);
     if (const Table texts = text_difference_table(comparison, MetadataShown::Sizes); !texts.rows.empty())

@@ -3,6 +3,7 @@
 #include "core/base/units.h"
 #include "core/checkpoint/private_metadata.h"
 #include "core/report/error_columns.h"
+#include "core/report/prediction.h"
 
 #include <algorithm>
 
@@ -129,13 +130,18 @@ Table plan_table(const Plan& plan, const ConvertResult* result) {
                  {"source_format", "Source"},
                  {"output_name", "Written as"}}};
     add_error_columns(table);
+    if (plan.calibration) add_output_columns(table);
     for (std::size_t i = 0; i < plan.layers.size(); ++i) {
         const PlannedLayer& layer = plan.layers[i];
         Row& row = table.rows.emplace_back(
             Row{layer.source->name, std::string(action_name(layer.choice.action)), layer.format_name(), layer.bytes,
                 layer.choice.reason, layer.source->layout.shape, layer.source->layout.name, layer.output_name});
         const bool measured = result != nullptr && layer.choice.action == Action::Quantize;
-        add_errors(row, measured ? &result->layers[i].sums : nullptr, measured && result->statistics);
+        add_errors(row, measured ? &result->layers[i].errors.sums : nullptr, measured && result->statistics);
+        if (plan.calibration && measured)
+            add_outputs(row, result->layers[i].errors.output,
+                        plan.calibration->harm(*layer.source, result->layers[i].errors));
+        row.resize(table.columns.size());
     }
     if (!plan.source->lineage().adapters.empty()) add_adapter_column(table, *plan.source);
     return table;
@@ -145,11 +151,14 @@ Table measurement_table(const Measurement& measurement) {
     Table table{{{"name", "Layer"}, {"format", "Format"}, {"shape", "Shape"}, {"bytes", "Size", CellKind::Bytes}}};
     add_error_columns(table);
     add_percentile_columns(table);
+    if (!measurement.trials.empty() && measurement.trials.front().calibration) add_output_columns(table);
     for (const Trial& trial : measurement.trials) {
         Row& row = table.rows.emplace_back(
             Row{trial.layer->name, std::string(trial.format->name), trial.layer->layout.shape, trial.bytes});
-        add_errors(row, &trial.sums);
-        add_percentiles(row, trial.percentiles, trial.sums.max_abs);
+        add_errors(row, &trial.errors.sums);
+        add_percentiles(row, trial.percentiles, trial.errors.sums.max_abs);
+        if (trial.calibration)
+            add_outputs(row, trial.errors.output, trial.calibration->harm(*trial.layer, trial.errors));
     }
     return table;
 }
@@ -166,7 +175,7 @@ Table measurement_summary(const Measurement& measurement) {
         std::uint64_t bytes = 0;
         for (const Trial& trial : measurement.trials) {
             if (trial.format != format) continue;
-            totals.add(trial.layer->name, trial.sums);
+            totals.add(trial.layer->name, trial.errors.sums);
             bytes += trial.bytes;
         }
         if (totals.layers > 0)
@@ -267,7 +276,7 @@ std::string error_summary(const ConvertResult& result) {
     ErrorTotals totals;
     for (std::size_t i = 0; i < result.layers.size(); ++i) {
         if (const PlannedLayer& layer = result.plan->layers[i]; layer.choice.action == Action::Quantize)
-            totals.add(layer.source->name, result.layers[i].sums);
+            totals.add(layer.source->name, result.layers[i].errors.sums);
     }
     if (totals.layers == 0) return "";
     return fmt::format("Relative L2 of the weights: mean {}, worst {} in {}", percent_text(totals.mean()),

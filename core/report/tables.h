@@ -31,7 +31,7 @@ Table analysis_table(const LayerAnalysis& analysis);
 Table comparison_table(const Comparison& comparison);
 /// Only the layers that are not identical, and only the columns that say something.
 Table difference_table(const Comparison& comparison);
-Row comparison_row(const LayerPair& pair, const PairResult& result);
+Row comparison_row(const LayerPair& pair, const PairResult& result, const CalibrationPtr& calibration);
 /// The row as a sentence.
 std::string pair_summary(const LayerPair& pair, const PairResult& result);
 /// Metadata entries and markers that differ.

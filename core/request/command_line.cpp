@@ -70,6 +70,8 @@ void add_choices(Command& command, const PlanRequest& input) {
     if (selection.cast_kept != nullptr) command.add("--cast-kept", selection.cast_kept->name);
     if (selection.recipe != kAutomaticRecipe) command.add("--recipe", selection.recipe);
     if (!input.like.empty()) command.add("--like", absolute_text(input.like.path));
+    if (!input.calibration.empty()) command.add("--calibration", absolute_text(input.calibration));
+    if (selection.rounding) command.add("--rounding", rounding_name(*selection.rounding));
     if (selection.scales) command.add("--scales", scale_mode_name(*selection.scales));
     if (selection.group_size != 0) command.add("--groupsize", std::to_string(selection.group_size));
     if (selection.markers) command.add("--markers", marker_place_name(*selection.markers));

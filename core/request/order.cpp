@@ -1,6 +1,7 @@
 #include "core/request/order.h"
 
 #include "core/report/documents.h"
+#include "core/report/prediction.h"
 
 namespace ql {
 namespace {
@@ -87,6 +88,7 @@ OrderSummary carry_out(const Order& order, const JobContext& context,
         throw;
     }
     summary.errors = error_summary(summary.result);
+    if (const auto prediction = prediction_of(summary.result)) summary.errors += ". " + prediction_text(*prediction);
     summary.result.plan = nullptr;
     summary.written = os::state_of(outline.destination);
     return summary;
@@ -102,7 +104,8 @@ std::string receipt_for(const Order& order, const OrderSummary& summary, const J
     result.plan = plan_again(order, context);
     if (digest_of(*result.plan) != summary.outline.plan_digest) {
         fail(ErrorCode::Io,
-             "{}, its recipe or its reference changed after this job, so a receipt would not describe it",
+             "{}, its recipe, its reference or its calibration changed after this job, so a receipt would not describe "
+             "it",
              result.plan->source->name());
     }
     return receipt_json(result, verify_output(*result.plan, output, context));

@@ -21,12 +21,13 @@ bool writes_gguf(const PlanRequest& request, const CheckpointPtr& like) {
 
 PlanSources open_sources(const PlanRequest& request, CheckpointPtr model, const JobContext& context) {
     const CheckpointPtr like = request.like.open_if_given();
-    if (model) return {std::move(model), like};
-
-    // No earlier release wrote GGUF, so there the default can be the names that load.
-    Source source = request.source;
-    if (!source.names && writes_gguf(request, like)) source.names = Naming::ComfyUi;
-    return {source.open(context), like};
+    if (!model) {
+        // No earlier release wrote GGUF, so there the default can be the names that load.
+        Source source = request.source;
+        if (!source.names && writes_gguf(request, like)) source.names = Naming::ComfyUi;
+        model = source.open(context);
+    }
+    return {model, like, open_calibration(request.calibration, *model, context.stop)};
 }
 
 /// A component of a pipeline brings its own recipe, unless another was named.
@@ -45,6 +46,7 @@ std::vector<const Format*> formats_of(const PlanRequest& request) {
 
 Inputs inputs_of(const PlanSources& sources, const PlanRequest& request, const CheckpointPtr& compare_with = nullptr) {
     Inputs inputs{sources.model, sources.like, compare_with};
+    if (sources.calibration) inputs.add(request.calibration);
     if (names_recipe_file(request.selection.recipe)) inputs.add(to_path(request.selection.recipe));
     return inputs;
 }
@@ -78,7 +80,7 @@ std::uint64_t least_fitted_size(const PlanSources& sources, const ConvertRequest
 /// Replaces the plan by the one that meets the goal.
 void fit_to_goal(PreparedConversion& conversion, const JobContext& context) {
     const ConvertRequest& request = conversion.request;
-    const PlanSources sources(conversion.plan->source, conversion.plan->like);
+    const PlanSources sources = conversion.plan->sources();
     // Measuring takes as long as converting, so a destination that will be refused is refused first.
     const std::uint64_t least_size = least_fitted_size(sources, request, context.stop);
     try {
@@ -142,7 +144,7 @@ PreparedConversion prepare(const ConvertRequest& request, const JobContext& cont
     const bool needs_fit = !known_plan && !request.goal.empty();
     const PlanPtr plan = known_plan ? std::move(known_plan) : prepare_plan(request.input, context);
     const CheckpointPtr compare_with = request.compare_with.open_if_given();
-    const Inputs inputs = inputs_of({plan->source, plan->like}, request.input, compare_with);
+    const Inputs inputs = inputs_of(plan->sources(), request.input, compare_with);
     const Path destination =
         request.destination.empty() ? suggested_destination(*plan, request.goal) : request.destination;
     const Path receipt = request.dry_run ? Path() : request.receipt;
@@ -240,18 +242,20 @@ PreparedMeasurement prepare(const MeasureRequest& request, const JobContext& con
     // Nothing is written, so a quantized source costs only a warning.
     selection.requantize = true;
     selection.measures_only = true;
-    const std::vector<PlanPtr> plans = plans_for(sources, selection, formats_of(request.input), context.stop);
-    measurement.trials = trials_of(plans);
-    measurement.plan = plans.front();
-    measurement.warnings = distinct_warnings(plans);
+    measurement.plans = plans_for(sources, selection, formats_of(request.input), context.stop);
+    measurement.trials = trials_of(measurement.plans);
+    measurement.warnings = distinct_warnings(measurement.plans);
     return measurement;
 }
 
 PreparedComparison prepare(const CompareRequest& request, const JobContext& context) {
     const CheckpointPtr reference = request.reference.open(context);
     const CheckpointPtr candidate = request.candidate.open(context);
-    return {.lined_up = line_up(reference, candidate),
-            .reports = ReportFiles({reference, candidate}, {request.table, request.page})};
+    Comparison lined_up = line_up(reference, candidate);
+    lined_up.calibration = open_calibration(request.calibration, *lined_up.reference, context.stop);
+    Inputs inputs{reference, candidate};
+    if (lined_up.calibration) inputs.add(request.calibration);
+    return {.lined_up = std::move(lined_up), .reports = ReportFiles(inputs, {request.table, request.page})};
 }
 
 }  // namespace ql

@@ -69,7 +69,7 @@ PreparedRepair prepare(const RepairRequest& request, const JobContext& context);
 struct PreparedMeasurement {
     CheckpointPtr source;
     std::vector<Trial> trials{};
-    PlanPtr plan{};  ///< That of the first format, unless every matrix is measured.
+    std::vector<PlanPtr> plans{};  ///< One for each format, unless every matrix is measured.
     ReportFiles reports{};
     std::vector<std::string> warnings{};
 };

@@ -18,6 +18,7 @@ struct PlanRequest {
     Selection selection{};
     /// The formats to measure, or for a fit to choose from. If empty, the selection's own.
     std::vector<const Format*> formats{};
+    Path calibration{};
 
     bool operator==(const PlanRequest&) const = default;
 };
@@ -70,6 +71,7 @@ struct MeasureRequest {
 struct CompareRequest {
     Source reference{};
     Source candidate{};
+    Path calibration{};
     Path table{};
     Path page{};
 };

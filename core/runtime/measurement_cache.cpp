@@ -9,18 +9,23 @@ constexpr std::size_t kMostCachedCheckpoints = 8;
 
 }  // namespace
 
-std::optional<ErrorSums> MeasuredLayers::find(std::size_t layer, const Format& format, const Encoding& encoding) const {
-    const std::scoped_lock lock(mutex_);
-    for (const Entry& entry : by_layer_.at(layer)) {
-        if (entry.format == &format && entry.scales == encoding.scales && entry.rotation == encoding.rotation)
-            return entry.sums;
-    }
-    return std::nullopt;
+MeasuredLayers::Key MeasuredLayers::key_of(const Format& format, const Encoding& encoding,
+                                           std::string_view calibration) {
+    return {&format, encoding.scales, encoding.rounding, encoding.rotation, std::hash<std::string_view>()(calibration)};
 }
 
-void MeasuredLayers::store(std::size_t layer, const Format& format, const Encoding& encoding, const ErrorSums& sums) {
+std::optional<LayerErrors> MeasuredLayers::find(std::size_t layer, const Format& format, const Encoding& encoding,
+                                                std::string_view calibration) const {
     const std::scoped_lock lock(mutex_);
-    by_layer_.at(layer).push_back({&format, encoding.scales, encoding.rotation, sums});
+    const std::vector<Entry>& entries = by_layer_.at(layer);
+    const auto found = std::ranges::find(entries, key_of(format, encoding, calibration), &Entry::key);
+    return found != entries.end() ? std::optional(found->errors) : std::nullopt;
+}
+
+void MeasuredLayers::store(std::size_t layer, const Format& format, const Encoding& encoding,
+                           std::string_view calibration, const LayerErrors& errors) {
+    const std::scoped_lock lock(mutex_);
+    by_layer_.at(layer).push_back({key_of(format, encoding, calibration), errors});
     empty_ = false;
 }
 

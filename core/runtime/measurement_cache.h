@@ -13,18 +13,29 @@ class MeasuredLayers {
 public:
     explicit MeasuredLayers(std::size_t layer_count) : by_layer_(layer_count) {}
 
-    std::optional<ErrorSums> find(std::size_t layer, const Format& format, const Encoding& encoding) const;
-    void store(std::size_t layer, const Format& format, const Encoding& encoding, const ErrorSums& sums);
+    /// `calibration` is the fingerprint of the one that the output is measured under, if any.
+    std::optional<LayerErrors> find(std::size_t layer, const Format& format, const Encoding& encoding,
+                                    std::string_view calibration = {}) const;
+    void store(std::size_t layer, const Format& format, const Encoding& encoding, std::string_view calibration,
+               const LayerErrors& errors);
     void clear();
     bool empty() const;
 
 private:
-    struct Entry {
+    struct Key {
         const Format* format;
         ScaleMode scales;
+        Rounding rounding;
         std::uint32_t rotation;
-        ErrorSums sums;
+        std::size_t calibration;
+
+        bool operator==(const Key&) const = default;
     };
+    struct Entry {
+        Key key;
+        LayerErrors errors;
+    };
+    static Key key_of(const Format& format, const Encoding& encoding, std::string_view calibration);
 
     mutable std::mutex mutex_;
     std::vector<std::vector<Entry>> by_layer_;

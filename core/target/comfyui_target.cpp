@@ -14,6 +14,10 @@
 namespace ql {
 namespace {
 
+bool needs_full_precision(const Layer& layer, const Format& format) {
+    return fp8_product_obstacle(layer, format) || prefers_full_precision(layer);
+}
+
 class ComfyUiTarget final : public Target {
 public:
     std::optional<std::string> objection_to(const Layer& layer, const Format& format) const override {
@@ -45,12 +49,24 @@ public:
         return named;
     }
 
+    /// Only fp8 inputs are cast without a look at their size.
+    std::optional<Tensor> input_scale(const Layer& layer, const Format& format, float input_peak) const override {
+        // Other prompts give larger inputs, and room costs a float next to nothing.
+        constexpr float kHeadroom = 2;
+        if (format.encoding.codec != Codec::Fp8E4M3 || !format.marked() || is_embedding(layer.name) ||
+            needs_full_precision(layer, format))
+            return std::nullopt;
+        // ComfyUI's own scale is 1, and a smaller one could clip what that does not.
+        const std::array scale{std::max(input_peak / E4M3::kLargest * kHeadroom, 1.0F)};
+        return float_tensor(companion_name(layer.name, Role::InputScale), {}, scale);
+    }
+
     std::optional<std::string> marker(const Layer& layer, const Format& format,
                                       const Encoding& encoding) const override {
         if (!format.marked()) return std::nullopt;
         const Tensor* weight = layer.stored.weight;
-        const bool full_precision = fp8_product_obstacle(layer, format) || prefers_full_precision(layer);
-        return comfy_marker(format, encoding, weight != nullptr ? weight->dtype : DType::BF16, full_precision);
+        return comfy_marker(format, encoding, weight != nullptr ? weight->dtype : DType::BF16,
+                            needs_full_precision(layer, format));
     }
 
     Tensor marker_tensor(const LayerMarker& marker) const override {

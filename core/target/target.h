@@ -60,6 +60,11 @@ public:
     virtual Carried carry(const Checkpoint& source, const Layer& layer) const = 0;
     /// The tensors of a layer that is written in `format`.
     virtual std::vector<NamedPart> parts(const Layer& layer, const Format& format, const Encoding& encoding) const = 0;
+    /// The tensor that keeps such a layer's inputs from being clipped, if its loader would clip them.
+    virtual std::optional<Tensor> input_scale(const Layer& /*layer*/, const Format& /*format*/,
+                                              float /*input_peak*/) const {
+        return std::nullopt;
+    }
     /// The text that declares such a layer, if one is needed.
     virtual std::optional<std::string> marker(const Layer& layer, const Format& format,
                                               const Encoding& encoding) const = 0;

@@ -7,13 +7,14 @@ _quantlens_cli() {
     --recipe) words="auto $("$program" recipes | sed '1d; s/ .*//')" ;;
     --cast-kept) words="bf16 fp16 fp32" ;;
     --scales) words="standard mseclip search" ;;
+    --rounding) words="nearest calibrated" ;;
     --markers) words="tensors header both" ;;
     --names) words="comfyui source" ;;
     --part) words="diffusion vae text-encoder" ;;
     --device) words="auto cpu cuda" ;;
     *)
         if ((COMP_CWORD == 1)); then
-            words=$("$program" --help | sed -n '/^Subcommands/I,$s/^  \([a-z]\+\) .*/\1/p')
+            words=$("$program" --help | sed -n '/^Subcommands/I,$s/^  \([a-z-]\+\) .*/\1/p')
         elif [[ $current == -* ]]; then
             words=$("$program" "${COMP_WORDS[1]}" --help 2>/dev/null | grep -oE -- '--[a-z0-9-]+' | sort -u)
         fi

@@ -38,8 +38,8 @@ TEST_CASE("every format keeps its usual error, its planned size, and its bytes o
         const ErrorSums truth = exact_sums(original, values_of(*output));
         CHECK(truth.rel_l2() > 0.65 * format->usual_error);
         CHECK(truth.rel_l2() < 1.1 * format->usual_error);
-        CHECK(result.layers[0].sums.rel_l2() / truth.rel_l2() == doctest::Approx(1).epsilon(1e-4));
-        const ErrorSums measured = measure(source, trials_of({&plan, 1}), true, {}).trials.at(0).sums;
+        CHECK(result.layers[0].errors.sums.rel_l2() / truth.rel_l2() == doctest::Approx(1).epsilon(1e-4));
+        const ErrorSums measured = measure(source, trials_of({&plan, 1}), true, {}).trials.at(0).errors.sums;
         CHECK(measured.rel_l2() / truth.rel_l2() == doctest::Approx(1).epsilon(1e-5));
         CHECK(measured.cosine() == doctest::Approx(truth.cosine()).epsilon(1e-8));
         CHECK(measured.max_abs / truth.max_abs == doctest::Approx(1).epsilon(1e-6));
@@ -61,8 +61,8 @@ TEST_CASE("zero rows, blocks and tensors decode to zero") {
             INFO(std::string(format->name));
             CHECK(std::ranges::count(std::span<const float>(values_of(*output, "a")).first(768), 0.0F) == 768);
             CHECK(std::ranges::count(values_of(*output, "b"), 0.0F) == 32 * 256);
-            CHECK(result.layers[1].sums.rel_l2() == 0);
-            CHECK(result.layers[1].sums.cosine() == 1);
+            CHECK(result.layers[1].errors.sums.rel_l2() == 0);
+            CHECK(result.layers[1].errors.sums.cosine() == 1);
         }
     }
 }
@@ -74,7 +74,7 @@ TEST_CASE("errors are right for weights whose squares do not fit a float") {
         for (float& value : values) value *= size;
         const auto source = Model{{tensor_of("a.weight", {8, 256}, values)}}.save(folder);
         const ConvertResult result = convert(make_plan(source, everything("int8-convrot")), {folder.fresh()}, {});
-        CHECK(result.layers[0].sums.rel_l2() /
+        CHECK(result.layers[0].errors.sums.rel_l2() /
                   error_between(values_of(*source, "a"), values_of(*Checkpoint::open(result.destination), "a")) ==
               doctest::Approx(1));
     }

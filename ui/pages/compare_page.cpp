@@ -170,7 +170,7 @@ void ComparePage::set_files(const Source& reference, const Source& candidate) {
                            [&](std::size_t index, const PairResult& result) {
                                publish([this, index, result] {
                                    comparison_.results[index] = result;
-                                   rows_->edit(index) = comparison_row(comparison_.alignment->pairs[index], result);
+                                   rows_->edit(index) = comparison_row(comparison_.alignment->pairs[index], result, {});
                                    if (!redraw_.isActive()) redraw_.start();
                                });
                            })

@@ -117,8 +117,8 @@ void LayerModel::follow(const BackgroundJob& job) {
 }
 
 Cell LayerModel::error_cell(std::size_t row, const Format& format, const Encoding& encoding) const {
-    const std::optional<ErrorSums> sums = measured_->find(row, format, encoding);
-    return sums ? Cell(sums->rel_l2()) : Cell();
+    const auto errors = measured_->find(row, format, encoding);
+    return errors ? Cell(errors->sums.rel_l2()) : Cell();
 }
 
 void LayerModel::show_errors(bool settled) {
