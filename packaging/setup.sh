@@ -40,10 +40,10 @@ build() {
     cmake --build "build/$1" --target "${@:2}"
 }
 
-# python_environment NAME REQUIREMENTS: keeps build/NAME up to date with that file.
+# python_environment NAME REQUIREMENTS [PYTHON [OPTION...]]: keeps build/NAME up to date with that file.
 python_environment() {
     cmp -s "$2" "build/$1/requirements.txt" && return 0
-    python3 -m venv "build/$1"
+    "${3:-python3}" -m venv "${@:4}" "build/$1"
     "build/$1/bin/pip" install --quiet --upgrade -r "$2"
     cp "$2" "build/$1/requirements.txt"
 }

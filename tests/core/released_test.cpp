@@ -88,6 +88,18 @@ TEST_CASE("a recipe saved by 1.0.0 opens whole, and gives the file and the recei
     CHECK(parse_recipe(old["recipe"].dump(), "the receipt").name == "my-moss");
 }
 
+TEST_CASE("a calibration of version 1 opens whole") {
+    const CalibrationFile file = CalibrationFile::open("tests/fixtures/calibration-1.safetensors");
+    REQUIRE(file.entries.size() == 1);
+    const CalibrationEntry& entry = file.entries.front();
+    CHECK(entry.name == "blocks.0.q");
+    CHECK(entry.samples == 300);
+    CHECK(entry.peak == 8);
+    CHECK(entry.sensitivity == 0.25F);
+    CHECK(entry.read_squares().at(5) == doctest::Approx(64));
+    CHECK(entry.read_inputs().moment().rank == 8);
+}
+
 TEST_CASE("every released recipe keeps its name") {
     constexpr std::string_view kNames =
         "anima chroma clip cosmos-predict2 ernie-image flux flux2 gemma gemma4 generic hunyuan-video ideogram4 krea2 "

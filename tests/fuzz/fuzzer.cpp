@@ -11,6 +11,7 @@
 #include "core/source/gguf_view.h"
 #include "core/target/carry.h"
 #include "tests/fuzz/layer_edits.h"
+#include "tests/support/calibrations.h"
 #include "tests/support/sources.h"
 
 #include <algorithm>
@@ -71,6 +72,7 @@ public:
         }
         if (target == "container") seeds.push_back(read_bytes(folder_ / "one.safetensors"));
         if (target == "gguf") seeds = gguf_seeds();
+        if (target == "calibration") seeds = calibration_seeds();
         for (const char* name : {"zip.pt", "legacy.pth", "trainer.ckpt", "several.pt"}) {
             if (target == "pickle") seeds.push_back(read_bytes(interop_fixture(name)));
         }
@@ -86,6 +88,7 @@ public:
     void run(const std::string& target, std::string_view input, const Path& keep) {
         attempt([&] {
             if (target == "recipe") return try_recipe(input);
+            if (target == "calibration") return try_calibration(input);
             if (target == "pickle") return try_pickle(input);
             if (target == "gguf") return try_gguf(input);
             const Path path = folder_ / (target == "index" ? "input.json" : "input.safetensors");
@@ -113,6 +116,15 @@ private:
                                    {"tokenizer.ggml.tokens", GgufValue::of_texts(tokens)}});
         seeds.push_back(map.header + std::string(map.size - map.header.size(), '8'));
         return seeds;
+    }
+
+    std::vector<std::string> calibration_seeds() {
+        const std::string key = "layers.0.proj.qkv.weight";
+        const Tensor sums = filled(key + ".in_sum2", DType::F32, {1, 64});
+        const Model gguf{
+            {sums, filled(key + ".counts", DType::F32, {1, 1}, 0x44)}, {{"general.type", "imatrix"}}, true};
+        return {read_bytes(calibration_for(*recipe_subject_).save(folder_)->path()),
+                read_bytes(gguf.save(folder_)->path()), old_importance_matrix(key, sums)};
     }
 
     /// A bare header gets its length field and the data that it asks for, which mutations would never keep right.
@@ -216,6 +228,16 @@ private:
         for (const Tensor& tensor : file->tensors()) before.insert(tensor.read_text());
         for (const Tensor& tensor : copy->tensors()) after.insert(tensor.read_text());
         require(before == after, "a copy has the file's data");
+    }
+
+    void try_calibration(std::string_view input) {
+        const Path path = folder_ / "calibration";
+        write_bytes(path, input);
+        const PlanSources sources(recipe_subject_, nullptr, open_calibration(path, *recipe_subject_));
+        const CheckpointPtr file = write(make_plan(sources, everything("nvfp4")));
+        const std::string layer = "layers.0.proj.qkv";
+        require(error_between(values_of(*recipe_subject_, layer), values_of(*file, layer)) < 0.5,
+                "no calibration gives noise");
     }
 
     void try_recipe(std::string_view input) {
