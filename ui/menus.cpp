@@ -167,6 +167,11 @@ void MainWindow::add_run_menu() {
     add(menu, "&Load a recipe…", "", on(convert_, [this] { convert_->load_recipe(); }));
     needing_file(add(menu, "&Save the recipe…", "Ctrl+S", on(convert_, [this] { convert_->save_recipe(); })), session_);
     menu->addSeparator();
+    needing_file(
+        add(menu, "Choose a c&alibration…", "", on(convert_, [this] { convert_->show_calibration().choose_file(); })),
+        session_);
+    add(menu, "&Install the ComfyUI node…", "", [this] { convert_->show_calibration().install_node(); });
+    menu->addSeparator();
     add(menu, "&Next difference", "F8", on(compare_, [this] { compare_->step_to_difference(1); }));
     add(menu, "P&revious difference", "Shift+F8", on(compare_, [this] { compare_->step_to_difference(-1); }));
 

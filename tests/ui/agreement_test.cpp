@@ -1,5 +1,6 @@
 // Whatever the user does on the Convert page, its plan, its job and its command are the same file.
 
+#include "tests/support/calibrations.h"
 #include "tests/support/sources.h"
 #include "tests/ui/window_test.h"
 #include "ui/typed_path.h"
@@ -22,7 +23,11 @@ constexpr int kStepsPerSeed = 10;
 class RestlessUser {
 public:
     RestlessUser(const WindowDriver& user, unsigned seed, Path folder)
-        : user_(user), draft_(user.window().session().draft()), random_(seed), folder_(std::move(folder)) {}
+        : user_(user),
+          draft_(user.window().session().draft()),
+          random_(seed),
+          calibrating_(seed),
+          folder_(std::move(folder)) {}
 
     void take_a_step() {
         switch (below(14)) {
@@ -46,6 +51,7 @@ public:
             default:
                 if (draft_.history().canUndo()) user_.trigger("Undo");
         }
+        if (calibrating_() % 8 == 0) calibrate();
         if (below(3) == 0) settle();
     }
 
@@ -87,6 +93,17 @@ private:
         user_.click(name);
     }
 
+    void calibrate() {
+        user_.show_tab("Plan details", "Calibration");
+        if (draft_.request().input.calibration.empty()) {
+            user_.answer_file_dialog({folder_ / "calibration.safetensors"});
+            user_.click("Choose a calibration");
+        } else {
+            user_.click(calibrating_() % 2 == 0 ? "Calibrated rounding" : "Remove the calibration");
+        }
+        user_.show_tab("Plan details", "Fit a size");
+    }
+
     void fit() {
         if (user_.widget("Measure").isEnabled()) {
             user_.click("Measure");
@@ -100,6 +117,7 @@ private:
     const WindowDriver& user_;
     ui::ConversionDraft& draft_;
     std::mt19937 random_;
+    std::mt19937 calibrating_;
     Path folder_;
 };
 
@@ -131,6 +149,7 @@ void WindowTest::the_plan_the_job_and_the_command_agree_after_any_edits() {
     std::filesystem::rename(converted(*folder_, Checkpoint::open(source_), other)->path(),
                             *folder_ / "like.safetensors");
 
+    calibration_for(*Checkpoint::open(source_)).write(*folder_ / "calibration.safetensors");
     lora_for("lora_unet_blocks_2_attn", 256, 256).write(*folder_ / "it's a:1");
 
     ui::ConversionDraft& draft = user_->window().session().draft();

@@ -52,6 +52,10 @@ private slots:
     void takes_a_part_or_a_state_dict();
     void edits_the_metadata();
 
+    void a_calibration_ranks_harm_and_rounds();
+    void a_calibration_for_another_model_stops_the_plan();
+    void installs_the_node();
+
     void screen_readers_hear_every_control_and_label();
     void no_two_controls_share_a_key();
     void the_window_thread_leaves_the_drive_alone();

@@ -1,6 +1,7 @@
 #include "ui/pages/compare_page.h"
 
 #include "core/report/documents.h"
+#include "core/report/prediction.h"
 #include "core/request/prepare.h"
 #include "ui/text.h"
 #include "ui/widgets/banners.h"
@@ -41,6 +42,7 @@ QString why_no_maps(const LayerPair& pair) {
 ComparePage::ComparePage(Session& session)
     : session_(session),
       verdict_(named(new ElidedLabel, "Verdict")),
+      prediction_(named(hint(), "Comparison's prediction")),
       rows_(new Rows(this)),
       table_(new TablePane("Comparison", session.selection(), *rows_)),
       overview_(
@@ -65,6 +67,7 @@ ComparePage::ComparePage(Session& session)
                  {{panel(column({make_state_buttons(), {table_, 1}, new JobBar(comparing_)})), 390}, {overview_, 190}});
     setLayout(column({make_slots(),
                       verdict_,
+                      prediction_,
                       {splitter("Compare columns", Qt::Horizontal, {{left, 720}, {make_details(), 620}}), 1}},
                      6));
 
@@ -87,9 +90,11 @@ QBoxLayout* ComparePage::make_slots() {
         slots_shown[slot] = panel(row(
             {button(kSlotNames[slot] + QString("…"), this, [this, slot] { choose_file(slot); }), {names_[slot], 1}}));
     }
+    calibration_button_ = named(button({}, this, [this] { choose_calibration(); }), "Compare with a calibration");
     return row({{slots_shown[0], 1},
                 button("S&wap", this, [this] { set_files(Source(sources_[1]), Source(sources_[0])); }),
                 {slots_shown[1], 1},
+                calibration_button_,
                 button("Export page…", this, [this] { export_html(); })});
 }
 
@@ -129,6 +134,13 @@ void ComparePage::choose_file(std::size_t slot) {
     set_files(sources[0], sources[1]);
 }
 
+void ComparePage::choose_calibration() {
+    const std::optional<Path> chosen = calibration_.empty() ? Dialogs(session_, this).ask_calibration() : Path();
+    if (!chosen) return;
+    calibration_ = *chosen;
+    set_files(Source(sources_[0]), Source(sources_[1]));
+}
+
 void ComparePage::showEvent(QShowEvent* /*event*/) {
     if (!has_files() && session_.checkpoint()) set_files(session_.source(), {});
     show_histograms();
@@ -146,6 +158,13 @@ bool ComparePage::take_choice(const Remedy& remedy) {
 
 void ComparePage::set_files(const Source& reference, const Source& candidate) {
     comparing_.cancel();
+    if (reference != sources_[0]) {
+        const PlanRequest& drafted = session_.draft().request().input;
+        calibration_ = reference == drafted.source ? drafted.calibration : Path();
+    }
+    calibration_button_->setText(calibration_.empty() ? "Calibration…" : "Remove calibration");
+    calibration_button_->setToolTip(tooltip(shown(to_text(calibration_))));
+    calibration_button_->setEnabled(!reference.empty());
     sources_ = {reference, candidate};
     for (std::size_t slot = 0; slot < sources_.size(); ++slot) {
         names_[slot]->set_text(sources_[slot].empty() ? "none chosen" : source_name(sources_[slot]));
@@ -157,11 +176,13 @@ void ComparePage::set_files(const Source& reference, const Source& candidate) {
     if (!both) return;
     comparing_.start(
         session_.context(),
-        [this, reference, candidate](const JobContext& context, const BackgroundJob::Publish& publish) {
-            Comparison lined_up = prepare(CompareRequest{reference, candidate}, context).lined_up;
+        [this, request = CompareRequest{reference, candidate, calibration_}](const JobContext& context,
+                                                                             const BackgroundJob::Publish& publish) {
+            Comparison lined_up = prepare(request, context).lined_up;
             lined_up.reference = released_in_background(lined_up.reference);
             lined_up.candidate = released_in_background(lined_up.candidate);
             lined_up.alignment = released_in_background(lined_up.alignment);
+            lined_up.calibration = released_in_background(lined_up.calibration);
             auto first = std::make_shared<std::tuple<Comparison, NamedTable, NamedTable>>(
                 lined_up, comparison_table(lined_up), text_difference_table(lined_up));
             publish(
@@ -170,7 +191,8 @@ void ComparePage::set_files(const Source& reference, const Source& candidate) {
                            [&](std::size_t index, const PairResult& result) {
                                publish([this, index, result] {
                                    comparison_.results[index] = result;
-                                   rows_->edit(index) = comparison_row(comparison_.alignment->pairs[index], result, {});
+                                   rows_->edit(index) = comparison_row(comparison_.alignment->pairs[index], result,
+                                                                       comparison_.calibration);
                                    if (!redraw_.isActive()) redraw_.start();
                                });
                            })
@@ -180,12 +202,22 @@ void ComparePage::set_files(const Source& reference, const Source& candidate) {
             session_.report_fallback(device);
             show_results(true);
             filter_by_state();
-            const bool same_formats = total_agreement(comparison_).second.total > 0;
-            if (same_formats)
-                table_->view().show_columns({"name", "state", "rel_l2", "cosine", "codes_equal", "scales_equal"});
-            table_->view().fit_columns();
+            show_usual_columns(total_agreement(comparison_).second.total > 0);
+            if (const auto prediction = prediction_of(comparison_)) {
+                prediction_->setText(qt(prediction_text(*prediction)));
+                table_->view().sort_largest_first("harm");
+            }
             if (isVisible() && session_.selection().names().empty()) step_to_difference(1);
         });
+}
+
+void ComparePage::show_usual_columns(bool same_formats) {
+    TableView& view = table_->view();
+    if (comparison_.calibration)
+        view.show_columns({"name", "state", "candidate_format", "rel_l2", "output_rel_l2", "harm"});
+    else if (same_formats) view.show_columns({"name", "state", "rel_l2", "cosine", "codes_equal", "scales_equal"});
+    else view.show_columns({"name", "state", "reference_format", "candidate_format", "rel_l2", "cosine"});
+    view.fit_columns();
 }
 
 void ComparePage::show_lined_up(Comparison comparison, NamedTable table, NamedTable texts) {
@@ -194,8 +226,8 @@ void ComparePage::show_lined_up(Comparison comparison, NamedTable table, NamedTa
     comparison_ = std::move(comparison);
     for (QPushButton* state : state_buttons_) state->setChecked(false);
     rows_->replace(std::move(table));
-    table_->view().show_columns({"name", "state", "reference_format", "candidate_format", "rel_l2", "cosine"});
-    table_->view().fit_columns();
+    show_usual_columns(false);
+    prediction_->setText(comparison_.calibration ? file_name(calibration_) : qt(kWeightErrorCaveat));
     text_rows_->replace(std::move(texts));
     texts_->fit_columns("candidate");
     show_results(true);
@@ -218,7 +250,10 @@ void ComparePage::show_results(bool settled) {
     for (std::size_t i = 0; i < comparison_.results.size(); ++i) {
         const auto& sums = comparison_.results[i].sums;
         const LayerPair& pair = comparison_.alignment->pairs[i];
-        if (sums && sums->error_squares != 0) errors.push_back({pair.name, sums->rel_l2(), usual_error(pair)});
+        if (!sums || sums->error_squares == 0) continue;
+        if (!comparison_.calibration) errors.push_back({pair.name, sums->rel_l2(), usual_error(pair)});
+        else if (const auto harm = harm_of(pair, comparison_.results[i], *comparison_.calibration))
+            errors.push_back({pair.name, *harm});
     }
     overview_->set_layers(std::move(errors));
     show_current_pair();

@@ -30,6 +30,8 @@ private:
     QBoxLayout* make_state_buttons();
     QWidget* make_details();
     void choose_file(std::size_t slot);
+    void choose_calibration();
+    void show_usual_columns(bool same_formats);
     void show_lined_up(Comparison comparison, NamedTable table, NamedTable texts);
     void show_results(bool settled);
     void filter_by_state();
@@ -38,9 +40,12 @@ private:
 
     Session& session_;
     std::array<Source, 2> sources_;
+    Path calibration_;  ///< It leaves with the reference.
+    QPushButton* calibration_button_ = nullptr;
     std::array<ElidedLabel*, 2> names_{};
     std::array<QPushButton*, kPairStateCount> state_buttons_{};
     ElidedLabel* verdict_;
+    QLabel* prediction_;
     Rows* rows_;
     TablePane* table_;
     Overview* overview_;

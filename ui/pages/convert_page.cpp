@@ -15,6 +15,8 @@ Projection plan_columns() {
                         {"planned_format", "format"},
                         {"planned_bytes", "bytes"},
                         {"adapter_change"},
+                        {"output_rel_l2"},
+                        {"harm"},
                         {"reason"},
                         {"shape"},
                         {"format", "source_format", "Source"},
@@ -31,6 +33,7 @@ ConvertPage::ConvertPage(Session& session)
       table_(new TablePane("Plan", session.selection(), session.layers().rows(), plan_columns())),
       layer_(new LayerPanel(session)),
       adapters_(new AdapterPanel(session)),
+      calibration_(new CalibrationPanel(session, [this] { table_->view().sort_largest_first("harm"); })),
       metadata_(new MetadataPanel(session)),
       details_(named(new QTabWidget, "Plan details")) {
     table_->view().setRootIsDecorated(false);
@@ -41,6 +44,7 @@ ConvertPage::ConvertPage(Session& session)
 
     details_->addTab(panel(column({layer_}, 6)), "Layer");
     details_->addTab(new FitPanel(draft_), "Fit a size");
+    details_->addTab(calibration_, "Calibration");
     details_->addTab(adapters_, "LoRAs");
     details_->addTab(metadata_, "Metadata");
     QBoxLayout* recipe_buttons = row({button("Load recipe…", this, [this] { load_recipe(); }),
@@ -56,6 +60,7 @@ ConvertPage::ConvertPage(Session& session)
 
     connect(&session.selection(), &LayerSelection::current_changed, this, &ConvertPage::show_planned_layer);
     connect(&draft_, &ConversionDraft::plan_changed, this, &ConvertPage::draw_plan);
+    connect(&draft_, &ConversionDraft::request_changed, this, &ConvertPage::draw_calibration);
     connect(&session, &Session::checkpoint_changed, this, &ConvertPage::draw_source);
     draw_plan();
 }
@@ -109,6 +114,19 @@ void ConvertPage::draw_source() {
     table_->view().fit_columns("reason");
     const std::size_t count = session_.source().adapters.size();
     details_->setTabText(details_->indexOf(adapters_), count == 0 ? "LoRAs" : QString("LoRAs (%1)").arg(count));
+}
+
+CalibrationPanel& ConvertPage::show_calibration() {
+    details_->setCurrentWidget(calibration_);
+    return *calibration_;
+}
+
+void ConvertPage::draw_calibration() {
+    // The user's own choice of columns lasts until a calibration comes or goes.
+    const bool is_calibrated = !draft_.request().input.calibration.empty();
+    if (std::exchange(is_calibrated_, is_calibrated) == is_calibrated) return;
+    for (const char* key : {"output_rel_l2", "harm"}) table_->view().show_column(key, is_calibrated);
+    table_->view().fit_columns("reason");
 }
 
 void ConvertPage::draw_plan() {

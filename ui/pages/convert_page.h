@@ -1,6 +1,7 @@
 #pragma once
 
 #include "ui/panels/adapter_panel.h"
+#include "ui/panels/calibration_panel.h"
 #include "ui/panels/layer_panel.h"
 #include "ui/panels/metadata_panel.h"
 #include "ui/panels/options_panel.h"
@@ -19,11 +20,14 @@ public:
     void save_recipe();
     void load_recipe() { options_->choose_recipe_file(); }
     AdapterPanel& adapters() const { return *adapters_; }
+    /// Brings its tab to the front.
+    CalibrationPanel& show_calibration();
 
 private:
     void add_pin_menu();
     void draw_source();
     void draw_plan();
+    void draw_calibration();
     void show_planned_layer();
 
     Session& session_;
@@ -32,8 +36,10 @@ private:
     TablePane* table_;
     LayerPanel* layer_;
     AdapterPanel* adapters_;
+    CalibrationPanel* calibration_;
     MetadataPanel* metadata_;
     QTabWidget* details_;
+    bool is_calibrated_ = false;  ///< As last drawn.
 };
 
 }  // namespace ql::ui

@@ -1,6 +1,7 @@
 #include "ui/pages/inspect_page.h"
 
 #include "core/base/units.h"
+#include "core/report/prediction.h"
 #include "core/report/tables.h"
 #include "core/request/prepare.h"
 #include "ui/panels/layer_panel.h"
@@ -63,7 +64,8 @@ InspectPage::InspectPage(Session& session)
           "Layers", session.selection(), session.layers().rows(),
           {{{"name"}, {"format"}, {"shape"}, {"dtype"}, {"bytes"}, {"adapter_change"}, {"problem"}, {"rel_l2"}}})),
       format_(combo_box("Format to preview")),
-      overview_(new Overview(session.selection(), "Press Preview all to see which layers a format would hurt most.")),
+      overview_(new Overview(session.selection(),
+                             "Press Preview all to see how much a format would change the weights of each layer.")),
       format_rows_(new Rows(this)),
       formats_(new TableView("Summary by format", *format_rows_)),
       origin_(named(plain_label({}, true), "Origin")),
@@ -82,8 +84,10 @@ InspectPage::InspectPage(Session& session)
     details->addTab(
         panel(column({origin_, heading("Formats", 1), {formats_, 1}, heading("Metadata", 1), {metadata_, 2}}, 6)),
         "File");
-    QSplitter* left = splitter("Inspect rows", Qt::Vertical,
-                               {{panel(column({{layers_, 1}, new JobBar(previewing_)})), 420}, {overview_, 200}});
+    QLabel* caveat = named(hint(qt(kWeightErrorCaveat) + " See Calibration on the Convert page."), "Caveat");
+    QSplitter* left =
+        splitter("Inspect rows", Qt::Vertical,
+                 {{panel(column({{layers_, 1}, new JobBar(previewing_), caveat})), 420}, {overview_, 200}});
     setLayout(column({summary_, {splitter("Inspect columns", Qt::Horizontal, {{left, 690}, {details, 650}}), 1}}, 6));
 
     session.report_failures(loading_);

@@ -1,6 +1,7 @@
 #include "ui/panels/fit_panel.h"
 
 #include "core/base/units.h"
+#include "core/report/prediction.h"
 #include "ui/text.h"
 #include "ui/widgets/banners.h"
 
@@ -34,7 +35,8 @@ std::string formats_text(const std::vector<const Format*>& formats, const FitTab
 
 std::string error_clause(double total_error, const FitTable& table) {
     if (table.open_layer_count() == 0) return ", but every layer is pinned, so there is nothing to fit";
-    return fmt::format(", with a total error of {} in the {} not pinned", percent_text(total_error),
+    const std::string_view kind = table.sources().calibration ? "predicted" : "total";
+    return fmt::format(", with a {} error of {} in the {} not pinned", kind, percent_text(total_error),
                        counted(table.open_layer_count(), "layer"));
 }
 
@@ -77,7 +79,9 @@ std::uint64_t FitPanel::size_at(int position) const {
 void FitPanel::draw() {
     const ConvertRequest& request = draft_.request();
     formats_->show_formats(request.input.formats);
-    allowed_->setText(qt(formats_text(request.input.formats, draft_.fit_table())));
+    const std::string_view caveat = request.input.calibration.empty() ? kWeightErrorCaveat : "";
+    allowed_->setText(
+        qt(fmt::format("{}\n{}", formats_text(request.input.formats, draft_.fit_table()), caveat)).trimmed());
     measure_->setEnabled(!request.input.source.empty() && draft_.curve().empty());
     clear_->setEnabled(!request.goal.empty());
 
@@ -127,8 +131,10 @@ void FitPanel::draw_curve() {
     Series mark{{}, Series::Style::Mark};
     for (const FitTable::Point& point : curve) add(line, point);
     if (planned != nullptr && planned->fit_error) add(mark, {planned->plan->file.size, *planned->fit_error});
+    const bool is_calibrated = !draft_.request().input.calibration.empty();
     plot_->show_series({std::move(line), std::move(mark)},
-                       {large ? "File size in GB" : "File size in MB", "Total relative L2 in %"});
+                       {large ? "File size in GB" : "File size in MB",
+                        is_calibrated ? "Predicted error in %" : "Total relative L2 in %"});
 }
 
 }  // namespace ql::ui

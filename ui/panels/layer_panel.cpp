@@ -90,7 +90,7 @@ LayerPanel::LayerPanel(Session& session)
 
 void LayerPanel::set_planned(const Format* format, const Encoding& encoding) {
     if (format == planned_ && encoding.scales == planned_encoding_.scales &&
-        encoding.rotation == planned_encoding_.rotation)
+        encoding.rounding == planned_encoding_.rounding && encoding.rotation == planned_encoding_.rotation)
         return;
     planned_ = format;
     planned_encoding_ = encoding;
@@ -192,7 +192,8 @@ void LayerPanel::show_analysis(const LayerAnalysis& analysis) {
     std::vector<std::pair<QString, Histogram>> errors;
     for (const FormatAnalysis& format : analysis.formats) errors.emplace_back(qt(format.format->name), format.errors);
     const bool has_errors = !errors.empty() && analysis.not_finite == 0;
-    if (has_errors) errors_->show_histograms(std::move(errors), "Quantization error" + sample);
+    const QString rounding = planned_encoding_.rounding == Rounding::Calibrated ? " without the calibration" : "";
+    if (has_errors) errors_->show_histograms(std::move(errors), "Quantization error" + rounding + sample);
     else if (layer.layout.quantized)
         errors_->show_nothing("This layer is already quantized. Compare it with the original to see its error.");
     else

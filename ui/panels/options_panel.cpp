@@ -23,6 +23,10 @@ void use_recipe(ConvertRequest& request, const std::string& name) {
     request.goal = {};
 }
 
+bool has_implied_scales(const PlanRequest& input) {
+    return names_recipe_file(input.selection.recipe) || !input.calibration.empty();
+}
+
 std::string description_of(const Format& format) {
     if (format.dense() || format.gguf.mix) return fmt::format("{}.", format.summary);
     return fmt::format("{}. Usual error {:.1f}%.", format.summary, 100 * format.usual_error);
@@ -107,8 +111,8 @@ void OptionsPanel::bind_controls() {
     bind(scales_, "scales", [](ConvertRequest& request, const std::string& name) {
         Selection& selection = request.input.selection;
         selection.scales = scale_mode_named(name);
-        // Only a recipe's file can ask for others, so elsewhere the standard ones go without saying.
-        if (selection.scales == ScaleMode::Standard && !names_recipe_file(selection.recipe)) selection.scales.reset();
+        // Only a recipe's file and a calibration ask for others, so elsewhere the standard ones go without saying.
+        if (selection.scales == ScaleMode::Standard && !has_implied_scales(request.input)) selection.scales.reset();
     });
     bind(group_, "group", [](ConvertRequest& request, const std::string& size) {
         request.input.selection.group_size = qt(size).toUInt();
@@ -186,7 +190,7 @@ void OptionsPanel::draw_format() {
     format_->setEnabled(request.input.like.empty());
 
     if (planned != nullptr) choose_value(scales_, scale_mode_name(planned->plan->recipe.scales));
-    else if (selection.scales || !names_recipe_file(selection.recipe))
+    else if (selection.scales || !has_implied_scales(request.input))
         choose_value(scales_, scale_mode_name(selection.scales.value_or(ScaleMode::Standard)));
     else scales_->setCurrentIndex(-1);
 

@@ -23,7 +23,8 @@ std::shared_ptr<const ConversionDraft::Planned> described(const PlanPtr& plan, c
                                                       .requirements = plan_requirements(*plan),
                                                       .suggested_destination = suggested_destination(*plan, goal),
                                                       .fit_error = fit_error,
-                                                      .metadata = planned_metadata_table(*plan)});
+                                                      .metadata = planned_metadata_table(*plan),
+                                                      .calibration = released_in_background(plan->calibration)});
 }
 
 ConversionDraft::Readiness readiness_of(ConvertRequest request, const PlanPtr& plan) {
@@ -99,6 +100,8 @@ void ConversionDraft::use_source(const Source& source, CheckpointPtr checkpoint)
         request_ = {.input = std::move(request_.input)};
         Selection& selection = request_.input.selection;
         selection.pins.clear();
+        request_.input.calibration.clear();
+        selection.rounding.reset();
         selection.metadata = {.strip_private = selection.metadata.strip_private};
     }
     request_.input.source = source;

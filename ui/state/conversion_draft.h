@@ -26,6 +26,7 @@ public:
         Path suggested_destination;
         std::optional<double> fit_error;
         Table metadata;
+        CalibrationPtr calibration;  ///< The plan's, to keep for longer than that.
     };
 
     /// Whether the plan could be written to its destination.
@@ -38,8 +39,9 @@ public:
     /// `measuring_context` is asked whenever a fit has to measure.
     ConversionDraft(ConvertRequest first, std::function<JobContext()> measuring_context);
 
-    /// Another model keeps the options, and starts without pins, goal, destination, history or edited entries of the
-    /// metadata. The same one with other names or adapters loses only the history, and opened anew it keeps all.
+    /// Another model keeps the options, and starts without pins, calibration, goal, destination, history or edited
+    /// entries of the metadata. The same one with other names or adapters loses only the history, and opened anew it
+    /// keeps all.
     void use_source(const Source& source, CheckpointPtr checkpoint);
 
     const ConvertRequest& request() const { return request_; }

@@ -1,6 +1,7 @@
 #include "ui/state/layer_model.h"
 
 #include "core/plan/chooser.h"
+#include "core/report/prediction.h"
 #include "core/report/tables.h"
 
 #include <algorithm>
@@ -11,7 +12,7 @@ namespace {
 constexpr std::size_t kMostAnalyses = 8;
 
 /// The columns that follow those of `layer_table`.
-enum class Added : std::uint8_t { PreviewError, Action, Format, Bytes, Reason, PlannedError, Count };
+enum class Added : std::uint8_t { PreviewError, Action, Format, Bytes, Reason, PlannedError, Output, Harm, Count };
 
 void add_columns(Table& table) {
     table.columns.insert(table.columns.end(), {{"rel_l2", "Rel. L2", CellKind::Error},
@@ -20,12 +21,22 @@ void add_columns(Table& table) {
                                                {"planned_bytes", "Size", CellKind::Bytes},
                                                {"reason", "Reason"},
                                                {"planned_rel_l2", "Rel. L2", CellKind::Error}});
+    add_output_columns(table);
     for (Row& row : table.rows) row.resize(table.columns.size());
 }
 
 template <class AnyRow>
 auto& cell_in(AnyRow& row, Added column) {
     return row[row.size() - static_cast<std::size_t>(Added::Count) + static_cast<std::size_t>(column)];
+}
+
+std::vector<LayerError> errors_in(const Rows& rows, Added column, double usual) {
+    std::vector<LayerError> errors;
+    for (std::size_t row = 0; row < rows.size(); ++row) {
+        if (const auto error = cell_number(cell_in(rows.at(row), column)))
+            errors.push_back({rows.name(row), *error, usual});
+    }
+    return errors;
 }
 
 NamedTable table_of(const Checkpoint& checkpoint) {
@@ -70,10 +81,12 @@ void LayerModel::show_file(Listing listing) {
     checkpoint_ = std::move(listing.checkpoint);
     measured_ = std::move(listing.measured);
     planned_.clear();
+    calibration_.reset();
     analyses_.clear();
     rows_.replace(std::move(listing.table));
     if (measured_ && !measured_->empty()) show_errors(true);
     emit preview_changed();
+    emit harm_changed();
 }
 
 /// The last plan stays on show for the moment that the next one takes.
@@ -83,6 +96,7 @@ void LayerModel::follow_plan() {
 
 void LayerModel::show_plan(const ConversionDraft::Planned* planned) {
     planned_.clear();
+    calibration_ = planned != nullptr ? planned->calibration : nullptr;
     for (std::size_t row = 0; row < rows_.size(); ++row) {
         Row& cells = rows_.edit(row);
         if (planned == nullptr) {
@@ -116,42 +130,49 @@ void LayerModel::follow(const BackgroundJob& job) {
     });
 }
 
-Cell LayerModel::error_cell(std::size_t row, const Format& format, const Encoding& encoding) const {
-    const auto errors = measured_->find(row, format, encoding);
+Cell LayerModel::preview_cell(std::size_t row) const {
+    const Layer& layer = checkpoint_->layers()[row];
+    if (layer.layout.quantized) return {};
+    const auto encoding = default_encoding(layer, *preview_format_, ScaleMode::Standard);
+    const auto errors = encoding ? measured_->find(row, *preview_format_, *encoding) : std::nullopt;
     return errors ? Cell(errors->sums.rel_l2()) : Cell();
+}
+
+bool LayerModel::show_planned_errors(std::size_t row) {
+    std::optional<LayerErrors> errors;
+    if (!planned_.empty() && planned_[row].format != nullptr)
+        errors = measured_->find(row, *planned_[row].format, planned_[row].encoding, fingerprint_of(calibration_));
+
+    Row& cells = rows_.edit(row);
+    cell_in(cells, Added::PlannedError) = errors ? Cell(errors->sums.rel_l2()) : Cell();
+    cell_in(cells, Added::Output) = errors && errors->output ? Cell(errors->output->rel_l2()) : Cell();
+    Cell& harm = cell_in(cells, Added::Harm);
+    const std::optional<double> before = cell_number(harm);
+    harm = errors && calibration_ ? Cell(calibration_->harm(checkpoint_->layers()[row], *errors)) : Cell();
+    return cell_number(harm) != before;
 }
 
 void LayerModel::show_errors(bool settled) {
     redraw_.stop();
     bool preview_differs = false;
+    bool harm_differs = false;
     for (std::size_t row = 0; row < rows_.size(); ++row) {
-        Row& cells = rows_.edit(row);
-        const Layer& layer = checkpoint_->layers()[row];
-
-        Cell preview;
-        if (!layer.layout.quantized) {
-            if (const auto encoding = default_encoding(layer, *preview_format_, ScaleMode::Standard))
-                preview = error_cell(row, *preview_format_, *encoding);
-        }
-        preview_differs = preview_differs || preview != cell_in(cells, Added::PreviewError);
-        cell_in(cells, Added::PreviewError) = preview;
-
-        const bool is_planned = !planned_.empty() && planned_[row].format != nullptr;
-        cell_in(cells, Added::PlannedError) =
-            is_planned ? error_cell(row, *planned_[row].format, planned_[row].encoding) : Cell();
+        Cell& preview = cell_in(rows_.edit(row), Added::PreviewError);
+        const std::optional<double> before = cell_number(preview);
+        preview = preview_cell(row);
+        if (cell_number(preview) != before) preview_differs = true;
+        if (show_planned_errors(row)) harm_differs = true;
     }
     rows_.announce(settled);
     if (preview_differs) emit preview_changed();
+    if (harm_differs) emit harm_changed();
 }
 
 std::vector<LayerError> LayerModel::preview_errors() const {
-    std::vector<LayerError> errors;
-    for (std::size_t row = 0; row < rows_.size(); ++row) {
-        if (const auto error = cell_number(cell_in(rows_.at(row), Added::PreviewError)))
-            errors.push_back({rows_.name(row), *error, preview_format_->usual_error});
-    }
-    return errors;
+    return errors_in(rows_, Added::PreviewError, preview_format_->usual_error);
 }
+
+std::vector<LayerError> LayerModel::planned_harm() const { return errors_in(rows_, Added::Harm, 0); }
 
 std::shared_ptr<const LayerAnalysis> LayerModel::analysis(const AnalysisRequest& request) const {
     for (const auto& [asked, found] : analyses_) {

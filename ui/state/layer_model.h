@@ -41,6 +41,8 @@ public:
     const Format& preview_format() const { return *preview_format_; }
     void set_preview_format(const Format& format);
     std::vector<LayerError> preview_errors() const;
+    /// Under the plan on show and its calibration, as far as it has been measured.
+    std::vector<LayerError> planned_harm() const;
     /// Shows what the job puts into the cache of measurements, as it goes.
     void follow(const BackgroundJob& job);
 
@@ -50,6 +52,7 @@ public:
 
 signals:
     void preview_changed();
+    void harm_changed();
 
 private:
     /// A layer's format in the plan on show.
@@ -61,7 +64,9 @@ private:
     void follow_plan();
     void show_plan(const ConversionDraft::Planned* planned);
     void show_errors(bool settled);
-    Cell error_cell(std::size_t row, const Format& format, const Encoding& encoding) const;
+    Cell preview_cell(std::size_t row) const;
+    /// Returns whether the harm has changed.
+    bool show_planned_errors(std::size_t row);
 
     const ConversionDraft& draft_;
     CheckpointPtr checkpoint_;
@@ -69,6 +74,7 @@ private:
     Rows rows_;
     const Format* preview_format_;
     std::vector<PlannedFormat> planned_;  ///< Empty while no plan is on show.
+    CalibrationPtr calibration_;          ///< That plan's.
     std::deque<std::pair<AnalysisRequest, std::shared_ptr<const LayerAnalysis>>> analyses_;
     QTimer redraw_;
 };

@@ -61,6 +61,11 @@ std::optional<Path> Dialogs::ask_json_file(const QString& title) const {
                                        "JSON files (*.json);;All files (*)"));
 }
 
+std::optional<Path> Dialogs::ask_calibration() const {
+    return first_as<Path>(ask_existing(parent_, session_.settings(), "Choose a calibration", QFileDialog::ExistingFile,
+                                       "Calibrations (*.safetensors *.gguf *.dat *.imatrix);;All files (*)"));
+}
+
 std::optional<Path> Dialogs::ask_new_name(const QString& title, const Path& suggestion,
                                           const QStringList& filters) const {
     Settings& settings = session_.settings();

@@ -19,6 +19,7 @@ public:
     std::vector<Source> ask_checkpoints(const QString& title) const;
     std::optional<Source> ask_model_folder(const QString& title) const;
     std::optional<Path> ask_json_file(const QString& title) const;
+    std::optional<Path> ask_calibration() const;
     /// `filters` look like "CSV table (*.csv)"; a name without an extension gets the chosen one's.
     std::optional<Path> ask_new_name(const QString& title, const Path& suggestion, const QStringList& filters) const;
 

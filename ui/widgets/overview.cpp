@@ -2,6 +2,7 @@
 
 #include "core/base/units.h"
 #include "core/checkpoint/names.h"
+#include "core/stats/median.h"
 #include "ui/text.h"
 #include "ui/widgets/colour_legend.h"
 #include "ui/widgets/parts.h"
@@ -33,13 +34,14 @@ double median_of_unrated(const std::vector<LayerError>& layers) {
     for (const LayerError& layer : layers) {
         if (layer.usual == 0 && std::isfinite(layer.error)) unrated.push_back(layer.error);
     }
-    std::ranges::sort(unrated);
-    return unrated.empty() ? 1 : unrated[unrated.size() / 2];
+    return unrated.empty() ? 1 : median_of(unrated);
 }
 
 class GridLegend : public QWidget {
 public:
-    GridLegend() { setToolTip("Each layer's relative L2 against what is usual for its format"); }
+    GridLegend() {
+        setToolTip("Each layer's relative L2 against what is usual for its format, or its harm against the median");
+    }
     QSize sizeHint() const override { return {230, 24}; }
 
 protected:
@@ -186,12 +188,12 @@ void ErrorGrid::keyPressEvent(QKeyEvent* event) {
     selection_.select_only(best->layer.name);
 }
 
-Overview::Overview(LayerSelection& selection, const QString& next_step)
+Overview::Overview(LayerSelection& selection, const QString& next_step, const QString& name)
     : grid_(new ErrorGrid(selection)),
       grid_area_(qobject_cast<QScrollArea*>(scrolling(grid_))),
       depth_(new Plot("Error along depth")),
       next_step_(next_step) {
-    auto* tabs = named(new QTabWidget, "Overview");
+    auto* tabs = named(new QTabWidget, name);
     tabs->addTab(grid_area_, "By block and role");
     tabs->addTab(depth_, "Along depth");
     tabs->setCornerWidget(new GridLegend);

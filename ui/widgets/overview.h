@@ -52,7 +52,7 @@ private:
 /// The errors of a whole model: the grid, and error along depth. A click selects the layer everywhere.
 class Overview : public QWidget {
 public:
-    Overview(LayerSelection& selection, const QString& next_step);
+    Overview(LayerSelection& selection, const QString& next_step, const QString& name = "Overview");
     void set_layers(std::vector<LayerError> layers);
 
 protected:

@@ -106,6 +106,11 @@ void TableView::show_column(std::string_view key, bool visible) {
     }
 }
 
+void TableView::sort_largest_first(std::string_view key) {
+    const auto column = std::ranges::find(model_->columns(), key, &Column::key);
+    sortByColumn(static_cast<int>(column - model_->columns().begin()), Qt::DescendingOrder);
+}
+
 void TableView::fit_columns(std::string_view wide) {
     const std::size_t rows = model_->rows().size();
     wanted_widths_.clear();

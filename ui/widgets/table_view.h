@@ -17,6 +17,7 @@ public:
     /// Hides the other columns, which stay in exports and can be shown from the header's menu.
     void show_columns(std::initializer_list<std::string_view> keys);
     void show_column(std::string_view key, bool visible);
+    void sort_largest_first(std::string_view key);
     /// Sizes columns from a sample of the rows, and gives the `wide` one what is left.
     void fit_columns(std::string_view wide = "name");
 

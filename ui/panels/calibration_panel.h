@@ -1,0 +1,46 @@
+#pragma once
+
+#include "ui/session.h"
+#include "ui/widgets/overview.h"
+#include "ui/widgets/parts.h"
+
+#include <QCheckBox>
+
+namespace ql::ui {
+
+/// The draft's calibration, and what it says of the plan: the harm of each layer, and the inputs of the current one.
+class CalibrationPanel : public QWidget {
+public:
+    /// `on_measured` runs when the harm of all layers is known.
+    CalibrationPanel(Session& session, std::function<void()> on_measured);
+
+    void choose_file();
+    void install_node();
+
+protected:
+    void showEvent(QShowEvent* event) override;
+
+private:
+    void use_file(const Path& path);
+    void measure_harm();
+    void draw();
+    void show_inputs();
+
+    Session& session_;
+    ConversionDraft& draft_;
+    std::function<void()> on_measured_;
+    QLabel* status_;
+    QPushButton* choose_;
+    QPushButton* remove_;
+    QCheckBox* rounding_;
+    QPushButton* measure_;
+    QLabel* prediction_;
+    Overview* harm_;
+    Plot* inputs_;
+    QWidget* results_;
+    BackgroundJob measuring_;
+    BackgroundJob reading_;
+    BackgroundJob installing_;
+};
+
+}  // namespace ql::ui
