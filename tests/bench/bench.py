@@ -22,7 +22,7 @@ FORMATS = [
 ]  # fmt: skip
 GGUF_TYPES = ["q8_0", "q5_1", "q5_0", "q4_1", "q4_0", "q6_k", "q5_k", "q4_k", "q3_k", "q2_k"]
 GGML_NUMBERS = {"q6_k": 14, "q5_k": 13, "q4_k": 12, "q3_k": 11, "q2_k": 10}
-SECTIONS = ["formats", "gguf", "peers", "sources", "shapes", "disk", "scale"]
+SECTIONS = ["formats", "gguf", "peers", "sources", "calibration", "shapes", "disk", "scale"]
 Tensors = dict[str, tuple[str, list[int]]]
 
 
@@ -297,6 +297,21 @@ def bench_sources(bench: Bench, python: Path) -> None:
     bench.table("1.3 GB in a pickle", pickle, [copy(), convert("keep")])
 
 
+def bench_calibration(bench: Bench) -> None:
+    source = bench.model(3)
+    layers = json.loads(subprocess.check_output([bench.cli, "inspect", source, "--json"]))["layers"]
+    jobs = [convert("w4a8"), convert("w4a8", "--scales search")]
+    for rank, names in ((32, ["w4a8"]), (64, ["w4a8", "int8-convrot", "nvfp4", "q4_k"]), (128, ["w4a8"])):
+        tensors: Tensors = {}
+        for layer in layers:
+            # Squares may not be negative, as the floats of the pattern are.
+            tensors[f"{layer['name']}.squares"] = ("U8", [layer["shape"][1]])
+            tensors[f"{layer['name']}.sketch"] = ("F32", [rank, layer["shape"][1]])
+        path = write_pattern(bench.folder / f"rank_{rank}", tensors, metadata={"quantlens_calibration": "1"})
+        jobs += [convert(name, f"--calibration {path.name}") for name in names]
+    bench.table("Calibrated rounding, with the output errors", source, jobs)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cli", type=Path)
@@ -323,6 +338,8 @@ def main() -> int:
                 )
             elif section == "sources":
                 bench_sources(bench, arguments.python.absolute())
+            elif section == "calibration":
+                bench_calibration(bench)
             elif section == "shapes":
                 bench_shapes(bench)
             elif section == "disk":

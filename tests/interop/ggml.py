@@ -28,13 +28,14 @@ def type_named(name: str) -> GGMLQuantizationType:
     return GGMLQuantizationType[name.upper()]
 
 
-def quantize(values: Array, name: str) -> Array:
-    """On one thread."""
+def quantize(values: Array, name: str, importance: Array | None = None) -> Array:
+    """On one thread. `importance` has a float32 for each column."""
     block, size = GGML_QUANT_SIZES[type_named(name)]
     rows, columns = values.shape
     values, stored = np.ascontiguousarray(values, np.float32), np.ones((rows, columns // block * size), np.uint8)
     pointers = (array.ctypes.data_as(ctypes.c_void_p) for array in (values, stored))
-    library().ggml_quantize_chunk(int(type_named(name)), *pointers, *map(ctypes.c_int64, (0, rows, columns)), None)
+    weights = None if importance is None else importance.ctypes.data_as(ctypes.c_void_p)
+    library().ggml_quantize_chunk(int(type_named(name)), *pointers, *map(ctypes.c_int64, (0, rows, columns)), weights)
     return stored
 
 
