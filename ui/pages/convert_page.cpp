@@ -126,6 +126,7 @@ void ConvertPage::draw_calibration() {
     const bool is_calibrated = !draft_.request().input.calibration.empty();
     if (std::exchange(is_calibrated_, is_calibrated) == is_calibrated) return;
     for (const char* key : {"output_rel_l2", "harm"}) table_->view().show_column(key, is_calibrated);
+    table_->view().show_column("action", !is_calibrated);
     table_->view().fit_columns("reason");
 }
 

@@ -36,14 +36,14 @@ CalibrationPanel::CalibrationPanel(Session& session, std::function<void()> on_me
       rounding_(named(new QCheckBox("Calibrated rounding"), "Calibrated rounding")),
       measure_(button("Measure harm", this, [this] { measure_harm(); })),
       prediction_(named(plain_label({}, true), "Predicted error")),
-      harm_(new Overview(session.selection(), "Press Measure harm to see which layers the model feels most.",
-                         "Harm overview")),
+      harm_(new Overview(session.selection(), "Press Measure harm to see which layers the model feels most.")),
       inputs_(new Plot("Input channels")) {
+    harm_->show_only_grid("Harm");
+    auto* progress = new JobBar(measuring_, [this] { measuring_.cancel(); }, Qt::Vertical);
     rounding_->setToolTip("Round so that each layer's output changes least. The weights then change a little more.");
     measure_->setToolTip(
         "A layer's harm is the predicted error of the model's output if only that layer were quantized.");
-    results_ =
-        panel(column({row({rounding_, {}, measure_}), new JobBar(measuring_), prediction_, {harm_, 1}, {inputs_, 1}}));
+    results_ = panel(column({row({rounding_, {}, measure_}), progress, prediction_, {harm_, 1}, {inputs_, 1}}));
     QPushButton* install = button("Install the node…", this, [this] { install_node(); });
     setLayout(column({row({choose_, remove_, {}, install}), status_, {results_, 1000}, {}}, 6));
 

@@ -8,7 +8,6 @@
 #include "ui/widgets/parts.h"
 
 #include <QKeyEvent>
-#include <QTabWidget>
 #include <QToolTip>
 
 #include <algorithm>
@@ -188,12 +187,12 @@ void ErrorGrid::keyPressEvent(QKeyEvent* event) {
     selection_.select_only(best->layer.name);
 }
 
-Overview::Overview(LayerSelection& selection, const QString& next_step, const QString& name)
+Overview::Overview(LayerSelection& selection, const QString& next_step)
     : grid_(new ErrorGrid(selection)),
       grid_area_(qobject_cast<QScrollArea*>(scrolling(grid_))),
       depth_(new Plot("Error along depth")),
       next_step_(next_step) {
-    auto* tabs = named(new QTabWidget, name);
+    auto* tabs = named(new QTabWidget, "Overview");
     tabs->addTab(grid_area_, "By block and role");
     tabs->addTab(depth_, "Along depth");
     tabs->setCornerWidget(new GridLegend);
@@ -210,6 +209,11 @@ Overview::Overview(LayerSelection& selection, const QString& next_step, const QS
         if (depth_->isVisible()) draw_depth();
     });
     connect(tabs, &QTabWidget::currentChanged, this, &Overview::draw_depth);
+}
+
+void Overview::show_only_grid(const QString& title) {
+    content_->setTabText(0, title);
+    content_->setTabVisible(1, false);
 }
 
 void Overview::set_layers(std::vector<LayerError> layers) {

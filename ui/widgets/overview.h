@@ -5,6 +5,7 @@
 #include "ui/widgets/plot.h"
 
 #include <QScrollArea>
+#include <QTabWidget>
 
 namespace ql::ui {
 
@@ -52,7 +53,9 @@ private:
 /// The errors of a whole model: the grid, and error along depth. A click selects the layer everywhere.
 class Overview : public QWidget {
 public:
-    Overview(LayerSelection& selection, const QString& next_step, const QString& name = "Overview");
+    Overview(LayerSelection& selection, const QString& next_step);
+    /// For a narrow place.
+    void show_only_grid(const QString& title);
     void set_layers(std::vector<LayerError> layers);
 
 protected:
@@ -64,7 +67,7 @@ private:
     ErrorGrid* grid_;
     QScrollArea* grid_area_;
     Plot* depth_;
-    QWidget* content_;
+    QTabWidget* content_;
     QString next_step_;
     BackgroundJob laying_out_;
 };

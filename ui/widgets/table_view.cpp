@@ -117,6 +117,8 @@ void TableView::fit_columns(std::string_view wide) {
     for (std::size_t c = 0; c < model_->columns().size(); ++c) {
         const Column& column = model_->columns()[c];
         std::string longest = column.kind == CellKind::Error ? "00.000%" : "";
+        // It is measured after the columns are fitted, and is often tiny.
+        if (column.key == "harm") longest = "0.00000%";
         // Formatting every row of a large table would stall the window.
         for (std::size_t r = 0; r < rows; r += (rows / 400) + 1) {
             if (std::string text = cell_text(model_->cell(r, c), column.kind); text.size() > longest.size())
