@@ -38,8 +38,7 @@ def at_most(label: str, figure: float, limit: float) -> Case:
 class Study:
     def __init__(self, cli: Path, subject: Subject, folder: Path) -> None:
         self.cli, self.subject, self.folder = cli, subject, folder
-        self.taps = Taps(subject.model)
-        self.taps.layers = subject.layers
+        self.taps = Taps(subject.model, subject.layers.__contains__)
         self.dense = {f"{name}.weight": layer.weight.data for name, layer in subject.layers.items()}
         self.source = folder / "source.safetensors"
         save_file(self.dense, self.source)
@@ -152,6 +151,9 @@ def cases(cli: Path, names: list[str]) -> Iterator[Case]:
             # Most widths of the other two are no multiple of 256, which w4a8 needs.
             formats = ["nvfp4"] if name in ("smollm", "ddpm") else ["w4a8", "nvfp4"]
             ratios = {each: study.compare_roundings(each) for each in formats}
+            for each, ratio in ratios.items():
+                is_better = ratio > 1 if study.subject.measure == "PSNR" else ratio < 1
+                yield f"{name} in {each}", [] if is_better else ["it is no better than nearest rounding"]
             if name != "gpt2":
                 continue
             yield at_most("w4a8, KL over that of the search", ratios["w4a8"], 0.55)

@@ -28,8 +28,9 @@ class Way(Enum):
 def dense_weights(width: int = WIDTH) -> dict[str, torch.Tensor]:
     model = Flux(
         in_channels=16, out_channels=16, vec_in_dim=768, context_in_dim=WIDTH, hidden_size=width, mlp_ratio=4.0,
-        num_heads=width // 128, depth=1, depth_single_blocks=1, axes_dim=[16, 56, 56], theta=10000, patch_size=2, qkv_bias=True,
-        guidance_embed=False, txt_ids_dims=[], device="meta", operations=comfy.ops.disable_weight_init,
+        num_heads=width // 128, depth=1, depth_single_blocks=1, axes_dim=[16, 56, 56], theta=10000, patch_size=2,
+        qkv_bias=True, guidance_embed=False, txt_ids_dims=[], device="meta",
+        operations=comfy.ops.disable_weight_init,
     )  # fmt: skip
     torch.manual_seed(1)
     weights = {}

@@ -114,7 +114,7 @@ def vit() -> Subject:
     return Subject(name, model, linears(model, "layer"), calibrating, scoring, "relative L2", relative_error)
 
 
-class ConvolutionAsMatrix(torch.nn.Module):
+class ConvolutionAsMatrix(torch.nn.Module):  # type: ignore[misc]  # PyTorch is not installed for linting.
     def __init__(self, convolution: Any) -> None:
         super().__init__()
         self.window = {key: getattr(convolution, key) for key in ("kernel_size", "stride", "padding")}

@@ -38,7 +38,7 @@ def gathered(
     return gatherer.added_to(earlier or {})
 
 
-def moment_error(layer: calibration.LayerInputs, inputs: torch.Tensor) -> float:
+def moment_error(layer: calibration.LayerRecord, inputs: torch.Tensor) -> float:
     modelled = layer.sketch.T @ layer.sketch
     modelled += torch.diag(layer.squares - modelled.diag())
     exact = inputs.T @ inputs / len(inputs)
@@ -87,6 +87,13 @@ class CalibrationTest(unittest.TestCase):
         self.assertEqual(gatherer.added_to({})["0"].samples, len(inputs))
         self.assertTrue(torch.equal(torch.get_rng_state(), random_state))
 
+    def test_autocast_does_not_reach_the_sums(self) -> None:
+        model, inputs = one_layer(), made_inputs(100)
+        gatherer = Gatherer(Taps(model), rank=16)
+        with torch.autocast("cpu"), gatherer.listening():
+            model(inputs)
+        self.assertTrue(torch.equal(gatherer.added_to({})["0"].sketch, gathered(model, inputs)["0"].sketch))
+
     def test_silent_spoilt_and_blank_layers(self) -> None:
         model = torch.nn.ModuleDict({name: torch.nn.Linear(4, 4) for name in ("silent", "spoilt", "blank")})
         gatherer = Gatherer(Taps(model))
@@ -97,6 +104,7 @@ class CalibrationTest(unittest.TestCase):
         layers = gatherer.added_to({})
         self.assertEqual(list(layers), ["blank"])
         self.assertFalse(layers["blank"].sketch.any())
+        self.assertRaisesRegex(calibration.CalibrationError, "nothing", calibration.save, {}, self.folder / "none")
 
     def test_sensitivity_is_a_layers_share_of_the_output(self) -> None:
         torch.manual_seed(1)

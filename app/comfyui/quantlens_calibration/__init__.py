@@ -1,8 +1,9 @@
 """Records what a model's linear layers are fed, for Quantlens. Only `nodes` needs ComfyUI."""
 
-from importlib.util import find_spec
+import sys
 
-if find_spec("folder_paths") is not None:
+# ComfyUI has imported this module by the time that it loads a node.
+if "folder_paths" in sys.modules:
     from .nodes import NODE_CLASS_MAPPINGS, NODE_DISPLAY_NAME_MAPPINGS
 
     __all__ = ["NODE_CLASS_MAPPINGS", "NODE_DISPLAY_NAME_MAPPINGS"]

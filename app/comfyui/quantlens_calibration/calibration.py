@@ -19,7 +19,7 @@ class CalibrationError(Exception):
 
 
 @dataclass(frozen=True)
-class LayerInputs:
+class LayerRecord:
     samples: int
     squares: torch.Tensor
     sketch: torch.Tensor
@@ -27,27 +27,27 @@ class LayerInputs:
     sensitivity: float = 0
     probes: int = 0  # How many inputs of the model the sensitivity was measured on.
 
-    def with_sensitivity(self, sensitivity: float, probes: int) -> "LayerInputs":
+    def with_sensitivity(self, sensitivity: float, probes: int) -> "LayerRecord":
         """Averages a measurement into the earlier ones."""
         total = self.probes + probes
         mean = (self.sensitivity * self.probes + sensitivity * probes) / total
         return replace(self, sensitivity=mean, probes=total)
 
 
-Calibration: TypeAlias = dict[str, LayerInputs]
+Calibration: TypeAlias = dict[str, LayerRecord]
 
 
 def leading_rows(rows: torch.Tensor, rank: int) -> torch.Tensor:
     """At most `rank` rows S, the strongest first, such that S'S is nearest to rows'rows."""
     rows = rows.double()
-    _, vectors = torch.linalg.eigh(rows @ rows.T)
-    return (vectors.flip(1)[:, :rank].T @ rows).float()
+    _, vectors = torch.linalg.eigh((rows @ rows.T).cpu())
+    return (vectors.flip(1)[:, :rank].T.to(rows.device) @ rows).float().cpu()
 
 
-def merged(earlier: LayerInputs, later: LayerInputs, rank: int) -> LayerInputs:
+def merged(earlier: LayerRecord, later: LayerRecord, rank: int) -> LayerRecord:
     samples = earlier.samples + later.samples
     share = later.samples / samples
-    both = torch.cat([earlier.sketch * (1 - share) ** 0.5, later.sketch * share**0.5])
+    both = torch.cat([earlier.sketch.to(later.sketch) * (1 - share) ** 0.5, later.sketch * share**0.5])
     return replace(
         earlier,
         samples=samples,
@@ -78,7 +78,7 @@ def load(path: Path) -> Calibration:
             tensors = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
         names = [key.removesuffix(".squares") for key in tensors if key.endswith(".squares")]
         return {
-            name: LayerInputs(
+            name: LayerRecord(
                 samples=int(tensors[f"{name}.samples"]),
                 squares=tensors[f"{name}.squares"],
                 sketch=tensors[f"{name}.sketch"],
@@ -92,7 +92,10 @@ def load(path: Path) -> Calibration:
         raise CalibrationError(f"{path} cannot be added to ({error}); choose another name") from error
 
 
-def save(calibration: Calibration, path: Path) -> None:
+def save(calibration: Calibration, file: "Path | str") -> None:
+    path = Path(file)
+    if not calibration:
+        raise CalibrationError(f"there is nothing to save in {path}: no linear layer was fed finite inputs")
     tensors = {}
     for name, layer in calibration.items():
         tensors[f"{name}.samples"] = torch.tensor(layer.samples)

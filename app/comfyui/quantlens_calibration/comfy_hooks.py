@@ -10,7 +10,7 @@ import comfy.ops
 import torch
 
 from .sensitivity import Probe
-from .taps import Listener, Taps
+from .taps import Listener, Taps, tell
 
 
 class ComfyTaps(Taps):
@@ -34,7 +34,7 @@ class ComfyTaps(Taps):
             # With further arguments, what the layer is fed is not known here.
             if not name or name in heard or more or options:
                 return output
-            replaced = listener(name, comfy.ops.INPUT_ACT_EAGER[activation](inputs), output)
+            replaced = tell(listener, name, comfy.ops.INPUT_ACT_EAGER[activation](inputs), output)
             return output if replaced is None else replaced
 
         with super().listening(noting), patch.object(comfy.ops, "linear_input_act", folded and watched, create=True):

@@ -3,17 +3,18 @@
     gatherer = Gatherer(Taps(model))
     with gatherer.listening():
         model(example)
-    save(gatherer.added_to({}), Path("calibration.safetensors"))
+    save(gatherer.added_to({}), "calibration.safetensors")
 
 The sketch is Nystrom's: with a fixed random basis O, the sum Y of x (x'O) is all that is kept of the sum of xx'.
 """
 
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import cache
 
 import torch
 
-from .calibration import DEFAULT_RANK, Calibration, LayerInputs, leading_rows, merged
+from .calibration import DEFAULT_RANK, Calibration, LayerRecord, leading_rows, merged
 from .taps import Taps
 
 # A call with more rows adds only a sample of them to the sketch, so that it costs little beside the layer.
@@ -23,6 +24,14 @@ GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 def basis_size(width: int, rank: int) -> int:
     return min(width, 2 * rank)
+
+
+@cache
+def random_basis(width: int, rank: int) -> torch.Tensor:
+    generator = torch.Generator().manual_seed(0)
+    noise = torch.randn(width, basis_size(width, rank), generator=generator, dtype=torch.float32)
+    basis: torch.Tensor = torch.linalg.qr(noise).Q.contiguous()
+    return basis
 
 
 def sampled_rows(rows: torch.Tensor, row_peaks: torch.Tensor, turn: int) -> torch.Tensor:
@@ -63,20 +72,22 @@ class LayerSums:
     def is_finite(self) -> bool:
         return bool(self.squares.isfinite().all() and self.products.isfinite().all())
 
-    def result(self) -> LayerInputs:
-        """Its sketch has as many rows as the basis allows."""
-        squares = self.squares.cpu() / self.samples
-        products = self.products.cpu().double() / self.samples
-        core = self.basis.cpu().double().T @ products
+    def result(self) -> LayerRecord:
+        """Its sketch has as many rows as the basis allows, and may still be on the card."""
+        # Not every kind of card has float64.
+        device = self.basis.device if self.basis.is_cuda else "cpu"
+        products, squares, sketched_squares = (
+            sums.to(device).double() / self.samples for sums in (self.products, self.squares, self.sketched_squares)
+        )
+        core = (self.basis.to(device).double().T @ products).cpu()
         strengths, directions = torch.linalg.eigh((core + core.T) / 2)
         # Weaker directions are only the rounding of the sums.
         real = strengths > strengths.max().clamp_min(0) * 1e-7
-        sketch = (products @ (directions[:, real] * strengths[real].rsqrt())).T
+        sketch = (products @ (directions[:, real] * strengths[real].rsqrt()).to(device)).T
 
         # Each channel is brought from its size in the sample to its size in all rows, and never beyond that.
-        sketched = torch.maximum(self.sketched_squares.cpu() / self.samples, sketch.square().sum(0))
-        sketch *= (squares / sketched.clamp_min(1e-60)).sqrt()
-        return LayerInputs(self.samples, squares, sketch.float(), float(self.peak))
+        sketch *= (squares / torch.maximum(sketched_squares, sketch.square().sum(0)).clamp_min(1e-60)).sqrt()
+        return LayerRecord(self.samples, squares.float().cpu(), sketch, float(self.peak))
 
 
 def column_squares(rows: torch.Tensor) -> torch.Tensor:
@@ -91,11 +102,7 @@ class Gatherer:
         """`device` is the one that the model computes on."""
         self.taps = taps
         self.rank = rank
-        generator = torch.Generator().manual_seed(0)
-        bases = {}
-        for width in sorted(set(taps.widths().values())):
-            noise = torch.randn(width, basis_size(width, rank), generator=generator, dtype=torch.float32)
-            bases[width] = torch.linalg.qr(noise).Q.contiguous().to(device)
+        bases = {width: random_basis(width, rank).to(device) for width in set(taps.widths().values())}
         self.sums = {name: LayerSums(bases[width]) for name, width in taps.widths().items()}
 
     @staticmethod

@@ -2,14 +2,17 @@
 
 import re
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import comfy.model_management
 import folder_paths
 from comfy.patcher_extension import WrappersMP
 
 from .calibration import DEFAULT_RANK, CalibrationError
-from .comfy_hooks import CallRecorder
+from .comfy_hooks import CallRecorder, ComfyTaps
+from .gather import Gatherer
 from .recording import Recording
 
 KEY = "quantlens_calibration"
@@ -54,24 +57,30 @@ class CalibrateModel:
 
     def attach(self, model: Any, name: str, sensitivity: bool, rank: int, node: str | None = None) -> tuple[Any]:
         path = file_named(name)
-        started: list[Recording] = []
+        started: list[tuple[Recording, ExitStack]] = []
 
+        # Some models already run layers on the prompt here, before the first step.
         def around_loading(executor: Any, *arguments: Any, **options: Any) -> Any:
             patcher = executor.class_obj.model_patcher
-            network = patcher.model.diffusion_model
-            Recording.make_room(network, rank, patcher.load_device)
-            started.append(Recording(network, path, rank, patcher.load_device, node))
-            try:
-                return executor(*arguments, **options)
-            finally:
-                started.clear()
+            taps = ComfyTaps(patcher.model.diffusion_model)
+            # The sums come first, so that ComfyUI counts them when it decides what to offload.
+            comfy.model_management.free_memory(Gatherer.bytes_needed(taps, rank), patcher.load_device)
+            recording = Recording(taps, path, rank, patcher.load_device, node)
+            with ExitStack() as listeners:
+                listeners.enter_context(recording.gatherer.listening())
+                started.append((recording, listeners))
+                try:
+                    return executor(*arguments, **options)
+                finally:
+                    started.clear()
 
-        # The model is loaded and ready only within this one.
+        # Only within this one is the model ready to be called again.
         def around_steps(executor: Any, guider: Any, *arguments: Any, **options: Any) -> Any:
-            recording = started[-1]
+            recording, listeners = started[-1]
             calls = CallRecorder(guider.model_patcher.model.diffusion_model, RECORDED_STEPS if sensitivity else 0)
-            with recording.gatherer.listening(), calls.recording():
+            with calls.recording():
                 samples = executor(guider, *arguments, **options)
+            listeners.close()
             recording.save()
             recording.measure_sensitivity(calls.probes())
             return samples
@@ -81,6 +90,19 @@ class CalibrateModel:
             model.remove_wrappers_with_key(kind, KEY)
             model.add_wrapper_with_key(kind, KEY, wrapper)
         return (model,)
+
+
+def encoders_in(holder: Any) -> dict[str, ComfyTaps]:
+    """By the suffix of their file. Layers outside any encoder get a file without one."""
+    labels = {label for label, child in holder.named_children() if hasattr(child, "transformer")}
+
+    def has_suffix(suffix: str, layer: str) -> bool:
+        label = layer.partition(".")[0]
+        return suffix == (f"_{label}" if label in labels else "")
+
+    suffixes = ["", *(f"_{label}" for label in sorted(labels))]
+    encoders = {suffix: ComfyTaps(holder, partial(has_suffix, suffix)) for suffix in suffixes}
+    return {suffix: taps for suffix, taps in encoders.items() if taps.layers}
 
 
 class CalibrateTextEncoder:
@@ -95,18 +117,14 @@ class CalibrateTextEncoder:
 
     def attach(self, clip: Any, name: str, sensitivity: bool, rank: int, node: str | None = None) -> tuple[Any]:
         holder = clip.cond_stage_model
-        device = clip.patcher.load_device
-        # An encoder's file has the names that its layers have under `transformer`.
-        encoders = {
-            file_named(name, f"_{label}"): getattr(child, "transformer", child)
-            for label, child in holder.named_children()
-        }
+        encoders = {file_named(name, suffix): taps for suffix, taps in encoders_in(holder).items()}
 
         def encode(*arguments: Any, **options: Any) -> Any:
             def run() -> Any:
                 return type(holder).encode_token_weights(holder, *arguments, **options)
 
-            recordings = [Recording(encoder, path, rank, device, node) for path, encoder in encoders.items()]
+            # The card may be full by now, and a prompt has few tokens.
+            recordings = [Recording(taps, path, rank, "cpu", node) for path, taps in encoders.items()]
             with ExitStack() as listeners:
                 for recording in recordings:
                     listeners.enter_context(recording.gatherer.listening())

@@ -8,7 +8,6 @@ from typing import Any
 import comfy.model_management
 import comfy.utils
 import server
-import torch
 
 from . import calibration
 from .comfy_hooks import ComfyTaps
@@ -25,20 +24,15 @@ def duration(seconds: float) -> str:
 
 
 class Recording:
-    def __init__(self, model: torch.nn.Module, path: Path, rank: int, device: Any, node: str | None) -> None:
+    def __init__(self, taps: ComfyTaps, path: Path, rank: int, device: Any, node: str | None) -> None:
         """Refuses a file that cannot be added to now, before the run is spent."""
         self.path = path
         self.node = node
-        self.taps = ComfyTaps(model)
+        self.taps = taps
         self.layers = calibration.load(path)
         calibration.require_same_model(self.layers, self.taps.widths(), path)
         self.gatherer = Gatherer(self.taps, rank, device)
         self.summary = ""
-
-    @staticmethod
-    def make_room(model: torch.nn.Module, rank: int, device: Any) -> None:
-        """Before the model is loaded, so that ComfyUI counts the sums when it decides what to offload."""
-        comfy.model_management.free_memory(Gatherer.bytes_needed(ComfyTaps(model), rank), device)
 
     def tell(self, text: str) -> None:
         logging.info("Quantlens: %s", text)
