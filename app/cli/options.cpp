@@ -65,7 +65,8 @@ CLI::Option* add_calibration(CLI::App& command, Options& options, const std::str
     return command
         .add_option("--calibration", options.calibration,
                     "What the layers are fed, from the ComfyUI node or an importance matrix: " + purpose)
-        ->type_name("FILE");
+        ->type_name("FILE")
+        ->check([](const std::string& path) { return path.empty() ? "the name is empty" : ""; });
 }
 
 void add_selection(CLI::App& command, Options& options) {
@@ -203,7 +204,7 @@ void add_commands(CLI::App& app, Options& options) {
         ->type_name("DEVICE");
     selftest.add_flag("--benchmark", options.benchmark, "Also time the GPU kernels beside a copy within the card");
 
-    command("install-node", "Copy the calibration node into a ComfyUI", false)
+    command("install-node", "Copy the calibration node into a ComfyUI, over any earlier version", false)
         .add_option("DIR", options.first, "The folder of that ComfyUI")
         ->required();
 

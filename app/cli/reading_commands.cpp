@@ -30,6 +30,7 @@ void print_origins(const CheckpointPtr& checkpoint, Console& console) {
 
 void print_predictions(std::span<const PlanPtr> plans, const Measurement& measurement, Console& console) {
     if (!plans.front()->calibration) console.line(std::string(kWeightErrorCaveat));
+    if (plans.front()->rounding() == Rounding::Calibrated) console.line(kCalibratedRoundingNote);
     for (const PlanPtr& plan : plans) {
         if (const auto prediction = prediction_of(*plan, measurement.trials))
             console.line(fmt::format("{}: {}", plan->recipe.format->name, prediction_text(*prediction)));

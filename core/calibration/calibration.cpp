@@ -15,6 +15,8 @@ namespace {
 
 bool is_matrix(const Layer& layer) { return layer.is_weight() && layer.layout.shape.size() == 2; }
 
+double weights_of(const Layer& layer) { return static_cast<double>(element_count(layer.layout.shape)); }
+
 }  // namespace
 
 /// Finds a layer's entry as a comparison finds its partner, and also under the names that ComfyUI's modules and
@@ -98,16 +100,18 @@ Calibration::Calibration(CalibrationFile file, const Checkpoint& model)
     Matcher matcher(file_, model);
     std::vector<double> sensitivities;
     for (const Layer& layer : model.layers()) {
+        if (is_matrix(layer)) model_weights_ += weights_of(layer);
         const Match match = layer.is_weight() ? matcher.match(layer) : Match();
         if (match.entry == nullptr || !is_matrix(layer) || !layer.layout.readable()) continue;
         if (match.entry->width() != layer.layout.shape[1]) {
             fail(ErrorCode::Refused,
-                 "{} is a calibration for another model: its layer {} has {} inputs, and that of {} has {}; record one "
+                 "{} is a calibration for another model: its layer {} has {} inputs, and {} in {} has {}; record one "
                  "with this model",
-                 file_.file->name(), match.entry->name, match.entry->width(), model.name(), layer.layout.shape[1]);
+                 file_.file->name(), match.entry->name, match.entry->width(), layer.name, model.name(),
+                 layer.layout.shape[1]);
         }
         matches_[layer.key()] = match;
-        if (match.sensitivity) sensitivities.push_back(*match.sensitivity);
+        if (match.sensitivity > 0.0) sensitivities.push_back(*match.sensitivity);
     }
 
     const std::vector<std::string> unused = matcher.unused();
@@ -117,8 +121,7 @@ Calibration::Calibration(CalibrationFile file, const Checkpoint& model)
             fmt::format("the calibration has {} that the model lacks ({}), so it may be for another version",
                         counted(unused.size(), "layer"), list_some(unused, 2)));
     }
-    has_sensitivities_ = !sensitivities.empty();
-    usual_sensitivity_ = has_sensitivities_ ? median_of(sensitivities) : 1 / static_cast<double>(matches_.size());
+    if (!sensitivities.empty()) usual_sensitivity_ = median_of(sensitivities);
 }
 
 /// Either side may be a part of the other, but two models share a few names by chance.
@@ -133,11 +136,10 @@ void Calibration::require_same_model(const Checkpoint& model, const std::vector<
             "{} is a calibration for layers such as {}, and {} has the names of diffusers; give it ComfyUI's names",
             file_.file->name(), example, model.name());
     }
-    fail(
-        ErrorCode::Refused,
-        "{} is a calibration for another model: {} has no matrix named {}, and only {} of its {}; record one with this "
-        "model",
-        file_.file->name(), model.name(), example, matches_.size(), counted(file_.entries.size(), "layer"));
+    fail(ErrorCode::Refused,
+         "{} is a calibration for another model: {} has no matrix named {}, and lacks {} of the calibration's {}; "
+         "record one with this model, or take the part of the file that it is for",
+         file_.file->name(), model.name(), example, unused.size(), counted(file_.entries.size(), "layer"));
 }
 
 const CalibrationEntry* Calibration::find(const Layer& layer) const {
@@ -146,8 +148,13 @@ const CalibrationEntry* Calibration::find(const Layer& layer) const {
 }
 
 double Calibration::sensitivity(const Layer& layer) const {
+    if (!has_sensitivities()) return weights_of(layer) / model_weights_;
     const auto found = matches_.find(layer.key());
     return found != matches_.end() ? found->second.sensitivity.value_or(usual_sensitivity_) : usual_sensitivity_;
+}
+
+double Calibration::importance(const Layer& layer) const {
+    return std::max(sensitivity(layer), usual_sensitivity_ / 1000);
 }
 
 double Calibration::harm(const Layer& layer, const LayerErrors& errors) const {

@@ -22,10 +22,12 @@ public:
     const CalibrationEntry* find(const Layer& layer) const;
     std::size_t layer_count() const { return matches_.size(); }
 
-    /// Without any, all layers count the same, and the predicted error is their root mean square.
-    bool has_sensitivities() const { return has_sensitivities_; }
-    /// The layer's own, or else the median.
+    /// Without any, each layer counts by its share of the model's weights, as in a fit without a calibration.
+    bool has_sensitivities() const { return usual_sensitivity_ > 0; }
+    /// The layer's own, or else the median, or else that share.
     double sensitivity(const Layer& layer) const;
+    /// For a fit, which must take no layer for free: one that the recorded runs did not need, others may.
+    double importance(const Layer& layer) const;
     /// The model's predicted error if only this layer had any. The squares of several layers' harm add up.
     double harm(const Layer& layer, const LayerErrors& errors) const;
 
@@ -41,8 +43,8 @@ private:
     CalibrationFile file_;
     std::string fingerprint_;
     std::unordered_map<std::string, Match> matches_;  ///< By the layer's key.
-    bool has_sensitivities_ = false;
     double usual_sensitivity_ = 0;
+    double model_weights_ = 0;
     std::vector<std::string> warnings_;
 };
 

@@ -1,6 +1,7 @@
 #include "core/calibration/calibration_file.h"
 
 #include "core/calibration/importance_matrix.h"
+#include "core/checkpoint/names.h"
 #include "core/container/containers.h"
 #include "core/runtime/job.h"
 
@@ -86,22 +87,34 @@ std::vector<CalibrationEntry> own_entries(const Header& header) {
     return entries;
 }
 
+/// The containers' own messages are about downloaded models.
+Header header_of_calibration(const SourcePtr& file) {
+    try {
+        return container_of(*file).read(file, {});
+    } catch (const Error& error) {
+        if (error.code() != ErrorCode::InvalidFile) throw;
+        fail(ErrorCode::InvalidFile,
+             "{} is not a calibration, or is cut off; choose a file that the calibration node saved, or an importance "
+             "matrix",
+             file->name());
+    }
+}
+
 std::vector<CalibrationEntry> entries_in(const std::shared_ptr<const InputFile>& file) {
     if (auto entries = read_old_importance_matrix(file)) return std::move(*entries);
-    const Header header = container_of(*file).read(file, {});
+    const Header header = header_of_calibration(file);
     if (header.gguf) return importance_entries(header, file->name());
     require_version(header, file->name());
     return own_entries(header);
 }
 
 /// The window plans again after every edit, and a calibration may have hundreds of megabytes.
-void require_sound_once(const CalibrationFile& calibration, const std::stop_token& stop) {
+void require_sound_sketches(const CalibrationFile& calibration, const std::stop_token& stop) {
     static std::mutex mutex;
     static std::string last_sound;
     if (const std::scoped_lock lock(mutex); last_sound == calibration.fingerprint()) return;
     for (const CalibrationEntry& entry : calibration.entries) {
         throw_if_stopped(stop);
-        entry.read_squares();
         read_sketch(entry);
     }
     const std::scoped_lock lock(mutex);
@@ -119,10 +132,14 @@ LayerInputs CalibrationEntry::read_inputs() const { return {read_squares(), read
 CalibrationFile CalibrationFile::open(const Path& path, const std::stop_token& stop) {
     CalibrationFile calibration{std::make_shared<const InputFile>(path), {}};
     calibration.entries = entries_in(calibration.file);
+    // Inputs that were all zero say nothing about a layer, and would make any error of it look free.
+    std::erase_if(calibration.entries,
+                  [](const CalibrationEntry& entry) { return std::ranges::max(entry.read_squares()) == 0; });
     if (calibration.entries.empty())
-        fail(ErrorCode::InvalidFile, "{} is a calibration without any layer; record it again", to_text(path));
+        fail(ErrorCode::InvalidFile, "{} is a calibration without any layer that was fed something; record it again",
+             to_text(path));
     std::ranges::sort(calibration.entries, natural_less, &CalibrationEntry::name);
-    require_sound_once(calibration, stop);
+    require_sound_sketches(calibration, stop);
     return calibration;
 }
 

@@ -9,7 +9,6 @@
 
 namespace ql {
 
-constexpr const char* kCalibrationKey = "quantlens_calibration";
 constexpr int kCalibrationVersion = 1;
 
 /// What a calibration has on one layer.

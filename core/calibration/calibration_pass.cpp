@@ -12,8 +12,7 @@ void CalibrationPass::schedule_before(Stage& stage, TaskList& tasks, std::vector
         }
     };
     stage.after = tasks.add({.item = stage.item, .after = stage.after, .finish = load});
-    // A thread holds many rows at once, though fewer copies of each than it otherwise would.
-    stage.columns *= cpu::kRowsTogether / 2;
+    stage.rows_together = rows_together();
 }
 
 void CalibrationPass::release() {

@@ -4,6 +4,7 @@
 #include "core/base/regex.h"
 #include "core/base/units.h"
 #include "core/checkpoint/layer_builder.h"
+#include "core/checkpoint/names.h"
 
 #include <algorithm>
 #include <set>
@@ -77,6 +78,7 @@ std::vector<std::string> Checkpoint::warnings() const {
         std::erase_if(unread, [&](const std::string& other) { return other.starts_with(pickle.state_dict + "."); });
         if (pickle.state_dict != ".") warn(unread, fmt::format("only '{}' is read, and not", pickle.state_dict));
     }
+    if (metadata_.contains(kCalibrationKey)) all.push_back(name() + " is a calibration, and not a model");
     all.insert(all.end(), lineage_.warnings.begin(), lineage_.warnings.end());
     return all;
 }

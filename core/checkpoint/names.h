@@ -8,6 +8,9 @@
 // What the name of a tensor says about it.
 namespace ql {
 
+/// The metadata entry that marks a calibration, and holds its version.
+constexpr const char* kCalibrationKey = "quantlens_calibration";
+
 constexpr std::string_view kDiffusionPrefix = "model.diffusion_model.";
 /// The prefixes that ComfyUI strips from a diffusion model, the longest first.
 constexpr std::array<std::string_view, 5> kModelPrefixes{kDiffusionPrefix, "diffusion_model.", "model.model.", "model.",

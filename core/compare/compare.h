@@ -6,6 +6,9 @@
 
 namespace ql {
 
+constexpr const char* kCalibratedRoundingNote =
+    "Calibrated rounding raises the error of the weights on purpose, to lower that of the output.";
+
 enum class PairState : std::uint8_t { Pending, Identical, Differs, ShapeDiffers, OnlyReference, OnlyCandidate };
 constexpr std::size_t kPairStateCount = 6;
 std::string_view state_name(PairState state);

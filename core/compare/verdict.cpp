@@ -35,7 +35,7 @@ std::string rounding_text(const Comparison& comparison) {
     if (comparison.count(PairState::Differs) == 0 ||
         (!is_calibrated(comparison.reference) && !is_calibrated(comparison.candidate)))
         return "";
-    return " Calibrated rounding raises the error of the weights on purpose, to lower that of the output.";
+    return fmt::format(" {}", kCalibratedRoundingNote);
 }
 
 std::string metadata_text(const std::vector<MetadataDifference>& differences) {

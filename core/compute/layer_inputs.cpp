@@ -15,16 +15,14 @@ static_assert(LayerInputs::kMostSketchRows + kMostOutliers <= kMostRank);
 /// Wider costs would cancel in the sums of the searches.
 constexpr double kMostCost = 1024;
 
-template <class T>
-double mean_of(std::span<const T> values) {
+double mean_of(std::span<const double> values) {
     return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
 }
 
 /// The median would not do, since most inputs of an MLP's second layer may be silent.
-double mean_without_outliers(std::span<const float> squares) {
-    std::vector<float> sorted(squares.begin(), squares.end());
-    std::ranges::sort(sorted);
-    return mean_of<float>(std::span(sorted).first(sorted.size() - std::min(kMostOutliers, sorted.size() / 16)));
+double mean_without_outliers(std::vector<double> squares) {
+    std::ranges::sort(squares);
+    return mean_of(std::span(squares).first(squares.size() - std::min(kMostOutliers, squares.size() / 16)));
 }
 
 /// A second moment as S'S + diag(rest), with S row by row, while it is made ready for rounding.
@@ -43,7 +41,7 @@ struct Moment {
 
     /// Rotation spreads a channel over its group, where only a row of the sketch can follow it.
     void sketch_outliers() {
-        const double mean = mean_of<double>(rest);
+        const double mean = mean_of(rest);
         for (std::size_t count = 0; count < kMostOutliers; ++count) {
             const auto largest = std::ranges::max_element(rest);
             if (*largest <= 8 * mean) return;
@@ -57,14 +55,14 @@ struct Moment {
         for (std::vector<float>& row : sketch) cpu::best_kernels().rotate(row, group);
         for (std::size_t first = 0; first < rest.size(); first += group) {
             const auto members = std::span(rest).subspan(first, group);
-            std::ranges::fill(members, mean_of<double>(members));
+            std::ranges::fill(members, mean_of(members));
         }
     }
 
     /// Other inputs will differ from the calibration's. The second term guards against a narrow one, whose sketch
     /// explains nearly all and so makes every other direction look free.
     void damp(double usual_square) {
-        const double damping = std::max(mean_of<double>(rest) + usual_square, 1e-9);
+        const double damping = std::max(mean_of(rest) + usual_square, 1e-9);
         for (double& value : rest) value += damping;
     }
 };
@@ -106,20 +104,25 @@ LayerInputs::LayerInputs(std::span<const float> squares, std::span<const float> 
       rank_(round_up(sketch.size() / columns_, kRankStep)),
       sketch_(round_up(columns_, kSpan) * rank_),
       rest_(round_up(columns_, kSpan)) {
+    // Another program's sketch may exceed its squares, and the damping must then follow the sketch.
+    std::vector<double> sketched(columns_);
+    for (std::size_t first = 0; first < sketch.size(); first += columns_) {
+        for (std::size_t k = 0; k < columns_; ++k)
+            sketched[k] += static_cast<double>(sketch[first + k]) * sketch[first + k];
+    }
+    std::vector<double> whole(columns_);
+    for (std::size_t k = 0; k < columns_; ++k) whole[k] = std::max<double>(squares[k], sketched[k]);
+
     // With a mean of 1, no sum over them leaves the range of f32 sooner than the weights' own.
-    const double mean = mean_of(squares);
+    const double mean = mean_of(whole);
     if (mean == 0) return;
     const double root = std::sqrt(mean);
     for (std::size_t k = 0; k < columns_; ++k) {
-        double rest = squares[k] / mean;
-        for (std::size_t j = 0; j < sketch.size() / columns_; ++j) {
-            const double value = sketch[(j * columns_) + k] / root;
-            sketch_[(k * rank_) + j] = static_cast<float>(value);
-            rest -= value * value;
-        }
-        rest_[k] = static_cast<float>(std::max(rest, 0.0));
+        for (std::size_t j = 0; j < sketch.size() / columns_; ++j)
+            sketch_[(k * rank_) + j] = static_cast<float>(sketch[(j * columns_) + k] / root);
+        rest_[k] = static_cast<float>((whole[k] - sketched[k]) / mean);
     }
-    usual_square_ = mean_without_outliers(squares) / mean;
+    usual_square_ = mean_without_outliers(std::move(whole)) / mean;
 }
 
 FeedbackTables::FeedbackTables(const LayerInputs& inputs, std::uint32_t rotation) {

@@ -78,7 +78,7 @@ std::vector<Trial> FitTable::open_trials(std::span<const Format* const> formats,
 void FitTable::add_layer(const Layer& layer, std::span<const Trial> trials) {
     const auto weights = static_cast<double>(element_count(layer.layout.shape));
     weights_ += weights;
-    const double importance = sources_.calibration ? sources_.calibration->sensitivity(layer) : weights;
+    const double importance = sources_.calibration ? sources_.calibration->importance(layer) : weights;
 
     // The first candidate is to leave the layer dense, with no error.
     const Format* cast = layer.layout.quantized ? nullptr : selection_.cast_kept;

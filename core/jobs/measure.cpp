@@ -15,16 +15,16 @@ constexpr std::size_t kReportedBins = 64;
 
 /// The errors of some rows of a layer, with an entry for each of its trials.
 struct TrialErrors {
-    std::vector<LayerErrors> sums;
+    std::vector<LayerErrors> by_trial;
     std::vector<Histogram> histograms;  ///< Empty if none are wanted.
 
     void merge(TrialErrors band) {
         // Histograms are large, so a layer has none until its first band brings them.
-        if (sums.empty()) {
+        if (by_trial.empty()) {
             *this = std::move(band);
             return;
         }
-        for (std::size_t t = 0; t < sums.size(); ++t) sums[t].merge(band.sums[t]);
+        for (std::size_t t = 0; t < by_trial.size(); ++t) by_trial[t].merge(band.by_trial[t]);
         for (std::size_t t = 0; t < histograms.size(); ++t) histograms[t].merge(band.histograms[t]);
     }
 };
@@ -86,7 +86,7 @@ private:
             for (std::size_t t = 0; t < trials_.size(); ++t) {
                 const Encoding encoding = calibration_.complete(range_.complete(trials_[t].encoding));
                 Histogram* histogram = with_histograms_ ? &errors.histograms[t] : nullptr;
-                errors.sums[t].merge(measure_run(space, run, rows, encoding, histogram));
+                errors.by_trial[t].merge(measure_run(space, run, rows, encoding, histogram));
             }
         }
         return errors;
@@ -95,9 +95,9 @@ private:
     void finish() {
         calibration_.release();
         const TrialErrors total = std::exchange(total_, {});
-        for (std::size_t t = 0; t < total.sums.size(); ++t) {
+        for (std::size_t t = 0; t < total.by_trial.size(); ++t) {
             Trial& trial = trials_[t];
-            trial.errors = total.sums[t];
+            trial.errors = total.by_trial[t];
             if (with_histograms_) summarise_histogram(total.histograms[t], trial);
             if (on_trial_) on_trial_(trial);
         }

@@ -1,6 +1,7 @@
 #include "core/plan/review.h"
 
 #include "core/base/units.h"
+#include "core/checkpoint/names.h"
 #include "core/plan/chooser.h"
 #include "core/plan/survival.h"
 #include "core/plan/warnings.h"
@@ -173,6 +174,10 @@ void require_safe_cast(const Plan& plan) {
 }
 
 void require_calibration(const Plan& plan, const Selection& selection) {
+    if (plan.source->metadata().contains(kCalibrationKey) && !plan.recipe.format->dense())
+        fail(ErrorCode::Refused,
+             "{} is a calibration and not a model; open the model, and give it this as its calibration",
+             plan.source->name());
     if (selection.rounding == Rounding::Calibrated && !plan.calibration)
         fail(ErrorCode::Usage, "calibrated rounding needs a calibration; give one, or round to the nearest values");
 }
@@ -246,6 +251,7 @@ void check_own_output(Plan& plan, const Selection& selection) {
 void review(Plan& plan, const Selection& selection, const std::stop_token& stop) {
     add_warnings(plan);
     try {
+        require_calibration(plan, selection);
         require_excludes_by_layer_name(plan, stop);
         warn_of_mistyped_names(plan, stop);
         require_harmless(plan.metadata_edits, plan.metadata, plan.source->name());
@@ -255,7 +261,6 @@ void review(Plan& plan, const Selection& selection, const std::stop_token& stop)
             plan.target->require_loadable(plan.metadata);
         }
         require_sound_source(plan);
-        require_calibration(plan, selection);
         require_safe_cast(plan);
         if (!selection.requantize) require_no_requantizing(plan);
         require_expected(plan, selection);

@@ -39,6 +39,8 @@ std::vector<float> sample_of(const Layer& layer, const Shape& shape) {
 /// A sample does not show a tensor's peak. In the source's own format, its scale is nearly what the job will find.
 Encoding encoding_for(const PlannedLayer& layer, std::span<const float> sample) {
     Encoding encoding = layer.choice.format != nullptr ? layer.choice.encoding : written_format(layer).encoding;
+    // Calibrated rounding has the same steps, and its tables are too slow to make for a plan.
+    encoding.rounding = Rounding::Nearest;
     if (!has_tensor_scale(encoding.codec) || encoding.is_bare_cast) return encoding;
 
     const Layout& source = layer.source->origin.unmerged->layout;

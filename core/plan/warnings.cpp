@@ -90,11 +90,15 @@ void warn_of_calibration(Plan& plan) {
         else if (entry->samples.value_or(kFewSamples) < kFewSamples) narrow.push_back(layer.source->name);
     }
     warn_about_layers(plan, lacking, "not in the calibration, and so rounded to the nearest values");
-    warn_about_layers(plan, plain, "in 8-bit floats, which have no calibrated rounding");
-    warn_about_layers(plan, narrow,
-                      fmt::format("calibrated on fewer than {} samples, which gains little and may do harm; record "
-                                  "more runs, with other prompts",
-                                  kFewSamples));
+    warn_about_layers(
+        plan, plain,
+        "in 8-bit floats, which have no calibrated rounding; fp8 takes only the peak of its inputs from it");
+    warn_about_layers(
+        plan, narrow,
+        fmt::format(
+            "calibrated on fewer than {} samples, which gains little and makes the predicted error too low; record "
+            "more runs, with other prompts",
+            kFewSamples));
 }
 
 /// The file would be named after a format that much of it is not in.

@@ -57,7 +57,7 @@ std::string prediction_text(const Prediction& prediction) {
         prediction.has_sensitivities()
             ? fmt::format("Predicted error of the model's output: {}.", percent_text(prediction.error()))
             : fmt::format(
-                  "Predicted error: {}, counting all layers the same, since the calibration has no sensitivities.",
+                  "Predicted error: {}, counting each layer by its size, since the calibration has no sensitivities.",
                   percent_text(prediction.error()));
     if (!prediction.rough_formats().empty()) {
         text += fmt::format(" It leaves out the 4-bit activations of {}, which add an error of their own.",

@@ -34,7 +34,7 @@ StageId TaskList::add_erased(Stage stage, ErasedWork work) {
     if (stage.after && *stage.after >= stages_.size())
         throw std::logic_error("a stage can wait only for an earlier one");
     progress_.total += stage.bytes;
-    columns_ = std::max(columns_, stage.columns);
+    columns_ = std::max(columns_, stage.columns * stage.rows_together);
     stages_.push_back({std::move(stage), std::move(work)});
     total_turns_ += stages_.back().turns();
     return stages_.size() - 1;

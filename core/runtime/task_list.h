@@ -25,6 +25,7 @@ struct Stage {
     std::vector<Slice> slices{};
     std::uint64_t bytes = 0;    ///< Its share of the progress.
     std::uint64_t columns = 0;  ///< The length of its rows. Fewer threads run where that is great, to bound memory.
+    std::uint64_t rows_together = 1;           ///< The fewest that a thread holds at once.
     std::optional<StageId> after{};            ///< An earlier stage that must have finished before this one starts.
     std::function<void(Workspace&)> finish{};  ///< Runs once, after the last slice has been reduced.
 };

@@ -1,11 +1,13 @@
 // Calibrations from their file to the reports. The kernels are in feedback_test.cpp.
 
 #include "core/report/documents.h"
+#include "core/report/prediction.h"
 #include "core/request/node_installer.h"
 #include "core/request/prepare.h"
 #include "core/runtime/measurement_cache.h"
 #include "tests/support/calibrations.h"
 #include "tests/support/check.h"
+#include "tests/support/sources.h"
 
 #include <nlohmann/json.hpp>
 
@@ -180,6 +182,38 @@ TEST_CASE_FIXTURE(Calibrated, "layers that a calibration lacks or barely saw are
           values_of(*converted(folder, source, searched), "blocks.1.o"));
 }
 
+TEST_CASE_FIXTURE(Calibrated,
+                  "without sensitivities, layers count by their size, also those that were fed only zeros") {
+    calibration.poke("blocks.1.o.squares", 0, std::string(sizeof(float) * 512, 0));
+    for (const Layer& layer : source->layers()) calibration.add(number_tensor(layer.name + ".sensitivity", 0));
+    CHECK_HOLDS(warnings("w4a8"), "1 layer (blocks.1.o): not in the calibration");
+
+    const ConvertResult result = write(request("w4a8"));
+    double squares = std::pow(result.layers[3].errors.sums.rel_l2(), 2);
+    for (std::size_t i = 0; i < 3; ++i) squares += std::pow(result.layers[i].errors.output.value().rel_l2(), 2);
+    CHECK(prediction_of(result).value().error() == about(std::sqrt(squares / 4)));
+}
+
+TEST_CASE_FIXTURE(Calibrated, "an adapter is merged before the calibrated rounding") {
+    PlanRequest input = request("w4a8");
+    input.source.adapters = {{lora_for("lora_unet_blocks_1_o", 48, 512).save(folder)->path()}};
+    const auto together = values_of(*Checkpoint::open(write(input).destination), "blocks.1.o");
+    input.source = {converted(folder, input.source.open(), everything("fp32"))->path()};
+    CHECK(together == values_of(*Checkpoint::open(write(input).destination), "blocks.1.o"));
+}
+
+TEST_CASE_FIXTURE(Calibrated, "an encoder's calibration finds it alone, and among others of the same shape") {
+    calibration.prefix("clip_l.transformer.");
+    CHECK(opened_for(Model::of(*source))->layer_count() == 4);
+
+    Model both = Model::of(*source).prefix("text_encoders.clip_g.transformer.");
+    const Model second = Model::of(*source).prefix("text_encoders.clip_l.transformer.");
+    for (const Tensor& tensor : second.tensors) both.add(tensor);
+    const CalibrationPtr matched = opened_for(both);
+    const CheckpointPtr file = both.save(folder);
+    for (const Layer& layer : file->layers()) CHECK((matched->find(layer) != nullptr) == has(layer.name, "clip_l"));
+}
+
 TEST_CASE_FIXTURE(Calibrated, "a bad calibration is refused by the layer's name") {
     const Model sound = calibration;
     const auto plan_with = [&](Model bad) {
@@ -203,6 +237,7 @@ TEST_CASE_FIXTURE(Calibrated, "a bad calibration is refused by the layer's name"
     CHECK_FAILS(plan_with(for_model({{weight("blocks.0.q", {48, 256})}})), Refused, "blocks.0.q has 256 inputs");
     CHECK_FAILS(plan_with(for_model({{weight("blocks.0.q", {8, 512}), weight("a", {8, 8}), weight("b", {8, 8})}})),
                 Refused, "no matrix named a");
+    CHECK_FAILS(make_plan(sound.save(folder), {})->require_runnable(), Refused, "not a model");
     CHECK_FAILS(plan_with(Model::of(*source)), InvalidFile, "is not a calibration");
     CHECK_FAILS(plan_with({sound.tensors, {{kCalibrationKey, "2"}}}), Unsupported, "version 2");
 }

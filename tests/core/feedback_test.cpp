@@ -126,7 +126,7 @@ TEST_CASE("squares alone spare the large channels, rotated or not") {
     }
 }
 
-TEST_CASE("a calibration of a few samples, or of zeros, does not ruin the weights") {
+TEST_CASE("a calibration of a few samples, of zeros, or at odds with itself does not ruin the weights") {
     const auto weights = gaussian(std::size_t{16} * 256);
     const Rows source = float_rows(weights, 16);
     // The sketch is the samples themselves, so nothing is left for the other directions.
@@ -134,7 +134,9 @@ TEST_CASE("a calibration of a few samples, or of zeros, does not ruin the weight
     std::vector<float> squares(256);
     for (std::size_t i = 0; i < samples.size(); ++i) squares[i % 256] += samples[i] * samples[i];
 
-    for (const LayerInputs& inputs : {LayerInputs(squares, samples), LayerInputs(std::vector<float>(256), {})}) {
+    for (const LayerInputs& inputs :
+         {LayerInputs(squares, samples), LayerInputs(std::vector<float>(256, 1e-30F), samples),
+          LayerInputs(std::vector<float>(256), {})}) {
         for (const char* name : {"w4a8", "nvfp4", "q4_k"}) {
             const Format& format = format_named(name);
             CHECK(error_between(weights, rounded_by(&inputs, format, source)) <

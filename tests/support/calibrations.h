@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/checkpoint/names.h"
 #include "tests/support/files.h"
 
 namespace ql::test {

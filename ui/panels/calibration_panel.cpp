@@ -21,7 +21,8 @@ QString introduction() {
 QString status_of(const Calibration& calibration) {
     return QString("%1 has %2 of this model, %3.")
         .arg(file_name(calibration.file().path()), qt(counted(calibration.layer_count(), "layer")),
-             calibration.has_sensitivities() ? "with sensitivities" : "but no sensitivities, so all count the same");
+             calibration.has_sensitivities() ? "with sensitivities"
+                                             : "but no sensitivities, so each counts by its size");
 }
 
 }  // namespace
