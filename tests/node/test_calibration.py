@@ -124,6 +124,14 @@ class CalibrationTest(unittest.TestCase):
         self.assertAlmostEqual(layers["0"].sensitivity, 0.9, delta=0.03)
         self.assertAlmostEqual(layers["1"].sensitivity, 0.1, delta=0.01)
 
+    def test_noise_follows_the_size_of_each_row(self) -> None:
+        model, inputs, gains = one_layer(), made_inputs(300), torch.ones(64)
+        # The model makes up for some small rows, whose rounding errors are as small.
+        model[0].weight[:32] /= 100
+        gains[:32] = 100
+        layers = SensitivityPass(Taps(model), [lambda: model(inputs) * gains]).added_to(gathered(model, inputs))
+        self.assertAlmostEqual(layers["0"].sensitivity, 1, delta=0.3)
+
     def test_other_files_are_never_added_to(self) -> None:
         path = self.folder / "model.safetensors"
         save_file(one_layer().state_dict(), path)
