@@ -62,7 +62,9 @@ struct Moment {
     /// Other inputs will differ from the calibration's. The second term guards against a narrow one, whose sketch
     /// explains nearly all and so makes every other direction look free.
     void damp(double usual_square) {
-        const double damping = std::max(mean_of(rest) + usual_square, 1e-9);
+        // Without a sketch no error is passed on, and the squares only steer the scales.
+        const double wanted = sketch.empty() ? usual_square / 16 : mean_of(rest) + usual_square;
+        const double damping = std::max(wanted, 1e-9);
         for (double& value : rest) value += damping;
     }
 };
