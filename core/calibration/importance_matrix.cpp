@@ -46,7 +46,7 @@ std::vector<CalibrationEntry> importance_entries(const Header& header, const std
         fail(ErrorCode::InvalidFile, "{} is a GGUF, but no importance matrix; choose one that llama-imatrix wrote",
              file_name);
 
-    std::map<std::string_view, const Tensor*> by_name;
+    std::map<std::string, const Tensor*> by_name;
     for (const Tensor& tensor : header.tensors) by_name[tensor.name] = &tensor;
 
     std::vector<CalibrationEntry> entries;
