@@ -113,7 +113,7 @@ QL_LANE void pack_block(const BlockLayout& __restrict layout, const BlockScales&
     put_bits(words, place_of_unit(layout, 0), 0xFFFF, scales.unit.code);
     if (layout.has_min) put_bits(words, place_of_unit(layout, 1), 0xFFFF, scales.min_unit.code);
 
-    const I bias = splat_int(in_each_byte(-layout.code.lowest()));
+    const I bias = splat_int(0x0101 * -layout.code.lowest());
     LaneErrors own = sums;
     for (std::size_t g = 0, i = 0; i < layout.weights; ++g) {
         if (!layout.is_one_group()) {
@@ -125,7 +125,7 @@ QL_LANE void pack_block(const BlockLayout& __restrict layout, const BlockScales&
         for (const std::size_t end = i + layout.group; i < end; i += 4) {
             const I first_pair = to_int(multiply_add(levels[i + 1], splat(256), levels[i]));
             const I second_pair = to_int(multiply_add(levels[i + 3], splat(256), levels[i + 2]));
-            put_quad(layout, words, layout.quads[i / 4], first_pair + shift_left<16>(second_pair) + bias);
+            put_quad(layout, words, layout.quads[i / 4], (first_pair + bias) | shift_left<16>(second_pair + bias));
             QL_UNROLL
             for (std::size_t k = 0; k < 4; ++k) own.add(x[i + k], multiply_add(step, levels[i + k], shift));
         }
