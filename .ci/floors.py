@@ -8,7 +8,8 @@ from pathlib import Path
 # From the bottom up. A floor may include itself and any floor before it.
 FLOORS = [
     "base", "os", "math", "stats", "container", "compute", "formats", "checkpoint", "family",
-    "runtime", "source", "calibration", "recipe", "check", "target", "plan", "jobs", "compare", "report", "request",
+    "runtime", "source", "calibration", "recipe", "check", "target", "plan", "jobs", "advice", "compare", "report",
+    "request",
 ]  # fmt: skip
 INCLUDE = re.compile(r'\s*#\s*include\s*(?:"(?P<quoted>[^"]+)"|<(?P<angled>(?:core|gpu|ui|app|tests)/[^>]+)>)')
 

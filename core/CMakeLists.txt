@@ -24,6 +24,7 @@ file(GLOB recipes CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/resources/recipes/*.j
 ql_embed(ql_core embedded_recipes ${recipes})
 file(GLOB families CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/resources/families/*.json")
 ql_embed(ql_core embedded_families ${families})
+ql_embed(ql_core embedded_cards "${PROJECT_SOURCE_DIR}/resources/cards.json")
 set(node "${PROJECT_SOURCE_DIR}/app/comfyui/quantlens_calibration")
 file(GLOB_RECURSE node_files CONFIGURE_DEPENDS "${node}/*.py" "${node}/*.json")
 ql_embed(ql_core embedded_node ${node_files})

@@ -35,6 +35,7 @@ RemedyButton button_for(const Remedy& remedy) {
         case RemedyKind::FollowFile:
         case RemedyKind::ShowPlan:
         case RemedyKind::ShowRecipes:
+        case RemedyKind::ShowCards:
         case RemedyKind::ShowDevices: break;
     }
     return {Place::Nowhere};

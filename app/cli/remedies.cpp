@@ -61,6 +61,7 @@ std::string typed(const Remedy& remedy, const std::string& command) {
         case RemedyKind::ShowPlan: return "--dry-run, without --expect-layers";
         case RemedyKind::ShowRecipes: return "quantlens-cli recipes";
         case RemedyKind::ShowDevices: return "quantlens-cli devices";
+        case RemedyKind::ShowCards: return "quantlens-cli cards";
     }
     return "";
 }

@@ -27,6 +27,7 @@ std::string_view remedy_name(RemedyKind kind) {
         case RemedyKind::ShowPlan: return "show-plan";
         case RemedyKind::ShowRecipes: return "show-recipes";
         case RemedyKind::ShowDevices: return "show-devices";
+        case RemedyKind::ShowCards: return "show-cards";
     }
     return "unknown";
 }

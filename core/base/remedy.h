@@ -38,6 +38,7 @@ enum class RemedyKind : std::uint8_t {
     ShowPlan,
     ShowRecipes,
     ShowDevices,
+    ShowCards,
 };
 
 /// A way out of an error or a finding, as data. Messages say in plain words what to do; the command line adds the

@@ -7,6 +7,8 @@
 // Sizes, times and shares as people read and type them.
 namespace ql {
 
+constexpr std::uint64_t kGigabyte = 1'000'000'000;
+
 /// Decimal units, as download pages show them.
 std::string size_text(std::uint64_t bytes);
 std::string duration_text(double seconds);

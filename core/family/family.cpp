@@ -29,11 +29,7 @@ Need need_named(const std::string& name) {
 
 ComfyVersion read_version(JsonFields& fields, const char* key) {
     const std::string text = fields.text(key, "0.0.0");
-    if (text == "unreleased") return kUnreleased;
-    const auto parts = split(text, '.');
-    if (parts.size() != 3 || parts[0] != "0" || !std::ranges::all_of(parts, is_number))
-        fail(ErrorCode::InvalidFile, "'{}' is not a ComfyUI version such as 0.3.72", text);
-    return {std::stoi(std::string(parts[1])), std::stoi(std::string(parts[2]))};
+    return text == "unreleased" ? kUnreleased : ComfyVersion::parse(text);
 }
 
 Signature signature_in(JsonFields& fields, const char* list_name) {

@@ -4,6 +4,8 @@
 #include "core/base/spelling.h"
 
 #include <bit>
+#include "core/base/regex.h"
+#include "core/base/text.h"
 
 namespace ql {
 namespace {
@@ -19,6 +21,14 @@ bool is_rotation_group(std::uint64_t size) {
 
 std::string ComfyVersion::text() const {
     return *this == kUnreleased ? "a development build" : fmt::format("0.{}.{}", minor, patch);
+}
+
+ComfyVersion ComfyVersion::parse(std::string_view typed) {
+    static const Regex shape(R"(^\s*(?:ComfyUI\s*)?v?0\.(\d{1,2})(?:\.(\d{1,3}))?\s*$)", Regex::Case::Ignored);
+    const auto minor = shape.replaced(typed, "$1");
+    if (!minor) fail(ErrorCode::Usage, "'{}' is not a ComfyUI version such as 0.33 or 0.3.72", typed);
+    const auto parts = split(typed, '.');
+    return {std::stoi(*minor), parts.size() == 3 ? std::stoi(std::string(parts[2])) : 0};
 }
 
 std::optional<std::string> Format::misfit(const Shape& shape) const {

@@ -23,8 +23,13 @@ struct ComfyVersion {
     int patch = 0;
     auto operator<=>(const ComfyVersion&) const = default;
     std::string text() const;
+    /// "0.3.72", or as people shorten it: "0.33", "v0.33".
+    static ComfyVersion parse(std::string_view typed);
 };
 constexpr ComfyVersion kUnreleased{999, 0};
+
+/// What a card must be able to multiply in, to run a format without decoding it first.
+enum class Arithmetic : std::uint8_t { None, Int8, Fp8, BlockFloats };
 
 /// What an encoded layer consists of. A target decides which tensors hold these.
 enum class Part : std::uint8_t { Codes, RowScales, BlockScales, TensorScale, Codebook };
@@ -78,7 +83,8 @@ struct Format {
 
     double usual_error = 0;   ///< Relative L2 on Gaussian weights.
     double least_cosine = 0;  ///< At or under this a layer is broken, and the job stops.
-    std::string_view native_gpus{};
+    Arithmetic arithmetic = Arithmetic::None;
+    std::string_view native_gpus{};  ///< The cards that have it, in words.
     std::string_view warning{};
 
     ComfyStorage comfy{};

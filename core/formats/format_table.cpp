@@ -32,6 +32,7 @@ constexpr Format int8(Format format) {
     format.comfy.holds_embeddings = true;
     format.least_cosine = 0.99;
     format.comfy.since = {27, 0};
+    format.arithmetic = Arithmetic::Int8;
     format.native_gpus = kInt8Gpus;
     return format;
 }
@@ -52,6 +53,7 @@ constexpr Format grouped(Format format) {
     format.column_multiple = kDefaultRotation;
     format.comfy.row_scales = Role::ChannelScales;
     format.comfy.block_scales = Role::GroupScales;
+    format.arithmetic = Arithmetic::Int8;
     format.native_gpus = "NVIDIA RTX 30 and later, RTX 20 from comfy-kitchen 0.2.43, AMD RDNA 3 and 4";
     return format;
 }
@@ -70,6 +72,7 @@ constexpr std::array kFormats{
          .summary = "8-bit floats (E4M3): loads in the oldest ComfyUI",
          .encoding = {.codec = Codec::Fp8E4M3, .bits = 8},
          .usual_error = 0.027,
+         .arithmetic = Arithmetic::Fp8,
          .native_gpus = kFp8Gpus,
          .comfy = {.marker_name = "float8_e4m3fn", .weight_dtype = DType::F8E4M3, .since = {3, 68}}}),
     fp8({.name = "fp8-e5m2",
@@ -85,6 +88,7 @@ constexpr std::array kFormats{
            .column_multiple = 32,
            .usual_error = 0.027,
            .least_cosine = 0.99,
+           .arithmetic = Arithmetic::BlockFloats,
            .native_gpus = kBlackwell,
            .comfy = {.marker_name = "mxfp8",
                      .weight_dtype = DType::F8E4M3,
@@ -119,6 +123,7 @@ constexpr std::array kFormats{
            .has_4_bit_inputs = true,
            .usual_error = 0.094,
            .least_cosine = 0.98,
+           .arithmetic = Arithmetic::BlockFloats,
            .native_gpus = kBlackwell,
            .comfy = {.marker_name = "nvfp4",
                      .weight_dtype = DType::U8,
@@ -134,6 +139,7 @@ constexpr std::array kFormats{
            .has_4_bit_inputs = true,
            .usual_error = 0.16,
            .least_cosine = 0.9,
+           .arithmetic = Arithmetic::Int8,
            .native_gpus = kInt8Gpus,
            .warning = "it ruins the pictures of several model families, so try the result before you delete anything; "
                       "w4a8 is nearly as small with half the error",

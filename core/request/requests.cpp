@@ -57,6 +57,7 @@ std::optional<ConvertRequest> mended(ConvertRequest request, const Remedy& remed
         case RemedyKind::UseComfyNames:
         case RemedyKind::ShowPlan:
         case RemedyKind::ShowRecipes:
+        case RemedyKind::ShowCards:
         case RemedyKind::ShowDevices: break;
     }
     return std::nullopt;
