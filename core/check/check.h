@@ -58,6 +58,9 @@ struct CheckReport {
     std::string version_text() const;
 };
 
+/// The first ComfyUI that knows the model, in whatever format.
+ComfyVersion first_version_for(const Detection& detected);
+
 /// Names the file that the findings' remedies are to be tried on.
 void direct_remedies_at(const Checkpoint& checkpoint, std::vector<Finding>& findings);
 

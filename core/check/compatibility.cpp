@@ -81,13 +81,6 @@ LoaderVerdict verdict_of(const Checkpoint& checkpoint, std::string loader, Cause
     return {std::move(loader)};
 }
 
-ComfyVersion version_for(const Detection& detected) {
-    const Family* family = detected.family != nullptr ? detected.family : detected.diffusers_family;
-    ComfyVersion version = family != nullptr ? family->since : ComfyVersion();
-    for (const Variant* variant : detected.variants) version = std::max(version, variant->since);
-    return version;
-}
-
 /// Neither loader takes a file that is incomplete, or whose layers are another tool's.
 bool is_understood(const Subject& subject, std::span<const Finding> findings) {
     const auto is_doubt = [](const Finding& finding) {
@@ -110,6 +103,13 @@ std::vector<LoaderVerdict> other_loaders(const Subject& subject) {
 
 }  // namespace
 
+ComfyVersion first_version_for(const Detection& detected) {
+    const Family* family = detected.family != nullptr ? detected.family : detected.diffusers_family;
+    ComfyVersion version = family != nullptr ? family->since : ComfyVersion();
+    for (const Variant* variant : detected.variants) version = std::max(version, variant->since);
+    return version;
+}
+
 std::string CheckReport::version_text() const {
     const ComfyVersion version = compatibility.version;
     const bool faulty = count(Severity::Error) > 0;
@@ -127,7 +127,7 @@ std::string CheckReport::version_text() const {
 Compatibility compatibility_of(const Subject& subject, std::span<const Finding> findings) {
     const Family* family = subject.detected.family;
     Compatibility result;
-    result.version = version_for(subject.detected);
+    result.version = first_version_for(subject.detected);
     for (const Layer& layer : subject.checkpoint.layers()) {
         const Format* format = layer.layout.format;
         if (format == nullptr || format->dense()) continue;

@@ -49,11 +49,11 @@ public:
           range_(layer_),
           calibration_(trials.front().calibration, layer_) {}
 
-    void schedule(TaskList& tasks) {
+    void schedule(TaskList& tasks, std::vector<Slice> bands) {
         std::vector<Encoding> encodings;
         for (const Trial& trial : trials_) encodings.push_back(trial.encoding);
 
-        Stage stage = stage_over(layer_);
+        Stage stage = stage_over(layer_, std::move(bands));
         stage.after = range_.schedule(tasks, stage.slices, encodings);
         calibration_.schedule_before(stage, tasks, encodings);
         stage.finish = [this](Workspace&) { finish(); };
@@ -113,8 +113,10 @@ private:
     TrialErrors total_;
 };
 
+std::vector<Slice> all_rows_of(const Layer& layer) { return bands_of(layer.layout.rows, layer.layout.columns); }
+
 void measure_trials(const Checkpoint& source, std::span<Trial> trials, bool histograms, const JobContext& context,
-                    const std::function<void(const Trial&)>& on_trial) {
+                    const std::function<void(const Trial&)>& on_trial, const RowChoice& rows_of = all_rows_of) {
     std::vector<std::span<Trial>> layers = by_layer(trials);
     std::ranges::stable_sort(layers, earlier_in_file,
                              [](std::span<Trial> group) { return group[0].layer->stored.weight; });
@@ -122,7 +124,7 @@ void measure_trials(const Checkpoint& source, std::span<Trial> trials, bool hist
     std::deque<LayerMeter> meters;
     TaskList tasks(context, "Measuring");
     for (const std::span<Trial> group : layers)
-        meters.emplace_back(source, group, histograms, on_trial).schedule(tasks);
+        meters.emplace_back(source, group, histograms, on_trial).schedule(tasks, rows_of(*group[0].layer));
     tasks.run();
     source.require_intact();
     if (!trials.empty() && trials.front().calibration) trials.front().calibration->file().require_unchanged();
@@ -202,6 +204,11 @@ Measurement measure(const CheckpointPtr& source, const std::vector<Trial>& trial
         else measure_missing(*source, result.trials, *context.measurements->of(*source), on_device);
         return result;
     });
+}
+
+void measure_sample(const Checkpoint& source, std::span<Trial> trials, const RowChoice& rows_of,
+                    const JobContext& context) {
+    measure_trials(source, trials, false, context, {}, rows_of);
 }
 
 }  // namespace ql

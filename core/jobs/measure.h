@@ -2,6 +2,7 @@
 
 #include "core/plan/plan.h"
 #include "core/runtime/job.h"
+#include "core/runtime/workspace.h"
 
 namespace ql {
 
@@ -42,6 +43,11 @@ std::vector<std::span<Trial>> by_layer(std::span<Trial> trials);
 /// Fills in the errors of the trials, reading each layer once for all its formats. Nothing is written.
 /// If the context has a cache, each error goes there as soon as it is known, and what it has is not measured again.
 Measurement measure(const CheckpointPtr& source, const std::vector<Trial>& trials, bool histograms,
+                    const JobContext& context);
+
+using RowChoice = std::function<std::vector<Slice>(const Layer&)>;
+/// Fills in the errors of just those rows. They stay out of the cache.
+void measure_sample(const Checkpoint& source, std::span<Trial> trials, const RowChoice& rows_of,
                     const JobContext& context);
 
 }  // namespace ql

@@ -1,0 +1,107 @@
+#include "core/advice/survey.h"
+
+#include "core/runtime/task_list.h"
+
+#include <algorithm>
+#include <array>
+#include <variant>
+
+namespace ql {
+namespace {
+
+/// Each format that is left out has more error than one of these of its size, or loads in no released ComfyUI.
+/// The cast is only for loaders that take none of the others.
+constexpr auto kSensibleFormats =
+    std::to_array<std::string_view>({"int8-convrot", "fp8", "mxfp8", "w6a8", "w4a8", "nvfp4", "fp8-cast", "q8_0",
+                                     "q6_k", "q5_k_m", "q5_k_s", "q4_k_m", "q4_k_s", "q3_k_m", "q3_k_s", "q2_k"});
+
+using OutlineOrObstacle = std::variant<Outline, Error>;
+
+Outline outline_of(const Plan& plan) {
+    Outline outline{.format = plan.recipe.format,
+                    .bytes = plan.file.size,
+                    .compatibility = plan.compatibility,
+                    .is_gguf = plan.is_gguf(),
+                    .warnings = plan.warnings};
+    for (const PlannedLayer& layer : plan.layers) {
+        if (layer.choice.action == Action::Quantize)
+            outline.layers.push_back({layer.source, layer.choice.format, layer.choice.encoding.rotation, layer.bytes});
+    }
+    return outline;
+}
+
+OutlineOrObstacle try_format(const Survey& surveyed, const Format& format, const std::stop_token& stop) {
+    try {
+        const PlanPtr plan = make_plan(surveyed.model, {.format = &format, .requantize = surveyed.is_lossy}, stop);
+        plan->require_runnable();
+        return outline_of(*plan);
+    } catch (const Error& error) {
+        if (error.code() == ErrorCode::Cancelled) throw;
+        return error;
+    }
+}
+
+/// Where no layer has the shape for a format, its plan holds only fallbacks, and repeats the plan of those.
+bool uses_its_format(const Outline& outline) {
+    return std::ranges::any_of(outline.layers, [&](const Outline::QuantizedLayer& layer) {
+        return outline.is_gguf ? layer.format->gguf.dtype == outline.format->gguf.dtype
+                               : layer.format == outline.format;
+    });
+}
+
+/// A mix of GGUF types knows the layers of only some families, and for the others equals its plain type.
+bool repeats(const Outline& outline, const Outline& earlier) {
+    return std::ranges::equal(outline.layers, earlier.layers, {}, &Outline::QuantizedLayer::format,
+                              &Outline::QuantizedLayer::format);
+}
+
+void add_outcome(Survey& surveyed, const Format& format, OutlineOrObstacle outcome) {
+    if (const auto* error = std::get_if<Error>(&outcome)) {
+        std::optional<Error>& first = format.is_gguf() ? surveyed.gguf_obstacle : surveyed.safetensors_obstacle;
+        if (!first) first = *error;
+        return;
+    }
+    auto& outline = std::get<Outline>(outcome);
+    const auto is_repeated = [&](const Outline& earlier) { return repeats(outline, earlier); };
+    if (uses_its_format(outline) && std::ranges::none_of(surveyed.outlines, is_repeated))
+        surveyed.outlines.push_back(std::move(outline));
+}
+
+}  // namespace
+
+Survey survey(const CheckpointPtr& model, const JobContext& context) {
+    model->require_intact();
+    Survey surveyed{.model = model,
+                    .detected = detect_family(*model),
+                    .is_lossy = std::ranges::any_of(model->layers(), &Layer::is_lossy),
+                    .outlines = {},
+                    .as_it_is = {.format = &keep_format(),
+                                 .bytes = model->file_bytes(),
+                                 .compatibility = check_headers(*model).compatibility,
+                                 .is_gguf = model->is_gguf()},
+                    .safetensors_obstacle = {},
+                    .gguf_obstacle = {}};
+
+    const Loader loader = surveyed.detected.stock_loader();
+    const bool takes_only_casts = !loader.node.empty() && !loader.reads_markers;
+    std::vector<const Format*> formats;
+    for (const std::string_view name : kSensibleFormats) formats.push_back(&format_named(name));
+    if (!takes_only_casts) std::erase(formats, &fp8_cast_format());
+
+    TaskList tasks(context, "Planning");
+    tasks.add(
+        {.item = "formats", .slices = slices_of({0, formats.size()}, 1)},
+        [&](Workspace&, Slice one) {
+            return std::pair(formats[one.first], try_format(surveyed, *formats[one.first], context.stop));
+        },
+        [&](std::pair<const Format*, OutlineOrObstacle> tried) {
+            add_outcome(surveyed, *tried.first, std::move(tried.second));
+        });
+    tasks.run();
+
+    if (std::ranges::count(surveyed.outlines, true, &Outline::is_gguf) > 0) surveyed.gguf_obstacle.reset();
+    if (std::ranges::count(surveyed.outlines, false, &Outline::is_gguf) > 0) surveyed.safetensors_obstacle.reset();
+    return surveyed;
+}
+
+}  // namespace ql

@@ -1,0 +1,44 @@
+// What could be made of a model, whatever the card.
+#pragma once
+
+#include "core/plan/plan.h"
+#include "core/runtime/job.h"
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace ql {
+
+/// As much of a plan as advice needs. Whole plans for all formats would take hundreds of megabytes of a large model.
+struct Outline {
+    struct QuantizedLayer {
+        const Layer* layer;
+        const Format* format;
+        std::uint32_t rotation;
+        std::uint64_t bytes;
+    };
+
+    const Format* format = nullptr;  ///< The one asked for; `keep` for the file as it is.
+    std::uint64_t bytes = 0;
+    std::vector<QuantizedLayer> layers{};
+    Compatibility compatibility{};
+    bool is_gguf = false;
+    std::vector<std::string> warnings{};
+};
+
+struct Survey {
+    CheckpointPtr model;
+    Detection detected;
+    bool is_lossy = false;          ///< The model is quantized already.
+    std::vector<Outline> outlines;  ///< Of the sensible formats that can be made, the safetensors ones first.
+    Outline as_it_is;
+    std::optional<Error> safetensors_obstacle;  ///< Why there is no outline of that kind, if there is none.
+    std::optional<Error> gguf_obstacle;
+};
+
+/// Plans each sensible format with the family's recipe, from the headers alone.
+Survey survey(const CheckpointPtr& model, const JobContext& context);
+
+}  // namespace ql
