@@ -13,10 +13,13 @@ int run(const std::vector<std::string>& arguments) {
     std::string command;
     try {
         const std::map<std::string, int (*)(const Options&, Console&)> commands{
-            {"inspect", run_inspect},   {"measure", run_measure}, {"convert", run_convert},
-            {"compare", run_compare},   {"check", run_check},     {"repair", run_repair},
-            {"recipes", run_recipes},   {"formats", run_formats}, {"devices", run_devices},
-            {"selftest", run_selftest}, {"demo", run_demo},       {"install-node", run_install_node}};
+            {"advise", run_advise},   {"cards", run_cards},
+            {"inspect", run_inspect}, {"measure", run_measure},
+            {"convert", run_convert}, {"compare", run_compare},
+            {"check", run_check},     {"repair", run_repair},
+            {"recipes", run_recipes}, {"formats", run_formats},
+            {"devices", run_devices}, {"selftest", run_selftest},
+            {"demo", run_demo},       {"install-node", run_install_node}};
         const auto options = parse_options(arguments);
         if (!options) return 0;
         command = options->command;

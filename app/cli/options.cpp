@@ -142,6 +142,16 @@ void add_convert(CLI::App& command, Options& options) {
     add_job_options(command, options, true);
 }
 
+void add_advise(CLI::App& command, Options& options) {
+    command.add_option("--gpu", options.gpu, "The card that will run it, such as 'RTX 3060' (default: the one here)")
+        ->type_name("NAME");
+    command.add_option("--vram", options.vram, "Its memory, such as 12GB (default: the usual one)")->type_name("SIZE");
+    command.add_option("--comfyui", options.comfyui, "The version of your ComfyUI (default: the newest)")
+        ->type_name("VERSION");
+    add_source_steps(command, options, "Preparing the source");
+    add_job_options(command, options, false);
+}
+
 void add_commands(CLI::App& app, Options& options) {
     const auto command = [&](const char* name, const char* help, bool has_table) -> CLI::App& {
         CLI::App& added = *app.add_subcommand(name, help);
@@ -153,6 +163,7 @@ void add_commands(CLI::App& app, Options& options) {
         added.add_option(name, options.first, kSourceHelp)->required();
         return added;
     };
+    add_advise(takes_file(command("advise", "Say what to make of a model for your card", true)), options);
     add_source_steps(takes_file(command("inspect", "List the layers, from headers alone", true)), options,
                      "Preparing the source");
 
@@ -197,6 +208,7 @@ void add_commands(CLI::App& app, Options& options) {
     command("recipes", "List the built-in recipes, or print one to edit", true)
         .add_option("NAME", options.first, "The recipe to print");
     command("formats", "List the formats that can be written", true);
+    command("cards", "List the cards that advise knows", true);
     command("devices", "List the CPU and the GPUs", true);
 
     CLI::App& selftest = command("selftest", "Hold every instruction set and GPU against the scalar code", true);

@@ -60,6 +60,10 @@ struct Options {
     bool dry_run = false;
     bool force = false;
 
+    std::string gpu;
+    std::string vram;
+    std::string comfyui;
+
     std::string tolerance;
     bool quick = false;
     std::string assume;

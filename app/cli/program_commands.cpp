@@ -1,4 +1,4 @@
-// The commands about Quantlens itself: recipes, formats, devices, selftest and demo.
+// The commands about Quantlens itself: recipes, formats, cards, devices, selftest and demo.
 
 #include "app/cli/commands.h"
 #include "core/compute/kernels.h"
@@ -10,6 +10,7 @@
 #include "gpu/devices.h"
 
 #include <algorithm>
+#include "core/report/advice_report.h"
 
 namespace ql::cli {
 namespace {
@@ -74,6 +75,11 @@ int run_recipes(const Options& options, Console& console) {
 
 int run_formats(const Options& options, Console& console) {
     print_listing(options, console, "formats", format_table());
+    return 0;
+}
+
+int run_cards(const Options& options, Console& console) {
+    print_listing(options, console, "cards", card_table());
     return 0;
 }
 

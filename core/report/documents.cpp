@@ -5,6 +5,7 @@
 
 #include <fmt/chrono.h>
 #include <nlohmann/json.hpp>
+#include "core/report/advice_report.h"
 
 namespace ql {
 namespace {
@@ -52,14 +53,17 @@ void add_identity(Document& document, const Detection& detected, const std::opti
     if (adapter) document["adapter"] = adapter_document(*adapter);
 }
 
+Document released_version_document(ComfyVersion version) {
+    return version != ComfyVersion() && version != kUnreleased ? Document(version.text()) : Document();
+}
+
 Document comfyui_document(const CheckReport& check) {
     const ComfyVersion version = check.compatibility.version;
-    const bool has_version = version != ComfyVersion() && version != kUnreleased;
     const Loader loader = check.detected.loader();
     Document formats = Document::array();
     for (const Format* format : loader.formats()) formats.push_back(format->name);
     return {{"verdict", verdict_name(check.verdict())},
-            {"lowest_version", has_version ? Document(version.text()) : Document()},
+            {"lowest_version", released_version_document(version)},
             {"released", version != kUnreleased},
             {"node", text_or_null(loader.text())},
             {"folder", loader.node.empty() ? Document() : Document(loader.folder)},
@@ -269,6 +273,36 @@ std::string compare_json(const Comparison& comparison, bool agrees) {
     }
     document["metadata"] = std::move(metadata);
     document["layers"] = to_document(comparison_table(comparison));
+    return dump_document(document);
+}
+
+std::string advice_json(const Survey& surveyed, const Advice& advice, std::span<const std::string> commands) {
+    const GraphicsCard& card = advice.machine.card.value();
+    Document document = report();
+    document["source"] = surveyed.model->name();
+    document["source_bytes"] = surveyed.as_it_is.bytes;
+    document["family"] = surveyed.detected.title();
+    document["gpu"] = card.name;
+    document["vram"] = card.memory;
+    document["comfyui"] = advice.machine.comfyui ? Document(advice.machine.comfyui->text()) : Document();
+    document["notes"] = advice_notes(surveyed, advice);
+    Document& options = document["options"] = Document::array();
+    for (std::size_t i = 0; i < advice.options.size(); ++i) {
+        const AdviceOption& option = advice.options[i];
+        options.push_back({{"format", option.name()},
+                           {"bytes", option.bytes},
+                           {"target_size", option.is_fitted() ? Document(option.bytes) : Document()},
+                           {"rel_l2", option.error},
+                           {"estimated", !option.is_the_file_itself()},
+                           {"native", option.support == Support::Native},
+                           {"usable", option.is_usable()},
+                           {"fit", fit_name(option.fit)},
+                           {"comfyui", released_version_document(option.comfyui)},
+                           {"node", option.is_gguf ? Document("ComfyUI-GGUF") : Document()},
+                           {"recommended", i == advice.recommended},
+                           {"reason", option_reasons(advice, i)},
+                           {"command", text_or_null(commands[i])}});
+    }
     return dump_document(document);
 }
 

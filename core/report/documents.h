@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/advice/advice.h"
 #include "core/jobs/repair.h"
 #include "core/report/tables.h"
 
@@ -16,6 +17,8 @@ std::string convert_json(const Plan& plan, const Path& destination, const Conver
 /// There is a plan for each format, and the document as a whole is about the first.
 std::string measure_json(const Measurement& measurement, std::span<const PlanPtr> plans);
 std::string compare_json(const Comparison& comparison, bool agrees);
+/// `commands` has one for each option, which is empty where there is nothing to do.
+std::string advice_json(const Survey& surveyed, const Advice& advice, std::span<const std::string> commands);
 std::string check_json(const CheckReport& report);
 std::string repair_json(const Repair& repair, const Path& destination);
 /// A document whose only content is one table under `key`.

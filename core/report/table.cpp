@@ -65,6 +65,7 @@ std::string cell_text(const Cell& cell, CellKind kind) {
     const auto* number = std::get_if<double>(&cell);
     if (number == nullptr) return "";
     if (!std::isfinite(*number)) return "not finite";
+    if (kind == CellKind::Estimate) return fmt::format("~{:.{}f}%", *number * 100, *number < 0.01 ? 2 : 1);
     if (kind == CellKind::Error || kind == CellKind::Share) return percent_text(*number);
     return kind == CellKind::Cosine ? fmt::format("{:.6f}", *number) : fmt::format("{:.3g}", *number);
 }

@@ -8,7 +8,8 @@
 
 namespace ql {
 
-enum class CellKind : std::uint8_t { Text, Count, Bytes, Error, Share, Cosine, Number };
+/// An Estimate is an Error that was not measured in full.
+enum class CellKind : std::uint8_t { Text, Count, Bytes, Error, Estimate, Share, Cosine, Number };
 
 struct Column {
     std::string key;  ///< In JSON and CSV.

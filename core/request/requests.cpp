@@ -26,6 +26,21 @@ ConvertRequest with_format(ConvertRequest request, const Format& format) {
     return request;
 }
 
+ConvertRequest with_option(ConvertRequest request, const Survey& surveyed, const AdviceOption& option) {
+    request = with_format(std::move(request), *option.formats.front());
+    request.input.like = {};
+    if (surveyed.is_lossy) request.input.selection.requantize = true;
+    if (option.is_fitted()) {
+        request.input.formats = option.formats;
+        request.goal.size = option.bytes;
+    }
+    return request;
+}
+
+ConvertRequest request_for(const Source& source, const Survey& surveyed, const AdviceOption& option) {
+    return with_option({.input = {.source = source}}, surveyed, option);
+}
+
 std::optional<ConvertRequest> mended(ConvertRequest request, const Remedy& remedy) {
     Selection& selection = request.input.selection;
     switch (remedy.kind) {

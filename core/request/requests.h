@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include "core/advice/advice.h"
 
 namespace ql {
 
@@ -80,6 +81,11 @@ struct CompareRequest {
 std::vector<const Format*> usual_fit_formats(bool for_gguf);
 /// The request for that one format. Its name and the formats for a later fit follow it into the other container.
 ConvertRequest with_format(ConvertRequest request, const Format& format);
+
+/// The request for that option's format or fit, with its other choices as they were.
+ConvertRequest with_option(ConvertRequest request, const Survey& surveyed, const AdviceOption& option);
+/// The conversion that the option stands for. `source` is what was surveyed.
+ConvertRequest request_for(const Source& source, const Survey& surveyed, const AdviceOption& option);
 
 /// The request with the remedy applied, or nothing if that is no change that a request can take by itself.
 std::optional<ConvertRequest> mended(ConvertRequest request, const Remedy& remedy);
