@@ -174,13 +174,14 @@ void add_commands(CLI::App& app, Options& options) {
 
     add_convert(command("convert", "Quantize, decode, rename, split or merge a checkpoint", true), options);
 
-    CLI::App& compare = takes_file(command("compare", "Show how two checkpoints differ", true), "REFERENCE");
-    compare.add_option("CANDIDATE", options.second, "The checkpoint to hold against it")->required();
+    CLI::App& compare = takes_file(
+        command("compare", "Show how checkpoints differ from a reference, and grade them", true), "REFERENCE");
+    compare.add_option("CANDIDATE", options.candidates, "One or more checkpoints to hold against it")->required();
     compare.add_option("--tolerance", options.tolerance, "Give status 0 if every layer is within this error")
         ->type_name("REL_L2");
     compare.add_option("--html", options.html, "Also write one self-contained page")->type_name("FILE");
     add_calibration(compare, options, "gives each layer's output error");
-    add_source_steps(compare, options, "Preparing both files (adapters go into REFERENCE alone)");
+    add_source_steps(compare, options, "Preparing all files (adapters go into REFERENCE alone)");
     add_job_options(compare, options, true);
 
     CLI::App& check = takes_file(command("check", "Say whether ComfyUI will load a checkpoint, and if not, why", true));

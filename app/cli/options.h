@@ -11,7 +11,8 @@ namespace ql::cli {
 struct Options {
     std::string command;
     std::string first;   ///< FILE, SRC, REFERENCE or DIR.
-    std::string second;  ///< DST or CANDIDATE.
+    std::string second;  ///< DST.
+    std::vector<std::string> candidates;
     /// The option whose value came right before DST, such as "--exclude"; empty if there was none.
     std::string option_before_second;
 

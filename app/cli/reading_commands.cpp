@@ -1,4 +1,4 @@
-// The commands that look at checkpoints: inspect, measure, compare and check; and repair, which follows from check.
+// The commands that look at checkpoints: inspect, measure and check; and repair, which follows from check.
 
 #include "app/cli/commands.h"
 #include "app/cli/remedies.h"
@@ -88,37 +88,6 @@ int run_measure(const Options& options, Console& console) {
                                                 plan.recipe.name, measurement.device.name));
                    });
     return 0;
-}
-
-int run_compare(const Options& options, Console& console) {
-    const CompareRequest request = compare_request(options);
-    const std::optional<double> tolerance = share_option("--tolerance", options.tolerance, console);
-    const PreparedComparison prepared = prepare(request, console.job(options, false));
-    for (const CheckpointPtr& side : {prepared.lined_up.reference, prepared.lined_up.candidate}) {
-        for (const std::string& warning : side->warnings()) console.warn(warning);
-    }
-    if (const CalibrationPtr& calibration = prepared.lined_up.calibration) {
-        for (const std::string& warning : calibration->warnings()) console.warn(warning);
-    }
-    const Comparison comparison = compare(prepared.lined_up, console.job(options, true));
-    if (tolerance) comparison.require_errors_known();
-    const bool agrees = comparison.agrees(tolerance);
-    console.note_fallback(comparison.device);
-    prepared.reports.write(request.table, [&] { return to_csv(comparison_table(comparison)); });
-    prepared.reports.write(request.page, [&] { return comparison_html(comparison); });
-    console.result([&] { return compare_json(comparison, agrees); },
-                   [&] {
-                       console.table(difference_table(comparison));
-                       console.table(text_difference_table(comparison));
-                       for (const std::string& note : comparison.alignment->notes) console.line("Note: " + note);
-                       console.line(comparison.verdict());
-                       if (const auto prediction = prediction_of(comparison))
-                           console.line(prediction_text(*prediction));
-                       if (tolerance)
-                           console.line(fmt::format("{} the tolerance of {}.", agrees ? "Within" : "Not within",
-                                                    percent_text(*tolerance)));
-                   });
-    return agrees ? 0 : 1;
 }
 
 int run_check(const Options& options, Console& console) {

@@ -80,6 +80,13 @@ Error with_flags(const Error& error, const std::string& command) {
     return {error.code(), followed_by_remedies(error.what(), error.remedies(), command), error.remedies()};
 }
 
+std::string repair_command(const Path& file, const Mending& mending) {
+    std::string command = typed(remedy_on(to_text(file), RemedyKind::Repair), "compare");
+    if (mending.assume.format != nullptr) command += " --assume " + mending.assume.text();
+    for (const std::string& pattern : mending.overrule) command += " --overrule " + shell_quoted(pattern);
+    return command;
+}
+
 void add_flags(std::vector<Finding>& findings) {
     for (Finding& finding : findings) {
         finding.message = followed_by_remedies(finding.message, finding.remedies, "check");

@@ -139,11 +139,17 @@ RepairRequest repair_request(const Options& options) {
 }
 
 CompareRequest compare_request(const Options& options) {
-    Source candidate = source_of(options);
-    candidate.path = to_path(options.second);
-    candidate.adapters.clear();
+    if (options.candidates.size() > 1 && !options.html.empty())
+        fail(ErrorCode::Usage, "--html writes the page of one candidate; give only that one, or use --csv");
+
+    std::vector<Source> candidates;
+    for (const std::string& path : options.candidates) {
+        Source& candidate = candidates.emplace_back(source_of(options));
+        candidate.path = to_path(path);
+        candidate.adapters.clear();
+    }
     return {.reference = source_of(options),
-            .candidate = candidate,
+            .candidates = candidates,
             .calibration = to_path(options.calibration),
             .table = to_path(options.csv),
             .page = to_path(options.html)};

@@ -1,5 +1,6 @@
 #include "core/checkpoint/layer_view.h"
 
+#include <fmt/core.h>
 #include <algorithm>
 #include <stdexcept>
 
@@ -33,6 +34,12 @@ std::string LayerView::name() const {
     std::vector<std::string> names;
     for (const Piece& piece : pieces_) names.push_back(piece.layer->name);
     return join(names, " + ");
+}
+
+std::string LayerView::key() const {
+    std::string text;
+    for (const Piece& piece : pieces_) text += fmt::format("{} {} {}\n", piece.first, piece.rows, piece.layer->key());
+    return text;
 }
 
 std::uint64_t LayerView::rows() const { return whole() ? first_layer().layout.rows : shape_[0]; }

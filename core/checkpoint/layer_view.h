@@ -18,6 +18,8 @@ public:
     bool whole() const;
     const Layer& first_layer() const { return *pieces_.front().layer; }
     std::string name() const;
+    /// Equal for views of the same rows of one checkpoint.
+    std::string key() const;
     const Shape& shape() const { return shape_; }
     std::uint64_t rows() const;
     std::uint64_t columns() const;

@@ -30,6 +30,7 @@ struct Sample {
 struct Mistake {
     std::string description;
     std::function<void(Sample&)> undo;
+    std::optional<std::uint32_t> true_rotation{};
 };
 
 /// The textbook Hadamard transform, which some converters use by mistake. ConvRot's matrix is another.
@@ -48,12 +49,12 @@ void add_rotation_mistakes(const Sample& sample, std::vector<Mistake>& mistakes)
     const std::uint32_t marked = sample.encoding.rotation;
     if (marked != 0)
         mistakes.push_back(
-            {"the marker says it is rotated, but the data is not", [](Sample& s) { s.encoding.rotation = 0; }});
+            {"the marker says it is rotated, but the data is not", [](Sample& s) { s.encoding.rotation = 0; }, 0});
     for (std::uint32_t group = 4; group <= kMaxRotation && sample.columns % group == 0; group *= 2) {
         if (is_rotation_group(group) && group != marked) {
             const std::string claim = marked == 0 ? "lacks convrot" : fmt::format("gives the group size {}", marked);
             mistakes.push_back({fmt::format("the data is rotated in groups of {}, but the marker {}", group, claim),
-                                [group](Sample& s) { s.encoding.rotation = group; }});
+                                [group](Sample& s) { s.encoding.rotation = group; }, group});
         }
         mistakes.push_back(
             {fmt::format("the data is rotated by a Sylvester matrix of size {}, which is not ConvRot's", group),
@@ -138,9 +139,9 @@ std::string diagnose_dense(std::span<const float> reference, std::span<const flo
 
 }  // namespace
 
-std::string diagnose(const LayerPair& given, double rel_l2) {
+Diagnosis diagnose(const LayerPair& given, double rel_l2) {
     // A fine-tune differs from its base in every layer, but far less than a rotation would make it.
-    if (!has_codes(given.reference) && !has_codes(given.candidate) && rel_l2 < 0.5) return "";
+    if (!has_codes(given.reference) && !has_codes(given.candidate) && rel_l2 < 0.5) return {};
 
     // People also give the two files the other way round.
     const bool swapped = !has_codes(given.candidate) && has_codes(given.reference);
@@ -162,7 +163,7 @@ std::string diagnose(const LayerPair& given, double rel_l2) {
     const std::string wrong_scale =
         diagnose_scale(reference, values, columns, allowed + format_named("fp8-e5m2").usual_error);
     if (!has_codes(pair.candidate))
-        return wrong_scale.empty() ? diagnose_dense(reference, values, columns) : wrong_scale;
+        return {wrong_scale.empty() ? diagnose_dense(reference, values, columns) : wrong_scale};
 
     const Sample stored{rows.encoding,
                         count,
@@ -181,16 +182,18 @@ std::string diagnose(const LayerPair& given, double rel_l2) {
     std::string explanation =
         swapped ? "" : "far more error than its format gives, and none of the usual mistakes explains it";
     if (!wrong_scale.empty()) explanation = (swapped ? "in the reference, " : "") + wrong_scale;
+    std::optional<std::uint32_t> true_rotation;
     for (const Mistake& mistake : mistakes_for(stored, layer, pair.candidate.whole())) {
         Sample trial = stored;
         mistake.undo(trial);
         if (const double error = error_of(trial); error < least) {
             least = error;
+            if (!swapped && stored.encoding.codec == Codec::Int8) true_rotation = mistake.true_rotation;
             explanation = fmt::format("{}{}: read that way, the error falls to {}", swapped ? "in the reference, " : "",
                                       mistake.description, percent_text(error));
         }
     }
-    return explanation;
+    return {explanation, true_rotation};
 }
 
 }  // namespace ql

@@ -59,7 +59,11 @@ double usual_error_of(const Layer& layer) {
     if (layout.format != nullptr)
         return layout.format->usual_error * (layer.rounding == Rounding::Calibrated ? kUsualRise : 1);
     if (!layout.quantized) return 0;
-    // A layout that we only read is taken to be as exact as our own floats of its width.
+    // A layout that we only read is taken to be as exact as our own formats of its width.
+    if (layer.stored.weight != nullptr && layer.stored.weight->dtype == DType::F8E5M2)
+        return format_named("fp8-e5m2").usual_error;
+    if (layout.code_bits == 2 || layout.code_bits == 3)
+        return format_named(layout.code_bits == 2 ? "q2_k" : "q3_k").usual_error;
     return format_named(layout.code_bits >= 8 ? "fp8" : "nvfp4").usual_error;
 }
 
@@ -84,6 +88,22 @@ double usual_error(const LayerPair& pair) {
 
 std::size_t Comparison::count(PairState state) const {
     return static_cast<std::size_t>(std::ranges::count(results, state, &PairResult::state));
+}
+
+std::optional<double> Comparison::rel_l2() const {
+    std::optional<ErrorSums> total;
+    for (std::size_t i = 0; i < results.size(); ++i) {
+        const PairResult& result = results[i];
+        if (!result.sums) continue;
+        // Counters and indices are no weights, and would outweigh them all.
+        const Layer& layer = alignment->pairs[i].reference.first_layer();
+        if (!layer.layout.quantized && !info(layer.stored.weight->dtype).is_float) continue;
+
+        if (!total) total.emplace();
+        if (std::isfinite(result.reference_squares)) total->reference_squares += result.reference_squares;
+        total->error_squares += result.sums->error_squares;
+    }
+    return total ? std::optional(total->rel_l2()) : std::nullopt;
 }
 
 bool Comparison::agrees(std::optional<double> tolerance) const {

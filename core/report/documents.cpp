@@ -53,6 +53,15 @@ void add_identity(Document& document, const Detection& detected, const std::opti
     if (adapter) document["adapter"] = adapter_document(*adapter);
 }
 
+void add_standing(Document& document, const Standing& standing) {
+    const Assessment& assessment = standing.assessment.value();
+    document["rel_l2"] = value_or_null(standing.rel_l2);
+    document["grade"] = grade_name(assessment.grade);
+    document["cause"] = text_or_null(assessment.cause);
+    document["worst_layer"] = text_or_null(standing.worst_layer);
+    document["repairable"] = assessment.mending.has_value();
+}
+
 Document released_version_document(ComfyVersion version) {
     return version != ComfyVersion() && version != kUnreleased ? Document(version.text()) : Document();
 }
@@ -255,12 +264,41 @@ std::string measure_json(const Measurement& measurement, std::span<const PlanPtr
     return dump_document(document);
 }
 
-std::string compare_json(const Comparison& comparison, bool agrees) {
+std::string ranking_json(const Checkpoint& reference, std::span<const Standing> standings,
+                         const std::vector<bool>& agreements, const DeviceUse& device) {
+    Document document = report();
+    document["reference"] = reference.name();
+    document["agrees"] = std::ranges::count(agreements, false) == 0;
+    document["verdict"] = ranking_summary(standings);
+    Grade worst = Grade::Identical;
+    for (const Standing& standing : standings) worst = std::max(worst, standing.assessment.value().grade);
+    document["grade"] = grade_name(worst);
+    add_device(document, device);
+
+    const std::optional<std::size_t> best = best_of(standings);
+    Document& candidates = document["candidates"] = Document::array();
+    for (std::size_t i = 0; i < standings.size(); ++i) {
+        const Standing& standing = standings[i];
+        Document entry{{"path", to_text(standing.path)},
+                       {"bytes", value_or_null(standing.bytes)},
+                       {"agrees", static_cast<bool>(agreements[i])},
+                       {"best", i == best}};
+        add_standing(entry, standing);
+        if (standing.predicted_error) entry["predicted_error"] = *standing.predicted_error;
+        if (standing.failure)
+            entry["error"] = {{"code", code_name(standing.failure->code())}, {"message", standing.failure->what()}};
+        candidates.push_back(std::move(entry));
+    }
+    return dump_document(document);
+}
+
+std::string compare_json(const Comparison& comparison, const Standing& standing, bool agrees) {
     Document document = report();
     document["reference"] = comparison.reference->name();
     document["candidate"] = comparison.candidate->name();
     document["agrees"] = agrees;
     document["verdict"] = comparison.verdict();
+    add_standing(document, standing);
     document["notes"] = comparison.alignment->notes;
     add_device(document, comparison.device);
     add_calibration(document, comparison.calibration);

@@ -2,6 +2,7 @@
 
 #include "core/advice/advice.h"
 #include "core/jobs/repair.h"
+#include "core/report/ranking.h"
 #include "core/report/tables.h"
 
 // The JSON reports, as text. Their fields are a promise: add to them, never change or remove one.
@@ -16,7 +17,10 @@ std::string convert_json(const Plan& plan, const Path& destination, const Conver
                          const Comparison* agreement);
 /// There is a plan for each format, and the document as a whole is about the first.
 std::string measure_json(const Measurement& measurement, std::span<const PlanPtr> plans);
-std::string compare_json(const Comparison& comparison, bool agrees);
+std::string compare_json(const Comparison& comparison, const Standing& standing, bool agrees);
+/// `agreements` has an entry for each candidate.
+std::string ranking_json(const Checkpoint& reference, std::span<const Standing> standings,
+                         const std::vector<bool>& agreements, const DeviceUse& device);
 /// `commands` has one for each option, which is empty where there is nothing to do.
 std::string advice_json(const Survey& surveyed, const Advice& advice, std::span<const std::string> commands);
 std::string check_json(const CheckReport& report);

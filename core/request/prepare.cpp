@@ -248,14 +248,4 @@ PreparedMeasurement prepare(const MeasureRequest& request, const JobContext& con
     return measurement;
 }
 
-PreparedComparison prepare(const CompareRequest& request, const JobContext& context) {
-    const CheckpointPtr reference = request.reference.open(context);
-    const CheckpointPtr candidate = request.candidate.open(context);
-    Comparison lined_up = line_up(reference, candidate);
-    lined_up.calibration = open_calibration(request.calibration, *lined_up.reference, context.stop);
-    Inputs inputs{reference, candidate};
-    if (lined_up.calibration) inputs.add(request.calibration);
-    return {.lined_up = std::move(lined_up), .reports = ReportFiles(inputs, {request.table, request.page})};
-}
-
 }  // namespace ql

@@ -76,11 +76,4 @@ struct PreparedMeasurement {
 
 PreparedMeasurement prepare(const MeasureRequest& request, const JobContext& context, CheckpointPtr model = nullptr);
 
-struct PreparedComparison {
-    Comparison lined_up;
-    ReportFiles reports;
-};
-
-PreparedComparison prepare(const CompareRequest& request, const JobContext& context = {});
-
 }  // namespace ql

@@ -71,7 +71,7 @@ struct MeasureRequest {
 
 struct CompareRequest {
     Source reference{};
-    Source candidate{};
+    std::vector<Source> candidates{};
     Path calibration{};
     Path table{};
     Path page{};

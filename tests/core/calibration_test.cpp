@@ -10,6 +10,7 @@
 #include "tests/support/sources.h"
 
 #include <nlohmann/json.hpp>
+#include "core/request/comparing.h"
 
 namespace ql::test {
 namespace {
@@ -36,8 +37,9 @@ struct Calibrated {
     }
 
     Json compared_with(const Path& candidate, const Path& calibration_file) const {
-        const CompareRequest files{{source->path()}, {candidate}, calibration_file};
-        return Json::parse(compare_json(compare(prepare(files).lined_up, {}), false));
+        const CompareRequest files{{source->path()}, {Source{candidate}}, calibration_file};
+        const PreparedComparison finished = run(prepare(files), {});
+        return Json::parse(compare_json(finished.comparisons[0].value(), finished.standings[0], false));
     }
 
     CalibrationPtr opened_for(const Model& model) {

@@ -2,7 +2,7 @@
 
 #include "core/report/documents.h"
 #include "core/report/prediction.h"
-#include "core/request/prepare.h"
+#include "core/request/comparing.h"
 #include "ui/text.h"
 #include "ui/widgets/banners.h"
 #include "ui/widgets/dialogs.h"
@@ -176,9 +176,11 @@ void ComparePage::set_files(const Source& reference, const Source& candidate) {
     if (!both) return;
     comparing_.start(
         session_.context(),
-        [this, request = CompareRequest{reference, candidate, calibration_}](const JobContext& context,
-                                                                             const BackgroundJob::Publish& publish) {
-            Comparison lined_up = prepare(request, context).lined_up;
+        [this, request = CompareRequest{reference, {candidate}, calibration_}](const JobContext& context,
+                                                                               const BackgroundJob::Publish& publish) {
+            PreparedComparison prepared = prepare(request, context);
+            if (const auto& failure = prepared.standings[0].failure) throw Error(*failure);
+            Comparison lined_up = prepared.comparisons[0].value();
             lined_up.reference = released_in_background(lined_up.reference);
             lined_up.candidate = released_in_background(lined_up.candidate);
             lined_up.alignment = released_in_background(lined_up.alignment);
@@ -187,15 +189,15 @@ void ComparePage::set_files(const Source& reference, const Source& candidate) {
                 lined_up, comparison_table(lined_up), text_difference_table(lined_up));
             publish(
                 [this, first] { std::apply(std::bind_front(&ComparePage::show_lined_up, this), std::move(*first)); });
-            return compare(lined_up, context,
-                           [&](std::size_t index, const PairResult& result) {
-                               publish([this, index, result] {
-                                   comparison_.results[index] = result;
-                                   rows_->edit(index) = comparison_row(comparison_.alignment->pairs[index], result,
-                                                                       comparison_.calibration);
-                                   if (!redraw_.isActive()) redraw_.start();
-                               });
-                           })
+            return run(std::move(prepared), context,
+                       [&](std::size_t, std::size_t index, const PairResult& result) {
+                           publish([this, index, result] {
+                               comparison_.results[index] = result;
+                               rows_->edit(index) =
+                                   comparison_row(comparison_.alignment->pairs[index], result, comparison_.calibration);
+                               if (!redraw_.isActive()) redraw_.start();
+                           });
+                       })
                 .device;
         },
         [this](const DeviceUse& device) {
