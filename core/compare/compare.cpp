@@ -96,10 +96,13 @@ private:
     std::vector<PairTally> compare_band(Workspace& space, Slice band) const {
         std::vector<PairTally> tallies(members_.size());
         const auto tally_run = [&](std::uint64_t first, const Rows& reference) {
+            const Rows values =
+                members_.size() > 1 ? float_rows(space.decode(reference, space.target), reference.rows) : reference;
             for (std::size_t m = 0; m < members_.size(); ++m) {
                 const Member& member = members_[m];
                 if (!member.meter.is_decodable()) continue;
-                field_.attempt(member.candidate, [&] { member.meter.tally(tallies[m], space, first, reference); });
+                field_.attempt(member.candidate,
+                               [&] { member.meter.tally(tallies[m], space, first, reference, values); });
             }
         };
         for_each_run(view_, band, space, tally_run, calibration_.rows_together());

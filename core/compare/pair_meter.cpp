@@ -116,14 +116,16 @@ PairMeter::PairMeter(const LayerPair& pair, const CalibrationPass& calibration)
                  pair.reference.rows() == pair.candidate.rows()),
       by_rows_(same_format_ && decodable_ && ((a_.layout.reads_as_stored && b_.layout.reads_as_stored) || !whole())) {}
 
-void PairMeter::tally(PairTally& tally, Workspace& space, std::uint64_t first, const Rows& reference) const {
-    for_each_piece(pair_.candidate, first, reference, space,
-                   [&](std::uint64_t first_row, const Rows& a, const Rows& b) {
-                       const ErrorSums sums = space.exact_if_needed(space.worker().compare(a, b, nullptr), a, b);
-                       tally.errors.merge({sums, calibration_.weigh(space, a, b)});
-                       tally.expected_squares += expected_squares(space, sums, a, b);
-                       if (by_rows_) tally_rows(tally, a, b, first_row == 0, space.bytes);
-                   });
+void PairMeter::tally(PairTally& tally, Workspace& space, std::uint64_t first, const Rows& reference,
+                      const Rows& values) const {
+    for_each_piece(
+        pair_.candidate, first, reference, space, [&](std::uint64_t first_row, const Rows& a, const Rows& b) {
+            const ErrorSums quick_sums = space.worker().compare(values.slice(first_row - first, a.rows), b, nullptr);
+            const ErrorSums sums = space.exact_if_needed(quick_sums, a, b);
+            tally.errors.merge({sums, calibration_.weigh(space, a, b)});
+            tally.expected_squares += expected_squares(space, sums, a, b);
+            if (by_rows_) tally_rows(tally, a, b, first_row == 0, space.bytes);
+        });
 }
 
 /// Outliers can raise a format's error to many times its usual one. So rows with too much are rounded anew, to see

@@ -1,19 +1,10 @@
 #include "core/compute/backend.h"
 
 #include <algorithm>
+#include "core/compute/aligned_storage.h"
 
 namespace ql {
 namespace {
-
-template <class T>
-T* grown(std::vector<T>& storage, std::size_t count) {
-    if (storage.size() < count) {
-        // Freeing first keeps the old and the new memory from counting at once.
-        storage = std::vector<T>();
-        storage.resize(count);
-    }
-    return storage.data();
-}
 
 bool same_memory(const void* a, const void* b, std::size_t bytes) {
     return bytes == 0 || std::memcmp(a, b, bytes) == 0;
@@ -23,13 +14,14 @@ bool same_memory(const void* a, const void* b, std::size_t bytes) {
 
 MutableRows RowBuffer::shaped(const Encoding& encoding, std::size_t rows, std::size_t columns) {
     MutableRows result{encoding, rows, columns};
-    result.codes = reinterpret_cast<std::uint8_t*>(grown(codes_, divide_up(result.code_bytes(), sizeof(float))));
-    result.row_scales = grown(row_scales_, result.row_scale_count());
-    result.block_scales = grown(block_scales_, result.block_scale_count());
+    result.codes =
+        reinterpret_cast<std::uint8_t*>(aligned_storage(codes_, divide_up(result.code_bytes(), sizeof(float))));
+    result.row_scales = aligned_storage(row_scales_, result.row_scale_count());
+    result.block_scales = aligned_storage(block_scales_, result.block_scale_count());
     return result;
 }
 
-std::span<float> RowBuffer::floats(std::size_t count) { return {grown(codes_, count), count}; }
+std::span<float> RowBuffer::floats(std::size_t count) { return {aligned_storage(codes_, count), count}; }
 
 Rows float_rows(std::span<const float> values, std::size_t rows) {
     return {dense_encoding(Codec::F32), rows, values.size() / rows,

@@ -51,12 +51,12 @@ public:
         const Rows reference = without_blocks(stored_reference, reference_);
         const Rows candidate = without_blocks(stored_candidate, candidate_);
         scratch_.reserve(reference.columns);
-        const std::span x(scratch_.values, reference.columns);
-        const auto y = decoded_.floats(reference.columns);
+        const std::span first_row(scratch_.values, reference.columns);
+        const auto second_row = decoded_.floats(reference.columns);
         ErrorSums sums;
         for (std::size_t row = 0; row < reference.rows; ++row) {
-            decode(reference.slice(row, 1), x);
-            decode(candidate.slice(row, 1), y);
+            const auto x = values_of(reference.slice(row, 1), first_row);
+            const auto y = values_of(candidate.slice(row, 1), second_row);
             sums.merge(kernels_.difference(x, y.data()));
             if (errors != nullptr) kernels_.count(y, x.data(), errors->bins().data());
         }
@@ -64,6 +64,13 @@ public:
     }
 
 private:
+    /// A row of f32 is used where it lies.
+    std::span<const float> values_of(const Rows& row, std::span<float> room) {
+        if (row.encoding.codec == Codec::F32) return {reinterpret_cast<const float*>(row.codes), row.columns};
+        decode(row, room);
+        return room;
+    }
+
     Rows without_blocks(const Rows& rows, RowBuffer& buffer) {
         if (!is_in_blocks(rows.encoding.codec)) return rows;
         const auto values = buffer.floats(rows.count());

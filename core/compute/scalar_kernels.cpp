@@ -261,6 +261,7 @@ void store_records(const I* lanes, std::size_t count, void* record, std::size_t 
     std::memcpy(record, lanes, count * sizeof(I));
 }
 
+#include "core/compute/aligned_storage.h"
 #include "core/compute/calibrated_rows.inc"
 
 /// The midpoint would not do, since `nearer` compares two rounded differences.
@@ -273,15 +274,6 @@ float border_between(float lower, float upper) {
         else above = middle;
     }
     return below;
-}
-
-template <class T>
-T* aligned_storage(std::vector<T>& storage, std::size_t count) {
-    constexpr std::size_t kAlignment = 64;
-    if (storage.size() < count + kAlignment) storage.resize(count + kAlignment);
-    void* start = storage.data();
-    std::size_t space = storage.size() * sizeof(T);
-    return static_cast<T*>(std::align(kAlignment, count * sizeof(T), start, space));
 }
 
 }  // namespace

@@ -22,9 +22,9 @@ ErrorSums difference(std::span<const float> reference, const float* candidate) {
         Unit cross_products = reference_squares;
         Unit error_squares = reference_squares;
         F peak = splat(0);
-        for (std::size_t i = start; i < end; i += 16) {
-            const Unit x = load_unit<Codec::F32>(reference.data() + i, end - i);
-            const Unit y = load_unit<Codec::F32>(candidate + i, end - i);
+        const auto add_unit = [&](std::size_t i, std::size_t count) HWY_ATTR {
+            const Unit x = load_unit<Codec::F32>(reference.data() + i, count);
+            const Unit y = load_unit<Codec::F32>(candidate + i, count);
             QL_UNROLL
             for (std::size_t p = 0; p < kParts; ++p) {
                 const F e = y[p] - x[p];
@@ -33,7 +33,11 @@ ErrorSums difference(std::span<const float> reference, const float* candidate) {
                 error_squares[p] = error_squares[p] + (e * e);
                 peak = greater(magnitude(e), peak);
             }
-        }
+        };
+        // The padding of a last, short unit takes a call, which in the loop would push the sums out of their registers.
+        std::size_t i = start;
+        for (; i + 16 <= end; i += 16) add_unit(i, 16);
+        if (i < end) add_unit(i, end - i);
         sums.add({ordered_total(reference_squares), ordered_total(cross_products), ordered_total(error_squares),
                   largest_lane(peak)});
     }
