@@ -17,6 +17,7 @@
 #include <QScreen>
 #include <QStackedWidget>
 #include <QStandardItemModel>
+#include "ui/widgets/page_tabs.h"
 
 namespace ql::ui {
 namespace {
@@ -32,9 +33,9 @@ std::vector<Path> dropped_paths(const QMimeData& data) {
 }  // namespace
 
 MainWindow::MainWindow(std::function<std::vector<Device>()> list_devices)
-    : banners_(new BannerArea),
+    : banners_(new BannerArea(new QWidget)),
       stack_(new QStackedWidget),
-      tabs_(named(new QTabWidget, "Pages")),
+      tabs_(named(new PageTabs, "Pages")),
       inspect_(new InspectPage(session_)),
       convert_(new ConvertPage(session_)),
       compare_(new ComparePage(session_)),
@@ -48,12 +49,14 @@ MainWindow::MainWindow(std::function<std::vector<Device>()> list_devices)
     tabs_->addTab(convert_, "Convert");
     tabs_->addTab(compare_, "Compare");
     tabs_->addTab(health_, "Health");
+    add_queue_page();
     devices_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
     tabs_->setCornerWidget(panel(row({plain_label("Device"), devices_})));
     stack_->addWidget(start);
     stack_->addWidget(tabs_);
-    // Convert comes last, so that no message and no new job can move it from under the pointer.
-    setCentralWidget(panel(column({banners_, {stack_, 1}, new QueuePanel(session_), output_}, 6)));
+    // Messages and jobs have room of their own, so that none can move anything from under the pointer.
+    setCentralWidget(
+        panel(column({banners_, {stack_, 1}, output_, new QueuePanel(session_, QueuePanel::Extent::CurrentJob)}, 6)));
     show_output_panel();
     setAcceptDrops(true);
     // Text fields would otherwise take a dropped file for text.
@@ -76,6 +79,17 @@ MainWindow::MainWindow(std::function<std::vector<Device>()> list_devices)
 MainWindow::~MainWindow() {
     for (QObject* pages : std::initializer_list<QObject*>{tabs_, stack_}) pages->disconnect(this);
     delete centralWidget();
+}
+
+void MainWindow::add_queue_page() {
+    const int index = tabs_->addTab(panel(column({new QueuePanel(session_, QueuePanel::Extent::AllJobs)}, 6)), "Queue");
+    tabs_->setTabToolTip(index, "All conversions and repairs, finished or waiting");
+    const auto show_count = [this, index] {
+        const int jobs = session_.queue().rowCount();
+        tabs_->setTabText(index, jobs == 0 ? "Queue" : QString("Queue (%1)").arg(jobs));
+    };
+    connect(&session_.queue(), &ConversionQueue::rowsInserted, tabs_, show_count);
+    connect(&session_.queue(), &ConversionQueue::rowsRemoved, tabs_, show_count);
 }
 
 void MainWindow::connect_pages() {

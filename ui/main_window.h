@@ -36,6 +36,7 @@ protected:
 
 private:
     Dialogs dialogs() { return {session_, this}; }
+    void add_queue_page();
     void connect_pages();
     void add_file_menu();
     void add_edit_menu();

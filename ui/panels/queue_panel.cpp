@@ -14,7 +14,6 @@ namespace {
 using Entry = ConversionQueue::Entry;
 using JobState = ConversionQueue::State;
 
-constexpr int kMostRowsShown = 3;
 constexpr int kRowGap = 2;
 
 Tone tone_of(const Entry& entry) {
@@ -46,9 +45,16 @@ private:
 
 }  // namespace
 
-QueuePanel::QueuePanel(Session& session)
-    : session_(session), queue_(session.queue()), row_height_(QPushButton("Clear").sizeHint().height() + 6 + kRowGap) {
-    named(this, "Queue")->hide();
+QueuePanel::QueuePanel(Session& session, Extent extent)
+    : session_(session),
+      queue_(session.queue()),
+      extent_(extent),
+      row_height_(QPushButton("Clear").sizeHint().height() + 6 + kRowGap) {
+    named(this, extent == Extent::AllJobs ? "Queue" : "Current job");
+    if (extent == Extent::CurrentJob) {
+        setFixedHeight(row_height_);
+        setVerticalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+    }
     setModel(&queue_);
     setItemDelegate(new QueueDelegate(this, row_height_));
     setHeaderHidden(true);
@@ -63,7 +69,7 @@ QueuePanel::QueuePanel(Session& session)
     header()->setSectionResizeMode(ConversionQueue::kStatusColumn, QHeaderView::Stretch);
 
     connect(&queue_, &ConversionQueue::state_changed, this, &QueuePanel::show_state);
-    connect(&queue_, &ConversionQueue::rowsRemoved, this, &QueuePanel::fit_height);
+    connect(&queue_, &ConversionQueue::rowsRemoved, this, [this] { show_only(queue_.rowCount() - 1); });
 }
 
 void QueuePanel::show_state(int row) {
@@ -73,7 +79,7 @@ void QueuePanel::show_state(int row) {
     setColumnWidth(column, std::max(columnWidth(column), actions->sizeHint().width()));
     setIndexWidget(queue_.index(row, column), actions);
 
-    fit_height();
+    show_only(row);
     if (entry.state == JobState::Running) scrollTo(queue_.index(row, 0));
 }
 
@@ -123,9 +129,17 @@ void QueuePanel::save_receipt(const Entry& entry) {
     Dialogs(session_, this).ask_target("Save the receipt", suggestion, {"JSON (*.json)"}, save);
 }
 
-void QueuePanel::fit_height() {
-    setVisible(queue_.rowCount() > 0);
-    setFixedHeight(std::min(queue_.rowCount(), kMostRowsShown) * row_height_);
+void QueuePanel::show_only(int row) {
+    if (extent_ == Extent::AllJobs) return;
+    const std::vector<Entry>& entries = queue_.entries();
+    const auto running = std::ranges::find(entries, JobState::Running, &Entry::state);
+    const auto shown_row = running != entries.end() ? running - entries.begin() : row;
+    for (int any = 0; any < queue_.rowCount(); ++any) setRowHidden(any, {}, any != shown_row);
+}
+
+void QueuePanel::paintEvent(QPaintEvent* event) {
+    QTreeView::paintEvent(event);
+    if (queue_.rowCount() == 0) paint_empty_state(viewport(), "No conversion has been started.");
 }
 
 void QueuePanel::drawRow(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const {

@@ -1,65 +1,88 @@
 #include "ui/widgets/banners.h"
 
+#include <QGridLayout>
+#include <algorithm>
 #include "ui/text.h"
+#include "ui/widgets/text_box.h"
 
 namespace ql::ui {
 namespace {
 
-constexpr int kMostBanners = 3;
+constexpr std::size_t kMostBanners = 9;
 constexpr int kProgressSteps = 1000;
 
 }  // namespace
 
-BannerArea::BannerArea() : list_(column({})) {
-    setLayout(list_);
-    setSizePolicy(QSizePolicy::Preferred, QSizePolicy::Maximum);
-    named(this, "Messages")->hide();
+BannerArea::BannerArea(QWidget* when_idle) : messages_(named(panel(column({})), "Messages")) {
+    auto* place = new QGridLayout(this);
+    place->setContentsMargins({});
+    place->addWidget(when_idle, 0, 0);
+    place->addWidget(messages_, 0, 0);
+    messages_->setAutoFillBackground(true);
+    messages_->hide();
+    setFixedHeight((2 * fontMetrics().lineSpacing()) + 12);
 }
 
 void BannerArea::show_notice(const Notice& notice) {
-    for (int i = list_->count() - 1; i >= 0; --i) {
-        QWidget* earlier = list_->itemAt(i)->widget();
-        if (earlier->accessibleName() == notice.text || earlier->property("passing").toBool() ||
-            list_->count() - i >= kMostBanners)
-            dismiss(earlier);
-    }
-    auto* banner = new Card(notice.tone);
-    banner->setAccessibleName(notice.text);
-    banner->setProperty("about_file", notice.is_about_open_file);
-    QBoxLayout* line = row({{plain_label(notice.text, true), 1}});
-    line->setContentsMargins(12, 4, 4, 4);
+    const auto is_passing = [](const Notice& any) { return any.tone <= Tone::Info; };
+    dismiss_where(
+        [&](const Banner& earlier) { return earlier.notice.text == notice.text || is_passing(earlier.notice); });
+    if (banners_.size() == kMostBanners) dismiss(banners_.front().widget);
+
+    auto* card = new Card(notice.tone);
+    card->setAccessibleName(notice.text);
+    auto* text = new TextBox("Message", 2);
+    text->set_text(notice.text);
+    QBoxLayout* line = row({{text, 1}});
+    line->setContentsMargins(12, 0, 4, 0);
     for (const Offer& offer : notice.offers) {
-        line->addWidget(button(offer.text, banner, [this, banner, action = offer.action] {
-            dismiss(banner);
+        line->addWidget(button(offer.text, card, [this, card, action = offer.action] {
+            dismiss(card);
             action();
         }));
     }
-    line->addWidget(button("Dismiss", banner, [this, banner] { dismiss(banner); }));
-    banner->setLayout(line);
-    list_->addWidget(banner);
-    if (notice.tone <= Tone::Info) {
-        banner->setProperty("passing", true);
-        QTimer::singleShot(8000, banner, [this, banner] { dismiss(banner); });
-    }
-    show();
+    QPushButton* dismiss_button = button("Dismiss", card, [this, card] { dismiss(card); });
+    line->addWidget(dismiss_button);
+    card->setLayout(line);
+    messages_->layout()->addWidget(card);
+    if (is_passing(notice)) QTimer::singleShot(8000, card, [this, card] { dismiss(card); });
+
+    // Whoever is about to press a button of one message must not get that of the next.
+    const bool waits = !banners_.empty() && underMouse();
+    banners_.insert(banners_.end() - (waits ? 1 : 0), {card, dismiss_button, notice});
+    show_newest();
 }
 
 void BannerArea::dismiss_newest() {
-    if (list_->count() > 0) dismiss(list_->itemAt(list_->count() - 1)->widget());
+    if (!banners_.empty()) dismiss(banners_.back().widget);
 }
 
 void BannerArea::dismiss_those_about_file() {
-    for (int i = list_->count() - 1; i >= 0; --i) {
-        QWidget* banner = list_->itemAt(i)->widget();
-        if (banner->property("about_file").toBool()) dismiss(banner);
-    }
+    dismiss_where([](const Banner& banner) { return banner.notice.is_about_open_file; });
 }
 
-void BannerArea::dismiss(QWidget* banner) {
-    list_->removeWidget(banner);
-    banner->hide();
-    banner->deleteLater();
-    setVisible(list_->count() > 0);
+void BannerArea::dismiss(const QWidget* widget) {
+    dismiss_where([widget](const Banner& banner) { return banner.widget == widget; });
+}
+
+void BannerArea::dismiss_where(const std::function<bool(const Banner&)>& test) {
+    for (const Banner& banner : banners_) {
+        if (!test(banner)) continue;
+        banner.widget->hide();
+        banner.widget->deleteLater();
+    }
+    std::erase_if(banners_, test);
+    show_newest();
+}
+
+void BannerArea::show_newest() {
+    for (const Banner& banner : banners_) banner.widget->setVisible(&banner == &banners_.back());
+    messages_->setVisible(!banners_.empty());
+    if (banners_.empty()) return;
+
+    QPushButton* dismiss_button = banners_.back().dismiss;
+    dismiss_button->setFixedWidth(fontMetrics().horizontalAdvance("Dismiss (9 more)") + 20);
+    dismiss_button->setText(banners_.size() == 1 ? "Dismiss" : QString("Dismiss (%1 more)").arg(banners_.size() - 1));
 }
 
 QProgressBar* progress_bar() {
@@ -78,12 +101,13 @@ JobBar::JobBar(BackgroundJob& job) : JobBar(job, [&job] { job.cancel(); }, Qt::H
 JobBar::JobBar(const BackgroundJob& job, std::function<void()> cancel, Qt::Orientation orientation) {
     QProgressBar* bar = progress_bar();
     QPushButton* cancel_button = button("Cancel", this, std::move(cancel));
-    QLabel* pace = named(orientation == Qt::Vertical ? plain_label({}, true) : new ElidedLabel, "Pace");
+    QLabel* pace = named(new ElidedLabel, "Pace");
     if (orientation == Qt::Vertical) setLayout(column({row({bar, {}, cancel_button}), pace}));
     else setLayout(row({bar, {pace, 1}, cancel_button}));
+    keep_room_while_hidden(*this);
     hide();
 
-    // A job that finds all its figures in the cache never reports progress, and so does not make the page jump.
+    // A job that finds all its figures in the cache never reports progress, and so does not flicker.
     connect(&job, &BackgroundJob::running_changed, this, &QWidget::hide);
     connect(&job, &BackgroundJob::progressed, this, [=, this](const Progress& progress) {
         show_progress(bar, progress);

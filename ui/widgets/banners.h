@@ -7,21 +7,31 @@
 
 namespace ql::ui {
 
-/// Errors and warnings stay until dismissed; good news leaves by itself.
+/// A strip of fixed height that shows one message at a time, over whatever else has its place.
+/// Errors and warnings stay until dismissed, and wait under newer ones; good news leaves by itself.
 class BannerArea : public QWidget {
 public:
-    BannerArea();
+    explicit BannerArea(QWidget* when_idle);
     void show_notice(const Notice& notice);
     void dismiss_newest();
     void dismiss_those_about_file();
 
 private:
-    void dismiss(QWidget* banner);
+    struct Banner {
+        QWidget* widget;
+        QPushButton* dismiss;
+        Notice notice;
+    };
 
-    QBoxLayout* list_;
+    void dismiss_where(const std::function<bool(const Banner&)>& test);
+    void dismiss(const QWidget* widget);
+    void show_newest();
+
+    QWidget* messages_;
+    std::vector<Banner> banners_;  ///< The one on show is the last.
 };
 
-/// A job's progress with Cancel, shown only once it has begun to read.
+/// A job's progress with Cancel, shown only once it has begun to read. It keeps its room while hidden.
 class JobBar : public QWidget {
 public:
     explicit JobBar(BackgroundJob& job);

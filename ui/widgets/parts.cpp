@@ -151,6 +151,12 @@ QWidget* scrolling(QWidget* content) {
     return area;
 }
 
+void keep_room_while_hidden(QWidget& widget) {
+    QSizePolicy policy = widget.sizePolicy();
+    policy.setRetainSizeWhenHidden(true);
+    widget.setSizePolicy(policy);
+}
+
 void clear_layout(QLayout* layout) {
     while (const QLayoutItem* item = layout->takeAt(0)) {
         // The click that leads here may be on one of these very widgets.
@@ -165,7 +171,7 @@ void clear_layout(QLayout* layout) {
 void paint_empty_state(QWidget* widget, const QString& text) {
     QPainter painter(widget);
     painter.setPen(widget->palette().color(QPalette::PlaceholderText));
-    painter.drawText(widget->rect().adjusted(24, 8, -24, -8), Qt::AlignCenter | Qt::TextWordWrap, text);
+    painter.drawText(widget->rect().adjusted(24, 2, -24, -2), Qt::AlignCenter | Qt::TextWordWrap, text);
 }
 
 void add_values(QComboBox* box, const QStringList& values) {

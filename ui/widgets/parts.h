@@ -79,6 +79,13 @@ QWidget* panel(QLayout* layout);
 QSplitter* splitter(const QString& name, Qt::Orientation orientation,
                     std::initializer_list<std::pair<QWidget*, int>> parts);
 QWidget* scrolling(QWidget* content);
+void keep_room_while_hidden(QWidget& widget);
+/// Sets the tooltip that says in plain words what a control is for.
+template <class Widget>
+Widget* explained(Widget* widget, const QString& text) {
+    widget->setToolTip("<p>" + text.toHtmlEscaped() + "</p>");
+    return widget;
+}
 void clear_layout(QLayout* layout);
 
 /// The look of a Card.
