@@ -17,6 +17,8 @@ struct NamedTable {
 
     Table table;
     std::vector<std::vector<Row>> details;
+    /// For each row, the one that it is folded into, if any. Empty if none is.
+    std::vector<std::optional<std::size_t>> hosts;
     std::unordered_map<std::string, std::size_t> rows_by_name;
     /// For each row, how much of its name is that of its block; 0 if it is in none.
     std::vector<std::size_t> block_lengths;
@@ -40,6 +42,9 @@ public:
     std::size_t size() const { return content_.table.rows.size(); }
     const Row& at(std::size_t row) const { return content_.table.rows[row]; }
     std::span<const Row> details(std::size_t row) const;
+    std::optional<std::size_t> host(std::size_t row) const {
+        return content_.hosts.empty() ? std::nullopt : content_.hosts[row];
+    }
 
     const std::string& name(std::size_t row) const { return std::get<std::string>(at(row)[0]); }
     std::optional<std::size_t> find(const std::string& name) const;

@@ -8,6 +8,8 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include "core/checkpoint/names.h"
+#include "ui/glossary.h"
 
 namespace ql::ui {
 namespace {
@@ -38,6 +40,8 @@ std::vector<double> sort_keys(const Rows& rows, std::size_t column) {
     return keys;
 }
 
+bool has_bar(CellKind kind) { return kind == CellKind::Error || kind == CellKind::Estimate; }
+
 int alignment_of(CellKind kind) {
     return static_cast<int>((kind == CellKind::Text ? Qt::AlignLeft : Qt::AlignRight) | Qt::AlignVCenter);
 }
@@ -63,12 +67,11 @@ void TableModel::start_afresh() {
         columns_ = all;
         for (std::size_t source = 0; source < all.size(); ++source) sources_.push_back(source);
     }
-    for (const Projection::Pick& pick : projection_.columns) {
-        sources_.push_back(static_cast<std::size_t>(std::ranges::find(all, pick.key, &Column::key) - all.begin()));
+    for (const std::string& key : projection_.columns) {
+        sources_.push_back(static_cast<std::size_t>(std::ranges::find(all, key, &Column::key) - all.begin()));
         columns_.push_back(all.at(sources_.back()));
-        if (!pick.exported_as.empty()) columns_.back().key = pick.exported_as;
-        if (!pick.title.empty()) columns_.back().title = pick.title;
     }
+    for (Column& column : columns_) column.title = plain_title(column);
 
     if (passes_) passes_->assign(rows_.size(), false);
     sort_rows();
@@ -83,7 +86,8 @@ void TableModel::show_edits(bool settled) {
     }
     summarise();
     for (std::size_t node = 0; node < nodes_.size(); ++node) {
-        if (nodes_[node].children.empty()) continue;
+        // A signal for each layer with a bias would stall the window, and the view repaints all of itself anyway.
+        if (nodes_[node].children.empty() || nodes_[node].row) continue;
         const QModelIndex parent = index_of_node(node);
         emit dataChanged(index(0, 0, parent), index(rowCount(parent) - 1, columnCount() - 1, parent));
     }
@@ -138,7 +142,7 @@ void TableModel::sort_rows() {
 }
 
 std::size_t TableModel::add_node(std::size_t parent, std::optional<std::size_t> row) {
-    nodes_.push_back({parent, static_cast<int>(nodes_[parent].children.size()), row});
+    nodes_.push_back({parent, static_cast<int>(detail_count(nodes_[parent]) + nodes_[parent].children.size()), row});
     nodes_[parent].children.push_back(nodes_.size() - 1);
     return nodes_.size() - 1;
 }
@@ -162,13 +166,20 @@ void TableModel::build_nodes() {
     // Neighbours are mostly of one block, which is then looked up only once.
     std::string_view last_block;
     std::size_t parent = 0;
+    std::vector<std::pair<std::size_t, std::size_t>> folded;
     for (const std::size_t row : visible_) {
+        // Where the filter hides its host, a row stands alone.
+        if (const auto host = rows_.host(row); host && (!passes_ || passes_->at(*host))) {
+            folded.emplace_back(row, *host);
+            continue;
+        }
         if (grouped_ && rows_.block(row) != last_block) {
             last_block = rows_.block(row);
             parent = last_block.empty() ? 0 : group_node(std::string(last_block));
         }
         node_of_row_[row] = add_node(parent, row);
     }
+    for (const auto& [row, host] : folded) node_of_row_[row] = add_node(node_of_row_[host], row);
     summarise();
 }
 
@@ -177,7 +188,7 @@ void TableModel::summarise() {
     largest_.assign(columns_.size(), 0);
     for (std::size_t column = 0; column < columns_.size(); ++column) {
         const CellKind kind = columns_[column].kind;
-        if (kind != CellKind::Error && kind != CellKind::Bytes) continue;
+        if (!has_bar(kind) && kind != CellKind::Bytes) continue;
         const std::size_t source = sources_[column];
         for (const auto& [block, node] : node_of_block_) nodes_[node].summary[source] = {};
 
@@ -187,7 +198,8 @@ void TableModel::summarise() {
             if (!number) continue;
             if (std::isfinite(*number)) largest_[column] = std::max(largest_[column], *number);
 
-            const std::size_t group = nodes_[node_of_row_[row]].parent;
+            std::size_t group = nodes_[node_of_row_[row]].parent;
+            if (nodes_[group].row) group = nodes_[group].parent;
             if (group == 0) continue;
             Cell& total = nodes_[group].summary[source];
             if (kind == CellKind::Bytes) total = static_cast<std::uint64_t>(cell_number(total).value_or(0) + *number);
@@ -249,7 +261,8 @@ QModelIndex TableModel::index_of(std::size_t row) const { return index_of_node(n
 const TableModel::Node* TableModel::node_at(const QModelIndex& index) const {
     if (!index.isValid()) return nodes_.data();
     const Node& parent = nodes_[index.internalId()];
-    return parent.row ? nullptr : &nodes_[parent.children[index.row()]];
+    const auto position = static_cast<std::size_t>(index.row());
+    return position < detail_count(parent) ? nullptr : &nodes_[parent.children[position - detail_count(parent)]];
 }
 
 std::vector<std::size_t> TableModel::rows_at(const QModelIndex& index) const {
@@ -279,9 +292,7 @@ QModelIndex TableModel::parent(const QModelIndex& child) const {
 
 int TableModel::rowCount(const QModelIndex& parent) const {
     const Node* node = parent.column() > 0 ? nullptr : node_at(parent);
-    if (node == nullptr) return 0;
-    if (!node->row) return static_cast<int>(node->children.size());
-    return projection_.details ? static_cast<int>(rows_.details(*node->row).size()) : 0;
+    return node == nullptr ? 0 : static_cast<int>(detail_count(*node) + node->children.size());
 }
 
 int TableModel::columnCount(const QModelIndex& /*parent*/) const { return static_cast<int>(columns_.size()); }
@@ -296,30 +307,50 @@ Cell TableModel::formats_of(const Node& group, std::size_t column) const {
     return join(formats, ", ");
 }
 
-QVariant TableModel::data(const QModelIndex& index, int role) const {
-    if (!index.isValid()) return {};
+Cell TableModel::shown_cell(const QModelIndex& index) const {
     const Row& cells = cells_at(index);
     const auto column = static_cast<std::size_t>(index.column());
     if (sources_[column] >= cells.size()) return {};
     const Node* node = node_at(index);
-    const bool lists_formats = node != nullptr && !node->row && columns_[column].key.ends_with("format");
-    const Cell value = lists_formats ? formats_of(*node, column) : cells[sources_[column]];
+    if (node != nullptr && !node->row && columns_[column].key.ends_with("format")) return formats_of(*node, column);
+
+    Cell value = cells[sources_[column]];
+    auto* bytes = std::get_if<std::uint64_t>(&value);
+    if (node == nullptr || !node->row || bytes == nullptr || columns_[column].kind != CellKind::Bytes) return value;
+    for (const std::size_t child : node->children)
+        *bytes += static_cast<std::uint64_t>(cell_number(cell(nodes_[child].row.value_or(0), column)).value_or(0));
+    return value;
+}
+
+/// Under a group or a layer, the segments that repeat the parent's are left out.
+QString TableModel::shown_name(const QModelIndex& index) const {
+    const std::string_view name = name_at(index);
+    const std::string parent = index.internalId() != 0 ? name_at(index.parent()) + "." : "";
+    const auto shared = static_cast<std::size_t>(std::ranges::mismatch(name, parent).in1 - name.begin());
+    return shown(name.substr(prefix_of(name.substr(0, shared)).size()));
+}
+
+QVariant TableModel::colour_of(const QModelIndex& index) const {
+    const Node* node = node_at(index);
+    if (node == nullptr) return QApplication::palette().placeholderText();
+    const auto tone =
+        node->row && projection_.tone ? projection_.tone(*node->row, columns_[index.column()].key) : std::nullopt;
+    return tone ? QVariant(QBrush(tone_colour(*tone, QApplication::palette()))) : QVariant();
+}
+
+QVariant TableModel::data(const QModelIndex& index, int role) const {
+    if (!index.isValid()) return {};
+    const auto column = static_cast<std::size_t>(index.column());
     const CellKind kind = columns_[column].kind;
     switch (role) {
-        case Qt::DisplayRole: {
-            // Under a group or a layer, the part of the name that repeats the parent's is left out.
-            const bool nested = column == 0 && index.internalId() != 0;
-            const std::size_t skipped = nested ? name_at(index.parent()).size() + 1 : 0;
-            const std::string text = cell_text(value, kind);
-            return shown(std::string_view(text).substr(skipped < text.size() ? skipped : 0));
-        }
-        case Qt::ToolTipRole: return kind == CellKind::Text ? tooltip(shown(cell_text(value, kind))) : QVariant();
+        case Qt::DisplayRole: return column == 0 ? shown_name(index) : shown(cell_text(shown_cell(index), kind));
+        case Qt::ToolTipRole:
+            return kind == CellKind::Text ? tooltip(shown(cell_text(shown_cell(index), kind))) : QVariant();
         case Qt::TextAlignmentRole: return alignment_of(kind);
-        case Qt::ForegroundRole:
-            return node == nullptr ? QVariant(QApplication::palette().placeholderText()) : QVariant();
+        case Qt::ForegroundRole: return colour_of(index);
         case kBarRole:
-            return kind == CellKind::Error && largest_[column] > 0
-                       ? QVariant(std::min(1.0, sort_number(value) / largest_[column]))
+            return has_bar(kind) && largest_[column] > 0
+                       ? QVariant(std::min(1.0, sort_number(shown_cell(index)) / largest_[column]))
                        : QVariant();
         default: return {};
     }
@@ -330,6 +361,7 @@ QVariant TableModel::headerData(int section, Qt::Orientation orientation, int ro
     // A title at the right edge of its column would touch the next one.
     if (role == Qt::DisplayRole)
         return qt(columns_[section].title + (columns_[section].kind == CellKind::Text ? "" : " "));
+    if (role == Qt::ToolTipRole) return tooltip(qt(meaning_of(columns_[section])));
     if (role == Qt::TextAlignmentRole) return alignment_of(columns_[section].kind);
     return {};
 }

@@ -4,19 +4,15 @@
 
 #include <QAbstractItemModel>
 #include <QItemSelection>
+#include "ui/theme.h"
 
 namespace ql::ui {
 
 /// The part of some Rows that a table shows.
 struct Projection {
-    struct Pick {
-        std::string key;
-        std::string exported_as{};  ///< If not as `key`.
-        std::string title{};        ///< If not its own.
-    };
-
-    std::vector<Pick> columns{};  ///< If empty, all. The first must be that of the names.
-    bool details = true;
+    std::vector<std::string> columns{};  ///< By their keys; if empty, all. The first must be that of the names.
+    /// Makes a cell stand out.
+    std::function<std::optional<Tone>(std::size_t row, std::string_view key)> tone{};
 };
 
 /// One page's view of some Rows: sorted, filtered, and flat or grouped by block. It is reset only when the rows on show
@@ -61,7 +57,8 @@ public:
     void sort(int column, Qt::SortOrder order) override;
 
 private:
-    /// The root, a group or a row. An index's internal id is the node of its parent.
+    /// The root, a group or a row. An index's internal id is the node of its parent. Under a row, its details
+    /// come first, and then the rows that are folded into it.
     struct Node {
         std::size_t parent = 0;
         int position = 0;
@@ -77,6 +74,11 @@ private:
     /// Returns whether the model had to be reset.
     bool show_passing_rows();
     void build_nodes();
+    std::size_t detail_count(const Node& node) const { return node.row ? rows_.details(*node.row).size() : 0; }
+    /// With the sizes of the rows that are folded into it, or a group's formats.
+    Cell shown_cell(const QModelIndex& index) const;
+    QString shown_name(const QModelIndex& index) const;
+    QVariant colour_of(const QModelIndex& index) const;
     void summarise();
     Cell formats_of(const Node& group, std::size_t column) const;
     std::size_t add_node(std::size_t parent, std::optional<std::size_t> row);

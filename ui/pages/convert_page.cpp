@@ -10,18 +10,8 @@ namespace ql::ui {
 namespace {
 
 Projection plan_columns() {
-    return {.columns = {{"name"},
-                        {"action"},
-                        {"planned_format", "format"},
-                        {"planned_bytes", "bytes"},
-                        {"adapter_change"},
-                        {"output_rel_l2"},
-                        {"harm"},
-                        {"reason"},
-                        {"shape"},
-                        {"format", "source_format", "Source"},
-                        {"planned_rel_l2", "rel_l2"}},
-            .details = false};
+    return {{"name", "action", "planned_format", "planned_bytes", "adapter_change", "output_rel_l2", "harm", "reason",
+             "shape", "format", "planned_rel_l2"}};
 }
 
 }  // namespace
@@ -39,7 +29,7 @@ ConvertPage::ConvertPage(Session& session)
     table_->view().setRootIsDecorated(false);
     connect(&table_->model(), &TableModel::modelReset, this,
             [this] { table_->view().setRootIsDecorated(table_->model().grouped()); });
-    table_->view().show_columns({"name", "action", "format", "bytes", "reason"});
+    table_->view().show_columns({"name", "action", "planned_format", "planned_bytes", "reason"});
     add_pin_menu();
 
     details_->addTab(panel(column({layer_}, 6)), "Layer");

@@ -62,7 +62,7 @@ InspectPage::InspectPage(Session& session)
       summary_(named(new ElidedLabel, "Summary")),
       layers_(new TablePane(
           "Layers", session.selection(), session.layers().rows(),
-          {{{"name"}, {"format"}, {"shape"}, {"dtype"}, {"bytes"}, {"adapter_change"}, {"problem"}, {"rel_l2"}}})),
+          {.columns = {"name", "format", "shape", "dtype", "bytes", "adapter_change", "problem", "rel_l2"}})),
       format_(combo_box("Format to preview")),
       overview_(new Overview(session.selection(),
                              "Press Preview all to see how much a format would change the weights of each layer.")),

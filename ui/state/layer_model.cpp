@@ -5,6 +5,8 @@
 #include "core/report/tables.h"
 
 #include <algorithm>
+#include <map>
+#include "core/checkpoint/folding.h"
 
 namespace ql::ui {
 namespace {
@@ -12,10 +14,22 @@ namespace {
 constexpr std::size_t kMostAnalyses = 8;
 
 /// The columns that follow those of `layer_table`.
-enum class Added : std::uint8_t { PreviewError, Action, Format, Bytes, Reason, PlannedError, Output, Harm, Count };
+enum class Added : std::uint8_t {
+    Folded,
+    PreviewError,
+    Action,
+    Format,
+    Bytes,
+    Reason,
+    PlannedError,
+    Output,
+    Harm,
+    Count
+};
 
 void add_columns(Table& table) {
-    table.columns.insert(table.columns.end(), {{"rel_l2", "Rel. L2", CellKind::Error},
+    table.columns.insert(table.columns.end(), {{.key = "folded", .title = "With", .is_occasional = true},
+                                               {"rel_l2", "Rel. L2", CellKind::Error},
                                                {"action", "Action"},
                                                {"planned_format", "Format"},
                                                {"planned_bytes", "Size", CellKind::Bytes},
@@ -39,6 +53,25 @@ std::vector<LayerError> errors_in(const Rows& rows, Added column, double usual) 
     return errors;
 }
 
+/// "bias, 2 norms", in the row of each host.
+void name_folded_layers(NamedTable& listed, const Checkpoint& checkpoint) {
+    std::map<std::size_t, std::pair<bool, std::size_t>> bias_and_norms;
+    for (const Layer& layer : checkpoint.layers()) {
+        const std::optional<std::size_t> host = listed.hosts[checkpoint.index_of(layer)];
+        if (!host) continue;
+        auto& [has_bias, norms] = bias_and_norms[*host];
+        if (layer.name == checkpoint.layers()[*host].name + ".bias") has_bias = true;
+        else if (!layer.name.ends_with(".bias")) ++norms;
+    }
+    for (const auto& [host, parts] : bias_and_norms) {
+        const auto [has_bias, norms] = parts;
+        std::vector<std::string> words;
+        if (has_bias) words.emplace_back("bias");
+        if (norms > 0) words.push_back(norms == 1 ? "norm" : counted(norms, "norm"));
+        cell_in(listed.table.rows[host], Added::Folded) = join(words, ", ");
+    }
+}
+
 NamedTable table_of(const Checkpoint& checkpoint) {
     Table table = layer_table(checkpoint);
     // The pages pick their columns once, so this one is there for any file.
@@ -52,7 +85,10 @@ NamedTable table_of(const Checkpoint& checkpoint) {
         for (const Tensor* tensor : layer.tensors())
             rows.emplace_back(tensor_row(*tensor)).resize(table.columns.size());
     }
-    return NamedTable(std::move(table), std::move(tensors));
+    NamedTable listed(std::move(table), std::move(tensors));
+    listed.hosts = hosts_of(checkpoint);
+    name_folded_layers(listed, checkpoint);
+    return listed;
 }
 
 }  // namespace
