@@ -2,9 +2,9 @@
 
 #include "core/base/units.h"
 #include "ui/pages/compare_page.h"
-#include "ui/pages/convert_page.h"
 #include "ui/pages/health_page.h"
 #include "ui/pages/inspect_page.h"
+#include "ui/pages/layers_page.h"
 #include "ui/pages/start_page.h"
 #include "ui/panels/output_panel.h"
 #include "ui/panels/queue_panel.h"
@@ -37,7 +37,7 @@ MainWindow::MainWindow(std::function<std::vector<Device>()> list_devices)
       stack_(new QStackedWidget),
       tabs_(named(new PageTabs, "Pages")),
       inspect_(new InspectPage(session_)),
-      convert_(new ConvertPage(session_)),
+      convert_(new LayersPage(session_)),
       compare_(new ComparePage(session_)),
       health_(new HealthPage(session_)),
       output_(new OutputPanel(session_)),
@@ -151,7 +151,7 @@ void MainWindow::show_file(const std::string& name, const std::function<void()>&
 
 void MainWindow::apply_remedy(const Remedy& remedy) {
     const RemedyKind kind = remedy.kind;
-    if (button_for(remedy).place == RemedyPlace::ConvertPage) {
+    if (button_for(remedy).place == RemedyPlace::LayersPage) {
         show_page(convert_);
         convert_->apply_remedy(remedy);
     } else if (kind == RemedyKind::UseCpu) {

@@ -13,7 +13,7 @@ namespace ql::ui {
 
 class BannerArea;
 class ComparePage;
-class ConvertPage;
+class LayersPage;
 class HealthPage;
 class InspectPage;
 class OutputPanel;
@@ -65,7 +65,7 @@ private:
     QStackedWidget* stack_;
     QTabWidget* tabs_;
     InspectPage* inspect_;
-    ConvertPage* convert_;
+    LayersPage* convert_;
     ComparePage* compare_;
     HealthPage* health_;
     OutputPanel* output_;

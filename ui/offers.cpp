@@ -11,16 +11,15 @@ RemedyButton button_for(const Remedy& remedy) {
         case RemedyKind::Replace: return {Place::Queue, "Replace it"};
         case RemedyKind::SkipScan: return {Place::Queue, "Skip the scan"};
 
-        case RemedyKind::KeepLayers: return {Place::ConvertPage, "Keep " + layers};
-        case RemedyKind::PinLayers:
-            return {Place::ConvertPage, QString("Use %1 for %2").arg(qt(remedy.format), layers)};
-        case RemedyKind::IncludeLayers: return {Place::ConvertPage, "Include layers"};
-        case RemedyKind::UseFormat: return {Place::ConvertPage, "Choose " + qt(remedy.format)};
-        case RemedyKind::Requantize: return {Place::ConvertPage, "Allow requantizing"};
-        case RemedyKind::DropCast: return {Place::ConvertPage, "Do not cast"};
-        case RemedyKind::StopFollowing: return {Place::ConvertPage, "Stop following"};
-        case RemedyKind::StripPrivate: return {Place::ConvertPage, "Prepare a copy without it"};
-        case RemedyKind::UseComfyNames: return {Place::ConvertPage, "Use ComfyUI's names"};
+        case RemedyKind::KeepLayers: return {Place::LayersPage, "Keep " + layers};
+        case RemedyKind::PinLayers: return {Place::LayersPage, QString("Use %1 for %2").arg(qt(remedy.format), layers)};
+        case RemedyKind::IncludeLayers: return {Place::LayersPage, "Include layers"};
+        case RemedyKind::UseFormat: return {Place::LayersPage, "Choose " + qt(remedy.format)};
+        case RemedyKind::Requantize: return {Place::LayersPage, "Allow requantizing"};
+        case RemedyKind::DropCast: return {Place::LayersPage, "Do not cast"};
+        case RemedyKind::StopFollowing: return {Place::LayersPage, "Stop following"};
+        case RemedyKind::StripPrivate: return {Place::LayersPage, "Prepare a copy without it"};
+        case RemedyKind::UseComfyNames: return {Place::LayersPage, "Use ComfyUI's names"};
 
         case RemedyKind::UseCpu: return {Place::MainWindow, "Use the CPU"};
         case RemedyKind::Inspect: return {Place::MainWindow, "Show the layers"};

@@ -20,10 +20,10 @@ using Offers = std::vector<Offer>;
 
 /// The part of the window that can carry a remedy out.
 enum class RemedyPlace : std::uint8_t {
-    Nowhere,      ///< What it points to is on the screen already, or only the command line has it.
-    Queue,        ///< It means something only for a job that has failed.
-    ConvertPage,  ///< It changes the options for the open file.
-    MainWindow,   ///< It leads to another page, file or device.
+    Nowhere,     ///< What it points to is on the screen already, or only the command line has it.
+    Queue,       ///< It means something only for a job that has failed.
+    LayersPage,  ///< It changes the options for the open file.
+    MainWindow,  ///< It leads to another page, file or device.
 };
 
 struct RemedyButton {

@@ -198,14 +198,14 @@ void Session::retry(const ConversionQueue::Entry& job, const std::optional<Remed
     // The plan on show should go on describing the file that is written from it.
     const auto* request = std::get_if<ConvertRequest>(&order.request);
     const bool is_on_show = request != nullptr && request->input == draft_.request().input;
-    if (is_on_show && remedy && button_for(*remedy).place == RemedyPlace::ConvertPage) draft_.apply(*remedy);
+    if (is_on_show && remedy && button_for(*remedy).place == RemedyPlace::LayersPage) draft_.apply(*remedy);
 }
 
 Offers Session::offers_for(const Remedies& remedies) {
     Offers offers;
     for (const Remedy& remedy : remedies) {
         const RemedyButton button = button_for(remedy);
-        if (button.place != RemedyPlace::ConvertPage && button.place != RemedyPlace::MainWindow) continue;
+        if (button.place != RemedyPlace::LayersPage && button.place != RemedyPlace::MainWindow) continue;
 
         // A banner can outlast the file that it is about, and must not change the options of the next.
         const auto choose = [this, remedy, place = button.place, meant = std::weak_ptr(checkpoint_)] {

@@ -1,7 +1,7 @@
 #include "ui/panels/options_panel.h"
 
 #include "ui/panels/format_picker.h"
-#include "ui/panels/source_rows.h"
+#include "ui/panels/source_bar.h"
 #include "ui/text.h"
 #include "ui/widgets/dialogs.h"
 
@@ -59,7 +59,7 @@ OptionsPanel::OptionsPanel(Session& session)
     auto* form = new QFormLayout(this);
     form->setContentsMargins(0, 0, 4, 0);
     form->addRow("Family", family_);
-    new SourceRows(session, *form);
+    new SourceBar(session, *form);
     form->addRow("&Recipe", recipe_);
     form->addRow("F&ormat", format_);
     // Directly in the form, a wrapped label gets too little height.

@@ -12,9 +12,9 @@
 namespace ql::ui {
 
 /// The draft's options, its plan and its fit. Its OutputPanel belongs to the main window.
-class ConvertPage : public QWidget {
+class LayersPage : public QWidget {
 public:
-    explicit ConvertPage(Session& session);
+    explicit LayersPage(Session& session);
 
     void apply_remedy(const Remedy& remedy);
     void save_recipe();

@@ -1,11 +1,11 @@
-#include "ui/panels/source_rows.h"
+#include "ui/panels/source_bar.h"
 
 #include "ui/text.h"
 #include "ui/widgets/parts.h"
 
 namespace ql::ui {
 
-SourceRows::SourceRows(Session& session, QFormLayout& form)
+SourceBar::SourceBar(Session& session, QFormLayout& form)
     : QObject(&form),
       session_(session),
       form_(form),
@@ -29,18 +29,18 @@ SourceRows::SourceRows(Session& session, QFormLayout& form)
     connect(names_, &QCheckBox::clicked, this, [this](bool ticked) {
         session_.change_source([&](Source& source) { source.names = ticked ? Naming::ComfyUi : Naming::Source; });
     });
-    connect(&session, &Session::checkpoint_changed, this, &SourceRows::fill);
-    connect(&session, &Session::opening_changed, this, &SourceRows::draw);
+    connect(&session, &Session::checkpoint_changed, this, &SourceBar::fill);
+    connect(&session, &Session::opening_changed, this, &SourceBar::draw);
     fill();
 }
 
-void SourceRows::open_instead(const Source& source) {
+void SourceBar::open_instead(const Source& source) {
     if (source != session_.source().model_alone()) emit session_.model_requested(source);
     // The user may have chosen to stay.
     if (!session_.opening()) draw();
 }
 
-void SourceRows::fill() {
+void SourceBar::fill() {
     const SourceChoices& choices = session_.source_choices();
     state_dict_->clear();
     for (const std::string& name : choices.state_dicts) state_dict_->addItem(shown(name), qt(name));
@@ -54,7 +54,7 @@ void SourceRows::fill() {
     draw();
 }
 
-void SourceRows::draw() {
+void SourceBar::draw() {
     names_->setChecked(session_.wanted_source().naming() == Naming::ComfyUi);
     if (!session_.checkpoint() || session_.opening()) return;
     state_dict_->setCurrentIndex(0);

@@ -9,10 +9,10 @@
 namespace ql::ui {
 
 /// The rows of a form that say how the open files are read. Each is on show only where there is a choice.
-class SourceRows : public QObject {
+class SourceBar : public QObject {
 public:
     /// The form owns it.
-    SourceRows(Session& session, QFormLayout& form);
+    SourceBar(Session& session, QFormLayout& form);
 
 private:
     /// Another part or state dict is another model, which may cost the draft its pins.

@@ -1,4 +1,4 @@
-#include "ui/pages/convert_page.h"
+#include "ui/pages/layers_page.h"
 
 #include "ui/panels/fit_panel.h"
 #include "ui/text.h"
@@ -16,7 +16,7 @@ Projection plan_columns() {
 
 }  // namespace
 
-ConvertPage::ConvertPage(Session& session)
+LayersPage::LayersPage(Session& session)
     : session_(session),
       draft_(session.draft()),
       options_(new OptionsPanel(session)),
@@ -48,14 +48,14 @@ ConvertPage::ConvertPage(Session& session)
     columns->setStretchFactor(2, 2);
     setLayout(column({columns}, 6));
 
-    connect(&session.selection(), &LayerSelection::current_changed, this, &ConvertPage::show_planned_layer);
-    connect(&draft_, &ConversionDraft::plan_changed, this, &ConvertPage::draw_plan);
-    connect(&draft_, &ConversionDraft::request_changed, this, &ConvertPage::draw_calibration);
-    connect(&session, &Session::checkpoint_changed, this, &ConvertPage::draw_source);
+    connect(&session.selection(), &LayerSelection::current_changed, this, &LayersPage::show_planned_layer);
+    connect(&draft_, &ConversionDraft::plan_changed, this, &LayersPage::draw_plan);
+    connect(&draft_, &ConversionDraft::request_changed, this, &LayersPage::draw_calibration);
+    connect(&session, &Session::checkpoint_changed, this, &LayersPage::draw_source);
     draw_plan();
 }
 
-void ConvertPage::add_pin_menu() {
+void LayersPage::add_pin_menu() {
     auto* menu = new QMenu("Set format", this);
     const auto add = [&](const QString& text, const std::optional<Pin>& pin) {
         return menu->addAction(text, this, [this, pin] { draft_.pin(table_->selected_names(), pin); });
@@ -87,7 +87,7 @@ void ConvertPage::add_pin_menu() {
     connect(&table_->model(), &TableModel::modelReset, this, follow_selection);
 }
 
-void ConvertPage::apply_remedy(const Remedy& remedy) {
+void LayersPage::apply_remedy(const Remedy& remedy) {
     if (remedy.kind == RemedyKind::IncludeLayers) options_->focus_include();
     if (remedy.kind == RemedyKind::StripPrivate) details_->setCurrentWidget(metadata_);
     if (remedy.kind == RemedyKind::UseComfyNames)
@@ -99,19 +99,19 @@ void ConvertPage::apply_remedy(const Remedy& remedy) {
     }
 }
 
-void ConvertPage::draw_source() {
+void LayersPage::draw_source() {
     table_->view().show_column("adapter_change", session_.has_adapters());
     table_->view().fit_columns("reason");
     const std::size_t count = session_.source().adapters.size();
     details_->setTabText(details_->indexOf(adapters_), count == 0 ? "LoRAs" : QString("LoRAs (%1)").arg(count));
 }
 
-CalibrationPanel& ConvertPage::show_calibration() {
+CalibrationPanel& LayersPage::show_calibration() {
     details_->setCurrentWidget(calibration_);
     return *calibration_;
 }
 
-void ConvertPage::draw_calibration() {
+void LayersPage::draw_calibration() {
     // The user's own choice of columns lasts until a calibration comes or goes.
     const bool is_calibrated = !draft_.request().input.calibration.empty();
     if (std::exchange(is_calibrated_, is_calibrated) == is_calibrated) return;
@@ -120,7 +120,7 @@ void ConvertPage::draw_calibration() {
     table_->view().fit_columns("reason");
 }
 
-void ConvertPage::draw_plan() {
+void LayersPage::draw_plan() {
     table_->set_empty_text(session_.checkpoint() ? "This file has no tensors."
                                                  : "Open a checkpoint with Ctrl+O, or drop one here.");
     if (draft_.planned() == nullptr && !draft_.planning_failure()) return;
@@ -128,7 +128,7 @@ void ConvertPage::draw_plan() {
     show_planned_layer();
 }
 
-void ConvertPage::show_planned_layer() {
+void LayersPage::show_planned_layer() {
     const Layer* layer = session_.layer();
     const ConversionDraft::Planned* planned = draft_.planned();
     const Choice* choice = nullptr;
@@ -139,7 +139,7 @@ void ConvertPage::show_planned_layer() {
     else layer_->set_planned(nullptr, {});
 }
 
-void ConvertPage::save_recipe() {
+void LayersPage::save_recipe() {
     if (!session_.checkpoint()) return;
     // Planned afresh, since there may be no plan yet for the last edit.
     const ConvertRequest request{.input = draft_.request().input, .goal = draft_.request().goal, .dry_run = true};
