@@ -3,10 +3,8 @@
 #include "core/base/units.h"
 #include "ui/pages/compare_page.h"
 #include "ui/pages/health_page.h"
-#include "ui/pages/inspect_page.h"
 #include "ui/pages/layers_page.h"
 #include "ui/pages/start_page.h"
-#include "ui/panels/output_panel.h"
 #include "ui/panels/queue_panel.h"
 #include "ui/text.h"
 #include "ui/widgets/banners.h"
@@ -17,6 +15,7 @@
 #include <QScreen>
 #include <QStackedWidget>
 #include <QStandardItemModel>
+#include "ui/panels/file_header.h"
 #include "ui/widgets/page_tabs.h"
 
 namespace ql::ui {
@@ -33,31 +32,28 @@ std::vector<Path> dropped_paths(const QMimeData& data) {
 }  // namespace
 
 MainWindow::MainWindow(std::function<std::vector<Device>()> list_devices)
-    : banners_(new BannerArea(new QWidget)),
+    : banners_(new BannerArea(new FileHeader(session_))),
       stack_(new QStackedWidget),
       tabs_(named(new PageTabs, "Pages")),
-      inspect_(new InspectPage(session_)),
-      convert_(new LayersPage(session_)),
+      layers_(new LayersPage(session_)),
       compare_(new ComparePage(session_)),
       health_(new HealthPage(session_)),
-      output_(new OutputPanel(session_)),
       devices_(named(new QComboBox, "Device")) {
     auto* start = new StartPage(session_);
     connect(start, &StartPage::open_requested, this, &MainWindow::choose_checkpoint);
     connect(start, &StartPage::compare_requested, this, [this] { show_page(compare_); });
-    tabs_->addTab(inspect_, "Inspect");
-    tabs_->addTab(convert_, "Convert");
+    tabs_->addTab(layers_, "Layers");
     tabs_->addTab(compare_, "Compare");
     tabs_->addTab(health_, "Health");
     add_queue_page();
     devices_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
-    tabs_->setCornerWidget(panel(row({plain_label("Device"), devices_})));
+    tabs_->setCornerWidget(panel(row({labelled(
+        "Compute on", explained(devices_, "What Quantlens itself converts with. It has no effect on the result."))})));
     stack_->addWidget(start);
     stack_->addWidget(tabs_);
     // Messages and jobs have room of their own, so that none can move anything from under the pointer.
     setCentralWidget(
-        panel(column({banners_, {stack_, 1}, output_, new QueuePanel(session_, QueuePanel::Extent::CurrentJob)}, 6)));
-    show_output_panel();
+        panel(column({banners_, {stack_, 1}, new QueuePanel(session_, QueuePanel::Extent::CurrentJob)}, 6)));
     setAcceptDrops(true);
     // Text fields would otherwise take a dropped file for text.
     for (QWidget* child : centralWidget()->findChildren<QWidget*>()) child->setAcceptDrops(false);
@@ -98,20 +94,19 @@ void MainWindow::connect_pages() {
     connect(&session_, &Session::devices_changed, this, &MainWindow::show_devices);
     connect(&session_, &Session::waiting_changed, this,
             [this](bool waiting) { setCursor(waiting ? Qt::BusyCursor : Qt::ArrowCursor); });
-    connect(&session_, &Session::layers_requested, this, [this] { show_page(inspect_); });
+    connect(&session_, &Session::layers_requested, this, [this] { show_page(layers_); });
     connect(&session_, &Session::compare_requested, this, &MainWindow::compare);
     connect(&session_, &Session::open_requested, this, [this](const Source& source) {
         if (may_leave_draft_for(source)) session_.open(source);
     });
     connect(&session_, &Session::model_requested, this, [this](const Source& source) {
-        if (may_leave_draft_for(source)) session_.open(source, [this] { show_page(convert_); });
+        if (may_leave_draft_for(source))
+            session_.open(source, [this, page = tabs_->currentWidget()] { show_page(page); });
     });
     connect(&session_, &Session::edit_requested, this, [this](const ConvertRequest& request) {
         if (may_leave_draft_for(request.input.source)) session_.edit_conversion(request);
     });
-    connect(&session_, &Session::draft_requested, this, [this] { show_page(convert_); });
-    connect(tabs_, &QTabWidget::currentChanged, this, &MainWindow::show_output_panel);
-    connect(stack_, &QStackedWidget::currentChanged, this, &MainWindow::show_output_panel);
+    connect(&session_, &Session::draft_requested, this, [this] { show_page(layers_); });
     connect(&session_, &Session::remedy_chosen, this, &MainWindow::apply_remedy);
     connect(devices_, &QComboBox::activated, this, &MainWindow::use_chosen_device);
     connect(health_, &HealthPage::checked, this, [this](std::size_t errors, bool just_opened) {
@@ -152,8 +147,8 @@ void MainWindow::show_file(const std::string& name, const std::function<void()>&
 void MainWindow::apply_remedy(const Remedy& remedy) {
     const RemedyKind kind = remedy.kind;
     if (button_for(remedy).place == RemedyPlace::LayersPage) {
-        show_page(convert_);
-        convert_->apply_remedy(remedy);
+        show_page(layers_);
+        layers_->apply_remedy(remedy);
     } else if (kind == RemedyKind::UseCpu) {
         choose_value(devices_, "cpu");
         use_chosen_device();
@@ -165,7 +160,7 @@ void MainWindow::apply_remedy(const Remedy& remedy) {
         const Source source = Source{to_path(remedy.file)}.with_choice(remedy);
         if (may_leave_draft_for(source)) session_.open(source);
     } else if (kind == RemedyKind::Inspect) {
-        show_file(remedy.file, [this] { show_page(inspect_); });
+        show_file(remedy.file, [this] { show_page(layers_); });
     } else {
         show_file(remedy.file, [this, kind] {
             show_page(health_);
@@ -201,10 +196,6 @@ void MainWindow::show_page(QWidget* page) {
     if (const TablePane* table = current_table()) table->view().setFocus();
 }
 
-void MainWindow::show_output_panel() {
-    output_->setVisible(stack_->currentWidget() == tabs_ && tabs_->currentWidget() == convert_);
-}
-
 void MainWindow::show_checkpoint() {
     banners_->dismiss_those_about_file();
     const CheckpointPtr& checkpoint = session_.checkpoint();
@@ -215,7 +206,7 @@ void MainWindow::show_checkpoint() {
         stack_->setCurrentIndex(0);
         return;
     }
-    show_page(inspect_);
+    show_page(layers_);
 }
 
 void MainWindow::show_devices() {
@@ -281,7 +272,7 @@ void MainWindow::dropEvent(QDropEvent* event) {
     event->setDropAction(Qt::CopyAction);
     event->accept();
     const std::vector<Path> paths = dropped_paths(*event->mimeData());
-    if (AdapterPanel& adapters = convert_->adapters(); adapters.lies_under(mapToGlobal(event->position())))
+    if (AdapterPanel& adapters = layers_->adapters(); adapters.lies_under(mapToGlobal(event->position())))
         adapters.add(paths);
     else open_paths(paths);
 }

@@ -15,8 +15,6 @@ class BannerArea;
 class ComparePage;
 class LayersPage;
 class HealthPage;
-class InspectPage;
-class OutputPanel;
 class TablePane;
 
 class MainWindow : public QMainWindow {
@@ -50,7 +48,6 @@ private:
     /// Opens the file first unless it is the open one.
     void show_file(const std::string& name, const std::function<void()>& show);
     void use_chosen_device();
-    void show_output_panel();
     void show_checkpoint();
     void show_devices();
     void choose_checkpoint();
@@ -64,11 +61,9 @@ private:
     BannerArea* banners_;
     QStackedWidget* stack_;
     QTabWidget* tabs_;
-    InspectPage* inspect_;
-    LayersPage* convert_;
+    LayersPage* layers_;
     ComparePage* compare_;
     HealthPage* health_;
-    OutputPanel* output_;
     QComboBox* devices_;
 };
 

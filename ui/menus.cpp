@@ -4,9 +4,7 @@
 #include "ui/main_window.h"
 #include "ui/pages/compare_page.h"
 #include "ui/pages/health_page.h"
-#include "ui/pages/inspect_page.h"
 #include "ui/pages/layers_page.h"
-#include "ui/panels/output_panel.h"
 #include "ui/text.h"
 #include "ui/widgets/banners.h"
 #include "ui/widgets/dialogs.h"
@@ -104,7 +102,7 @@ void MainWindow::add_edit_menu() {
     // Nothing should change unseen.
     for (const QAction* action : {undo, redo})
         connect(action, &QAction::triggered, this, [this] {
-            if (!convert_->isVisible()) show_page(convert_);
+            if (!layers_->isVisible()) show_page(layers_);
         });
     menu->addSeparator();
     add(menu, "&Filter the layers", "Ctrl+F", [this] {
@@ -151,26 +149,27 @@ void MainWindow::add_run_menu() {
             action();
         };
     };
-    needing_file(add(menu, "&Preview all layers", "Ctrl+P", on(inspect_, [this] { inspect_->preview_all(); })),
+    needing_file(add(menu, "Measure the &errors", "Ctrl+P", on(layers_, [this] { layers_->measure_errors(); })),
                  session_);
     menu->addSeparator();
     // From another page the shortcut only shows the plan: nobody should start a conversion unseen.
     needing_file(add(menu, "&Convert", "Ctrl+Return",
                      [this] {
-                         if (convert_->isVisible()) output_->convert();
-                         else show_page(convert_);
+                         if (layers_->isVisible()) layers_->output().convert();
+                         else show_page(layers_);
                      }),
                  session_);
-    add(menu, "Convert &other files…", "", on(convert_, [this] { output_->convert_other_files(); }));
-    needing_file(add(menu, "Copy the co&mmand", "Ctrl+Shift+C", on(convert_, [this] { output_->copy_command(); })),
-                 session_);
-    add(menu, "&Load a recipe…", "", on(convert_, [this] { convert_->load_recipe(); }));
-    needing_file(add(menu, "&Save the recipe…", "Ctrl+S", on(convert_, [this] { convert_->save_recipe(); })), session_);
+    add(menu, "Convert &other files…", "", on(layers_, [this] { layers_->output().convert_other_files(); }));
+    needing_file(
+        add(menu, "Copy the co&mmand", "Ctrl+Shift+C", on(layers_, [this] { layers_->output().copy_command(); })),
+        session_);
+    add(menu, "&Load a recipe…", "", on(layers_, [this] { layers_->load_recipe(); }));
+    needing_file(add(menu, "&Save the recipe…", "Ctrl+S", on(layers_, [this] { layers_->save_recipe(); })), session_);
     menu->addSeparator();
     needing_file(
-        add(menu, "Choose a c&alibration…", "", on(convert_, [this] { convert_->show_calibration().choose_file(); })),
+        add(menu, "Choose a c&alibration…", "", on(layers_, [this] { layers_->show_calibration().choose_file(); })),
         session_);
-    add(menu, "&Install the ComfyUI node…", "", [this] { convert_->show_calibration().install_node(); });
+    add(menu, "&Install the ComfyUI node…", "", [this] { layers_->show_calibration().install_node(); });
     menu->addSeparator();
     add(menu, "&Next difference", "F8", on(compare_, [this] { compare_->step_to_difference(1); }));
     add(menu, "P&revious difference", "Shift+F8", on(compare_, [this] { compare_->step_to_difference(-1); }));

@@ -17,6 +17,9 @@ Session::Session() : draft_(settings_.first_request(), [this] { return context()
     connect(&draft_, &ConversionDraft::request_changed, this,
             [this] { settings_.remember(draft_.request().input.selection); });
     report_failures(opening_);
+    report_failures(layers_.measuring());
+    connect(&layers_, &LayerModel::measured, this,
+            [this](const QString&, const DeviceUse& device) { report_fallback(device); });
     connect(&opening_, &BackgroundJob::running_changed, this, &Session::announce_waiting);
     connect(&opening_, &BackgroundJob::running_changed, this, &Session::opening_changed);
     connect(&opening_, &BackgroundJob::failed, this, [this] {

@@ -107,7 +107,7 @@ signals:
     void draft_requested();
     // These three may cost the draft its pins, so the main window asks first.
     void open_requested(const ql::Source& source);
-    /// Another model of the open files, asked for on the Convert page.
+    /// Another model of the open files. The page stays.
     void model_requested(const ql::Source& source);
     void edit_requested(const ql::ConvertRequest& request);
     void layers_requested(const std::vector<std::string>& names);
@@ -143,7 +143,7 @@ private:
     std::shared_ptr<MeasurementCache> measurements_ = std::make_shared<MeasurementCache>();
     QTimer poll_timer_;
     ConversionDraft draft_;
-    LayerModel layers_{draft_};
+    LayerModel layers_{draft_, measurements_};
     ConversionQueue queue_;
     BackgroundJob opening_;
     BackgroundJob finding_devices_;

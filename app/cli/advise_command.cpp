@@ -1,5 +1,6 @@
 #include "app/cli/commands.h"
 #include "app/cli/requests.h"
+#include "core/base/units.h"
 #include "core/report/advice_report.h"
 #include "core/report/documents.h"
 #include "core/request/opening.h"
@@ -16,7 +17,7 @@ Machine machine_of(const Options& options, Console& console) {
     const std::optional<GraphicsCard> known =
         options.gpu.empty() ? detect_card(gpu::list_devices()) : card_named(options.gpu);
     GraphicsCard card = known.value_or(card_named(kAssumedCard));
-    if (!options.vram.empty()) card.memory = parse_card_memory(options.vram);
+    if (!options.vram.empty()) card.memory = parse_large_size(options.vram);
     if (!known)
         console.warn(fmt::format("no card was detected, so this is for an {}; name yours with --gpu", card_text(card)));
 

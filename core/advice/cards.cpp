@@ -105,12 +105,4 @@ GraphicsCard card_named(std::string_view name) {
               suggestion(name, names));
 }
 
-std::uint64_t parse_card_memory(std::string_view typed) {
-    static const Regex bare_number(R"(^\s*\d{1,3}([.,]\d{1,2})?\s*$)");
-    const std::uint64_t memory = parse_size(bare_number.found_in(typed) ? fmt::format("{}GB", typed) : typed);
-    if (memory < kGigabyte / 1000)
-        fail(ErrorCode::Usage, "'{}' is too little memory for a card; write it like 12GB", typed);
-    return memory;
-}
-
 }  // namespace ql

@@ -45,7 +45,4 @@ std::optional<GraphicsCard> find_card(std::string_view name);
 /// The same, but throws for an unknown one.
 GraphicsCard card_named(std::string_view name);
 
-/// A card's memory as it is typed: a size, or a bare number of gigabytes.
-std::uint64_t parse_card_memory(std::string_view typed);
-
 }  // namespace ql

@@ -1,7 +1,6 @@
 #include "core/request/prepare.h"
 
 #include "core/container/output_file.h"
-#include "core/plan/chooser.h"
 #include "core/plan/output_name.h"
 #include "core/plan/same_tensors.h"
 #include "core/report/documents.h"
@@ -95,18 +94,6 @@ void fit_to_goal(PreparedConversion& conversion, const JobContext& context) {
     const FitTable table = measure_for_fit(sources, request.input, context);
     conversion.plan = plan_for_goal(table, request.goal, context).plan;
     conversion.fitted_on = table.device();
-}
-
-std::vector<Trial> trials_of_every_matrix(const Checkpoint& source, std::span<const Format* const> formats) {
-    std::vector<Trial> trials;
-    for (const Layer& layer : source.layers()) {
-        if (layer.layout.quantized) continue;
-        for (const Format* format : formats) {
-            if (const auto encoding = default_encoding(layer, *format, ScaleMode::Standard))
-                trials.push_back({&layer, format, *encoding});
-        }
-    }
-    return trials;
 }
 
 std::vector<std::string> distinct_warnings(std::span<const PlanPtr> plans) {
@@ -233,11 +220,6 @@ PreparedMeasurement prepare(const MeasureRequest& request, const JobContext& con
     const PlanSources sources = open_sources(request.input, std::move(model), context);
     PreparedMeasurement measurement{.source = sources.model,
                                     .reports = ReportFiles(inputs_of(sources, request.input), {request.table})};
-    if (request.every_matrix) {
-        measurement.trials = trials_of_every_matrix(*sources.model, request.input.formats);
-        return measurement;
-    }
-
     Selection selection = selection_of(request.input);
     // Nothing is written, so a quantized source costs only a warning.
     selection.requantize = true;

@@ -69,7 +69,7 @@ PreparedRepair prepare(const RepairRequest& request, const JobContext& context);
 struct PreparedMeasurement {
     CheckpointPtr source;
     std::vector<Trial> trials{};
-    std::vector<PlanPtr> plans{};  ///< One for each format, unless every matrix is measured.
+    std::vector<PlanPtr> plans{};  ///< One for each format.
     ReportFiles reports{};
     std::vector<std::string> warnings{};
 };

@@ -64,8 +64,6 @@ struct RepairRequest {
 
 struct MeasureRequest {
     PlanRequest input{};
-    /// Measure every dense matrix that the formats can hold, whatever a recipe would select.
-    bool every_matrix = false;
     Path table{};
 };
 

@@ -47,7 +47,7 @@ ComparePage::ComparePage(Session& session)
       table_(new TablePane("Comparison", session.selection(), *rows_)),
       overview_(
           new Overview(session.selection(), "The errors of layers that differ will show here, by block and role.")),
-      title_(named(new ElidedLabel, "Compared layer")),
+      title_(named(elided_heading(), "Compared layer")),
       note_(named(hint(), "Comparison note")),
       heat_(new HeatView(session)),
       values_(new Plot("Both value histograms")),
@@ -111,7 +111,6 @@ QBoxLayout* ComparePage::make_state_buttons() {
 }
 
 QWidget* ComparePage::make_details() {
-    title_->setFont(std::unique_ptr<QLabel>(heading())->font());
     QLabel* reading = named(plain_label({}, true), "Weight under the pointer");
     reading->setFixedHeight((2 * fontMetrics().lineSpacing()) + 2);
     connect(heat_, &HeatView::described, reading, &QLabel::setText);

@@ -1,17 +1,24 @@
 #include "ui/pages/layers_page.h"
 
+#include "core/report/prediction.h"
+#include "ui/panels/file_panel.h"
 #include "ui/panels/fit_panel.h"
+#include "ui/panels/format_bar.h"
+#include "ui/panels/layer_panel.h"
+#include "ui/panels/source_bar.h"
 #include "ui/text.h"
+#include "ui/widgets/banners.h"
 #include "ui/widgets/dialogs.h"
+#include "ui/widgets/overview.h"
 
 #include <QMenu>
 
 namespace ql::ui {
 namespace {
 
-Projection plan_columns() {
-    return {{"name", "action", "planned_format", "planned_bytes", "adapter_change", "output_rel_l2", "harm", "reason",
-             "shape", "format", "planned_rel_l2"}};
+Projection layer_columns() {
+    return {.columns = {"name", "folded", "shape", "format", "dtype", "bytes", "adapter_change", "problem", "action",
+                        "planned_format", "rel_l2", "output_rel_l2", "harm", "planned_bytes", "reason"}};
 }
 
 }  // namespace
@@ -20,43 +27,91 @@ LayersPage::LayersPage(Session& session)
     : session_(session),
       draft_(session.draft()),
       options_(new OptionsPanel(session)),
-      table_(new TablePane("Plan", session.selection(), session.layers().rows(), plan_columns())),
-      layer_(new LayerPanel(session)),
+      table_(new TablePane("Layers", session.selection(), session.layers().rows(), layer_columns())),
       adapters_(new AdapterPanel(session)),
-      calibration_(new CalibrationPanel(session, [this] { table_->view().sort_largest_first("harm"); })),
+      calibration_(new CalibrationPanel(session)),
       metadata_(new MetadataPanel(session)),
-      details_(named(new QTabWidget, "Plan details")) {
-    table_->view().setRootIsDecorated(false);
-    connect(&table_->model(), &TableModel::modelReset, this,
-            [this] { table_->view().setRootIsDecorated(table_->model().grouped()); });
-    table_->view().show_columns({"name", "action", "planned_format", "planned_bytes", "reason"});
+      errors_(make_errors()),
+      details_(named(new QTabWidget, "Details")),
+      output_(new OutputPanel(session)),
+      more_options_(button("&More options", this, [] {})),
+      measure_(button("Measure errors", this, [this] { measure_errors(); })) {
+    table_->view().show_columns(
+        {"name", "folded", "shape", "format", "planned_format", "rel_l2", "planned_bytes", "reason"});
+    table_->tools().addWidget(
+        explained(measure_, "Read the whole model, and show how much each layer's weights would change"));
     add_pin_menu();
+    add_details();
 
-    details_->addTab(panel(column({layer_}, 6)), "Layer");
-    details_->addTab(new FitPanel(draft_), "Fit a size");
-    details_->addTab(calibration_, "Calibration");
-    details_->addTab(adapters_, "LoRAs");
-    details_->addTab(metadata_, "Metadata");
+    QSplitter* columns =
+        splitter("Convert columns", Qt::Horizontal, {{make_options(), 235}, {table_, 830}, {details_, 490}});
+    columns->setStretchFactor(0, 0);
+    columns->setStretchFactor(1, 3);
+    columns->setStretchFactor(2, 1);
+    setLayout(
+        column({row({{new FormatBar(draft_), 1}, new SourceBar(session), more_options_}), {columns, 1}, output_}, 6));
+
+    connect(&draft_, &ConversionDraft::plan_changed, this, &LayersPage::draw_plan);
+    connect(&draft_, &ConversionDraft::request_changed, this, &LayersPage::draw_request);
+    connect(&session, &Session::checkpoint_changed, this, &LayersPage::draw_source);
+    connect(&session, &Session::layers_requested, table_, &TablePane::show_only);
+    connect(&session.layers(), &LayerModel::measured, this, [this](const QString& prediction) {
+        if (!prediction.isEmpty()) table_->view().sort_largest_first("harm");
+    });
+    draw_request();
+    draw_plan();
+}
+
+void LayersPage::add_details() {
+    const auto add = [this](QWidget* content, const QString& title, const QString& meaning) {
+        details_->setTabToolTip(details_->addTab(content, title), meaning);
+    };
+    add(panel(column({new LayerPanel(session_)}, 6)), "Layer", "The selected layer up close");
+    add(errors_, "Errors", "The errors of all layers at a glance");
+    add(new FitPanel(draft_), "Fit a size", "Mix formats to reach a size of your choice");
+    add(adapters_, "LoRAs", "Merge small add-on models into the weights");
+    add(calibration_, "Calibration", "Use a recording of what the layers are fed, to round with less harm");
+    add(metadata_, "Metadata", "The notes that the converted file will carry in its header");
+    add(new FilePanel(session_), "File", "The open file as a whole");
+}
+
+QWidget* LayersPage::make_options() {
     QBoxLayout* recipe_buttons = row({button("Load recipe…", this, [this] { load_recipe(); }),
                                       button("Save recipe…", this, [this] { save_recipe(); })});
     recipe_buttons->setContentsMargins(0, 0, 4, 0);
     QWidget* form = scrolling(panel(column({options_, recipe_buttons, {}})));
-    form->setMinimumWidth(230);
-    QSplitter* columns = splitter("Convert columns", Qt::Horizontal, {{form, 235}, {table_, 700}, {details_, 400}});
-    columns->setStretchFactor(0, 0);
-    columns->setStretchFactor(1, 3);
-    columns->setStretchFactor(2, 2);
-    setLayout(column({columns}, 6));
+    form->setMinimumWidth(235);
 
-    connect(&session.selection(), &LayerSelection::current_changed, this, &LayersPage::show_planned_layer);
-    connect(&draft_, &ConversionDraft::plan_changed, this, &LayersPage::draw_plan);
-    connect(&draft_, &ConversionDraft::request_changed, this, &LayersPage::draw_calibration);
-    connect(&session, &Session::checkpoint_changed, this, &LayersPage::draw_source);
-    draw_plan();
+    more_options_->setCheckable(true);
+    more_options_->setMinimumWidth(fontMetrics().horizontalAdvance("More options (10 set)") + 20);
+    more_options_->setChecked(session_.settings().value("moreOptions").toBool());
+    if (!more_options_->isChecked()) form->hide();
+    connect(more_options_, &QPushButton::toggled, this, [this, form](bool wanted) {
+        form->setVisible(wanted);
+        session_.settings().set("moreOptions", wanted);
+    });
+    return form;
 }
 
+QWidget* LayersPage::make_errors() {
+    auto* overview =
+        new Overview(session_.selection(), "Press Measure errors to see how much each layer would change.");
+    LayerModel& layers = session_.layers();
+    connect(&layers, &LayerModel::errors_changed, overview,
+            [overview, &layers] { overview->set_layers(layers.planned_errors()); });
+    return panel(
+        column({{overview, 1}, named(hint(qt(kWeightErrorCaveat)), "Caveat"), new JobBar(layers.measuring())}, 6));
+}
+
+void LayersPage::measure_errors() {
+    details_->setCurrentWidget(errors_);
+    session_.layers().measure(session_.context());
+}
+
+void LayersPage::showEvent(QShowEvent* /*event*/) { session_.layers().measure_if_quick(); }
+
 void LayersPage::add_pin_menu() {
-    auto* menu = new QMenu("Set format", this);
+    auto* menu = new QMenu("Pin format", this);
     const auto add = [&](const QString& text, const std::optional<Pin>& pin) {
         return menu->addAction(text, this, [this, pin] { draft_.pin(table_->selected_names(), pin); });
     };
@@ -74,12 +129,12 @@ void LayersPage::add_pin_menu() {
         connect(&draft_, &ConversionDraft::plan_changed, action, follow_plan);
     }
 
-    auto* opener = named(new QPushButton("Set form&at"), "Set format");
-    opener->setToolTip("Pin the selected layers to a format");
+    auto* opener = named(new QPushButton("Pin form&at"), "Set format");
+    explained(opener, "Give the selected layers a format of their own, whatever the others get");
     opener->setMenu(menu);
     opener->setEnabled(false);
     table_->tools().addWidget(opener);
-    table_->view().addAction(menu->menuAction());
+    table_->view().set_cell_menu("planned_format", menu);
     const auto follow_selection = [this, opener] {
         opener->setEnabled(table_->view().selectionModel()->hasSelection());
     };
@@ -88,7 +143,10 @@ void LayersPage::add_pin_menu() {
 }
 
 void LayersPage::apply_remedy(const Remedy& remedy) {
-    if (remedy.kind == RemedyKind::IncludeLayers) options_->focus_include();
+    if (remedy.kind == RemedyKind::IncludeLayers) {
+        more_options_->setChecked(true);
+        options_->focus_include();
+    }
     if (remedy.kind == RemedyKind::StripPrivate) details_->setCurrentWidget(metadata_);
     if (remedy.kind == RemedyKind::UseComfyNames)
         session_.change_source([](Source& source) { source.names = Naming::ComfyUi; });
@@ -111,32 +169,26 @@ CalibrationPanel& LayersPage::show_calibration() {
     return *calibration_;
 }
 
-void LayersPage::draw_calibration() {
+void LayersPage::draw_request() {
+    // An option that is out of sight must not act unnoticed.
+    const std::size_t changed = options_->changed_count();
+    more_options_->setText(changed == 0 ? "&More options" : QString("&More options (%1 set)").arg(changed));
+
     // The user's own choice of columns lasts until a calibration comes or goes.
     const bool is_calibrated = !draft_.request().input.calibration.empty();
     if (std::exchange(is_calibrated_, is_calibrated) == is_calibrated) return;
     for (const char* key : {"output_rel_l2", "harm"}) table_->view().show_column(key, is_calibrated);
-    table_->view().show_column("action", !is_calibrated);
+    for (const char* key : {"folded", "shape"}) table_->view().show_column(key, !is_calibrated);
     table_->view().fit_columns("reason");
 }
 
 void LayersPage::draw_plan() {
     table_->set_empty_text(session_.checkpoint() ? "This file has no tensors."
                                                  : "Open a checkpoint with Ctrl+O, or drop one here.");
+    measure_->setEnabled(draft_.planned() != nullptr);
     if (draft_.planned() == nullptr && !draft_.planning_failure()) return;
     table_->view().fit_columns("reason");
-    show_planned_layer();
-}
-
-void LayersPage::show_planned_layer() {
-    const Layer* layer = session_.layer();
-    const ConversionDraft::Planned* planned = draft_.planned();
-    const Choice* choice = nullptr;
-    if (layer != nullptr && planned != nullptr)
-        choice = &planned->plan->layers[session_.checkpoint()->index_of(*layer)].choice;
-
-    if (choice != nullptr && choice->action == Action::Quantize) layer_->set_planned(choice->format, choice->encoding);
-    else layer_->set_planned(nullptr, {});
+    if (isVisible()) session_.layers().measure_if_quick();
 }
 
 void LayersPage::save_recipe() {

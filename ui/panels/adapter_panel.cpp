@@ -35,8 +35,8 @@ void show_strength(QDoubleSpinBox* box, double strength) {
 AdapterPanel::AdapterPanel(Session& session)
     : session_(session), add_(button("Add &LoRA…", this, [this] { choose_files(); })), cards_(column({})) {
     QLabel* explanation = hint(
-        "LoRAs are merged in this order, before the weights are rounded. You can drop them here. The plan's column "
-        "Adapter shows how much each layer changes.");
+        "LoRAs are merged in this order, before the weights are rounded. You can drop them here. The column "
+        "LoRA shows how much each layer changes.");
     setLayout(column({explanation, row({add_, {}}), {scrolling(panel(column({cards_, {}}))), 1}}, 6));
     connect(&session, &Session::opening_changed, this, &AdapterPanel::draw);
     connect(&session, &Session::checkpoint_changed, this, &AdapterPanel::draw);

@@ -27,20 +27,19 @@ QString status_of(const Calibration& calibration) {
 
 }  // namespace
 
-CalibrationPanel::CalibrationPanel(Session& session, std::function<void()> on_measured)
+CalibrationPanel::CalibrationPanel(Session& session)
     : session_(session),
       draft_(session.draft()),
-      on_measured_(std::move(on_measured)),
       status_(named(hint(), "Calibration status")),
       choose_(named(button("Choose…", this, [this] { choose_file(); }), "Choose a calibration")),
       remove_(named(button("Remove", this, [this] { use_file({}); }), "Remove the calibration")),
       rounding_(named(new QCheckBox("Calibrated rounding"), "Calibrated rounding")),
-      measure_(button("Measure harm", this, [this] { measure_harm(); })),
+      measure_(button("Measure harm", this, [this] { session_.layers().measure(session_.context()); })),
       prediction_(named(plain_label({}, true), "Predicted error")),
       harm_(new Overview(session.selection(), "Press Measure harm to see which layers the model feels most.")),
       inputs_(new Plot("Input channels")) {
     harm_->show_only_grid("Harm");
-    auto* progress = new JobBar(measuring_, [this] { measuring_.cancel(); }, Qt::Vertical);
+    auto* progress = new JobBar(session.layers().measuring());
     rounding_->setToolTip("Round so that each layer's output changes least. The weights then change a little more.");
     measure_->setToolTip(
         "A layer's harm is the predicted error of the model's output if only that layer were quantized.");
@@ -48,8 +47,8 @@ CalibrationPanel::CalibrationPanel(Session& session, std::function<void()> on_me
     QPushButton* install = button("Install the node…", this, [this] { install_node(); });
     setLayout(column({row({choose_, remove_, {}, install}), status_, {results_, 1000}, {}}, 6));
 
-    for (const BackgroundJob* job : {&measuring_, &reading_, &installing_}) session.report_failures(*job);
-    session.layers().follow(measuring_);
+    for (const BackgroundJob* job : {&reading_, &installing_}) session.report_failures(*job);
+    connect(&session.layers(), &LayerModel::measured, prediction_, &QLabel::setText);
     connect(rounding_, &QCheckBox::clicked, this, [this](bool calibrated) {
         draft_.edit("rounding", [&](ConvertRequest& request) {
             request.input.selection.rounding = calibrated ? std::nullopt : std::optional(Rounding::Nearest);
@@ -57,13 +56,12 @@ CalibrationPanel::CalibrationPanel(Session& session, std::function<void()> on_me
     });
     connect(&draft_, &ConversionDraft::request_changed, this, &CalibrationPanel::draw);
     connect(&draft_, &ConversionDraft::plan_changed, this, [this] {
-        measuring_.cancel();
         prediction_->clear();
         draw();
         show_inputs();
     });
     connect(&session.selection(), &LayerSelection::current_changed, this, &CalibrationPanel::show_inputs);
-    connect(&session.layers(), &LayerModel::harm_changed, this,
+    connect(&session.layers(), &LayerModel::errors_changed, this,
             [this] { harm_->set_layers(session_.layers().planned_harm()); });
     draw();
 }
@@ -94,21 +92,6 @@ void CalibrationPanel::install_node() {
             emit session_.noticed(
                 {Tone::Info, "Wrote " + shown(to_text(folder)) +
                                  ". Restart ComfyUI, and look for the node Calibrate Model (Quantlens)."});
-        });
-}
-
-void CalibrationPanel::measure_harm() {
-    // The errors of the layers reach the window through the cache of measurements.
-    measuring_.start(
-        session_.context(),
-        [plan = released_in_background(draft_.planned()->plan)](const JobContext& context) {
-            const Measurement measured = measure(plan->source, trials_of({&plan, 1}), false, context);
-            return std::pair(prediction_text(prediction_of(*plan, measured.trials).value()), measured.device);
-        },
-        [this](const std::pair<std::string, DeviceUse>& result) {
-            prediction_->setText(qt(result.first));
-            session_.report_fallback(result.second);
-            on_measured_();
         });
 }
 

@@ -11,8 +11,7 @@ namespace ql::ui {
 /// The draft's calibration, and what it says of the plan: the harm of each layer, and the inputs of the current one.
 class CalibrationPanel : public QWidget {
 public:
-    /// `on_measured` runs when the harm of all layers is known.
-    CalibrationPanel(Session& session, std::function<void()> on_measured);
+    explicit CalibrationPanel(Session& session);
 
     void choose_file();
     void install_node();
@@ -22,13 +21,11 @@ protected:
 
 private:
     void use_file(const Path& path);
-    void measure_harm();
     void draw();
     void show_inputs();
 
     Session& session_;
     ConversionDraft& draft_;
-    std::function<void()> on_measured_;
     QLabel* status_;
     QPushButton* choose_;
     QPushButton* remove_;
@@ -38,7 +35,6 @@ private:
     Overview* harm_;
     Plot* inputs_;
     QWidget* results_;
-    BackgroundJob measuring_;
     BackgroundJob reading_;
     BackgroundJob installing_;
 };

@@ -50,14 +50,30 @@ FitPanel::FitPanel(ConversionDraft& draft)
       allowed_(hint()),
       plot_(new Plot("Size against error")),
       slider_(named(new QSlider(Qt::Horizontal), "Target size")),
+      typed_size_(named(new QLineEdit, "Typed size")),
       outcome_(named(plain_label({}, true), "Fitted size")) {
     named(clear_, "Clear the fit");
     slider_->setRange(0, kSliderSteps);
     slider_->setSingleStep(5);
     slider_->setPageStep(50);
-    auto* progress = new JobBar(draft.measuring(), [this] { draft_.stop_fit(); }, Qt::Vertical);
-    setLayout(column({row({formats_, {}, measure_, clear_}), allowed_, progress, {plot_, 1}, slider_, outcome_}, 4));
+    auto* progress = new JobBar(draft.measuring(), [this] { draft_.stop_fit(); });
+    typed_size_->setPlaceholderText("Such as 10 GB");
+    explained(typed_size_,
+              "The most that the file may take. Each layer gets the format that keeps the total error least.");
+    explained(formats_, "The formats that the layers may get");
+    explained(measure_, "Read the model once, and show what error each size would have");
+    outcome_->setFixedHeight(2 * (fontMetrics().lineSpacing() + 1));
+    allowed_->setFixedHeight(3 * (fontMetrics().lineSpacing() + 1));
+    allowed_->setAlignment(Qt::AlignTop);
+    setLayout(column({row({{labelled("At most", typed_size_), 1}, formats_, measure_, clear_}),
+                      allowed_,
+                      {plot_, 1},
+                      slider_,
+                      outcome_,
+                      progress},
+                     4));
 
+    connect(typed_size_, &QLineEdit::editingFinished, this, &FitPanel::take_typed_size);
     connect(formats_, &FormatPicker::changed, this, [this] {
         draft_.edit("formats to mix", [&](ConvertRequest& request) { request.input.formats = formats_->formats(); });
     });
@@ -76,6 +92,19 @@ std::uint64_t FitPanel::size_at(int position) const {
     return curve.front().bytes + ((curve.back().bytes - curve.front().bytes) * position / kSliderSteps);
 }
 
+void FitPanel::take_typed_size() {
+    if (!typed_size_->isModified()) return;
+    const std::string text = typed_size_->text().trimmed().toStdString();
+    try {
+        const FitGoal goal = text.empty() ? FitGoal() : FitGoal{.size = parse_large_size(text)};
+        typed_size_->setModified(false);
+        draft_.edit("size", [&](ConvertRequest& request) { request.goal = goal; });
+        draw();
+    } catch (const Error& error) {
+        outcome_->setText(shown(error.what()));
+    }
+}
+
 void FitPanel::draw() {
     const ConvertRequest& request = draft_.request();
     formats_->show_formats(request.input.formats);
@@ -84,6 +113,9 @@ void FitPanel::draw() {
         qt(fmt::format("{}\n{}", formats_text(request.input.formats, draft_.fit_table()), caveat)).trimmed());
     measure_->setEnabled(!request.input.source.empty() && draft_.curve().empty());
     clear_->setEnabled(!request.goal.empty());
+    typed_size_->setEnabled(!request.input.source.empty());
+    const bool is_being_typed = typed_size_->hasFocus() && typed_size_->isModified();
+    if (!is_being_typed) typed_size_->setText(request.goal.size ? qt(size_text(*request.goal.size)) : QString());
 
     std::string outcome = goal_text(request.goal);
     const ConversionDraft::Planned* planned = draft_.planned();
@@ -113,9 +145,8 @@ void FitPanel::draw_curve() {
     const auto& curve = draft_.curve();
     if (curve.empty()) {
         plot_->show_nothing(
-            "Tick the formats to mix and press Measure. Then slide to the size you have room for, and each layer gets "
-            "the "
-            "format that keeps the total error least.");
+            "Type the size that you have room for, and each layer gets the format that keeps the total error least. Or "
+            "press Measure, and slide along the curve.");
         return;
     }
     // The mark stays where it is until the next plan is there.
@@ -132,9 +163,9 @@ void FitPanel::draw_curve() {
     for (const FitTable::Point& point : curve) add(line, point);
     if (planned != nullptr && planned->fit_error) add(mark, {planned->plan->file.size, *planned->fit_error});
     const bool is_calibrated = !draft_.request().input.calibration.empty();
-    plot_->show_series({std::move(line), std::move(mark)},
-                       {large ? "File size in GB" : "File size in MB",
-                        is_calibrated ? "Predicted error in %" : "Total relative L2 in %"});
+    plot_->show_series(
+        {std::move(line), std::move(mark)},
+        {large ? "File size in GB" : "File size in MB", is_calibrated ? "Predicted error in %" : "Total error in %"});
 }
 
 }  // namespace ql::ui

@@ -5,17 +5,19 @@
 #include "ui/widgets/plot.h"
 
 #include <QLabel>
+#include <QLineEdit>
 #include <QSlider>
 
 namespace ql::ui {
 
-/// The draft's goal: the formats to mix, and a slider along the curve of size against error.
+/// The draft's goal: the formats to mix, and a size that is typed or slid along the curve of size against error.
 class FitPanel : public QWidget {
 public:
     explicit FitPanel(ConversionDraft& draft);
 
 private:
     std::uint64_t size_at(int position) const;
+    void take_typed_size();
     void draw();
     void draw_slider();
     void draw_curve();
@@ -27,6 +29,7 @@ private:
     QLabel* allowed_;
     Plot* plot_;
     QSlider* slider_;
+    QLineEdit* typed_size_;
     QLabel* outcome_;
 };
 

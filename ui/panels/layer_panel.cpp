@@ -27,7 +27,7 @@ QString statistics_of(const LayerAnalysis& analysis) {
     std::vector<std::string> columns;
     for (const std::uint64_t column : analysis.outlier_columns) columns.push_back(std::to_string(column));
     if (analysis.rows > 1)
-        text += columns.empty() ? "; no outlier columns" : "; outlier columns " + list_some(columns, 4);
+        text += columns.empty() ? "; no outlier columns" : "; outlier columns " + list_some(columns, 2);
     return qt(text);
 }
 
@@ -45,7 +45,7 @@ Series profile_series(const QString& name, const Profile& profile, std::uint64_t
 
 LayerPanel::LayerPanel(Session& session)
     : session_(session),
-      title_(named(new ElidedLabel, "Layer name")),
+      title_(named(elided_heading(), "Layer name")),
       facts_(named(hint(), "Layer facts")),
       formats_(new FormatPicker("Formats to preview", {"int8-convrot", "int8-rowwise", "fp8"})),
       tabs_(named(new QTabWidget, "Layer views")),
@@ -62,7 +62,10 @@ LayerPanel::LayerPanel(Session& session)
         if (const auto original = Dialogs(session_, this).ask_checkpoint("Choose the original"))
             emit session_.compare_requested(*original, session_.source());
     });
-    title_->setFont(std::unique_ptr<QLabel>(heading())->font());
+    explained(formats_, "Other formats to try on this layer, beside the planned one");
+    explained(facts_,
+              "RMS is the typical size of a weight. Kurtosis is 0 for a bell curve, and high where a few weights are "
+              "far larger than the rest. Such outliers hurt most formats, and a rotation evens them out.");
     facts_->setMinimumHeight(2 * fontMetrics().lineSpacing());
     facts_->setAlignment(Qt::AlignTop);
     marker_->setReadOnly(true);
@@ -76,25 +79,24 @@ LayerPanel::LayerPanel(Session& session)
     tabs_->addTab(panel(column({by_row_, by_column_}, 4)), "Rows and columns");
     tabs_->addTab(panel(column({codes_, scales_}, 4)), "Codes and scales");
     tabs_->addTab(marker_, "Marker");
+    tabs_->setTabToolTip(2, "Codes are the small numbers that are stored, and scales turn them back into weights");
+    tabs_->setTabToolTip(3, "The note in the file that tells ComfyUI this layer's format");
     setLayout(column({row({{title_, 1}, compare_, formats_}), facts_, {tabs_, 1}, table_}));
 
-    const auto show_other_layer = [this] {
-        planned_ = nullptr;
-        refresh();
-    };
-    connect(&session.selection(), &LayerSelection::current_changed, this, show_other_layer);
-    connect(&session, &Session::checkpoint_changed, this, show_other_layer);
+    connect(&session.selection(), &LayerSelection::current_changed, this, &LayerPanel::refresh);
+    connect(&session, &Session::checkpoint_changed, this, &LayerPanel::refresh);
+    connect(&session.draft(), &ConversionDraft::plan_changed, this, &LayerPanel::follow_plan);
     connect(formats_, &FormatPicker::changed, this, &LayerPanel::refresh);
     connect(&job_, &BackgroundJob::failed, this, [this](const Error& error) { show_nothing(shown(error.what())); });
 }
 
-void LayerPanel::set_planned(const Format* format, const Encoding& encoding) {
-    if (format == planned_ && encoding.scales == planned_encoding_.scales &&
-        encoding.rounding == planned_encoding_.rounding && encoding.rotation == planned_encoding_.rotation)
-        return;
-    planned_ = format;
-    planned_encoding_ = encoding;
-    refresh();
+void LayerPanel::follow_plan() {
+    const Layer* layer = session_.layer();
+    if (layer == nullptr || session_.draft().planned() == nullptr) return;
+    const auto [format, encoding] = session_.layers().planned_format(*layer);
+    if (format != planned_ || encoding.scales != planned_encoding_.scales ||
+        encoding.rounding != planned_encoding_.rounding || encoding.rotation != planned_encoding_.rotation)
+        refresh();
 }
 
 void LayerPanel::showEvent(QShowEvent* /*event*/) {
@@ -130,7 +132,7 @@ AnalysisRequest LayerPanel::request_for(const Layer& layer) const {
     std::erase(request.formats, planned_);
     request.formats.insert(request.formats.begin(), planned_);
     request.scales = planned_encoding_.scales;
-    // Where the plan takes the default group, the request is the same as another page's, whose result is then reused.
+    // Only a group that the plan sets apart is forced on the other formats too.
     const auto by_default = default_encoding(layer, *planned_, request.scales);
     if (!by_default || by_default->rotation != planned_encoding_.rotation)
         request.rotation = planned_encoding_.rotation;
@@ -142,6 +144,9 @@ void LayerPanel::refresh() {
     stale_ = !isVisible();
     if (stale_) return;
     const Layer* layer = session_.layer();
+    const auto planned = layer != nullptr ? session_.layers().planned_format(*layer) : LayerModel::PlannedFormat();
+    planned_ = planned.format;
+    planned_encoding_ = planned.encoding;
     show_description(layer);
     if (layer == nullptr || !layer->layout.readable() || layer->layout.rows == 0) {
         if (layer == nullptr) show_nothing("Select a layer to see its values, and what each format would do to them.");
@@ -201,10 +206,11 @@ void LayerPanel::show_analysis(const LayerAnalysis& analysis) {
                                   ? "Tick a format that can hold this layer under Formats."
                                   : "Only weight matrices are quantized; this tensor is copied as it is.");
     rows_->replace(NamedTable(analysis_table(analysis)));
+    table_->show_columns({"format", "bytes", "rel_l2", "max_abs", "clipped"});
     table_->fit_columns("format");
     table_->setVisible(has_errors);
     table_->setFixedHeight(
-        table_->header()->sizeHint().height() + 18 +
+        table_->header()->sizeHint().height() + 6 +
         (std::max(0, table_->sizeHintForRow(0)) * static_cast<int>(std::min<std::size_t>(analysis.formats.size(), 6))));
     show_profiles(analysis);
     show_codes(analysis);

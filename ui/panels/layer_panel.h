@@ -12,18 +12,17 @@
 
 namespace ql::ui {
 
-/// The current layer up close: its values, and what each ticked format would do to them.
+/// The current layer up close: its values, and what its planned format and the ticked ones would do to them.
 class LayerPanel : public QWidget {
 public:
     explicit LayerPanel(Session& session);
-    /// Puts a plan's format for the current layer, which may be null, before the ticked ones.
-    void set_planned(const Format* format, const Encoding& encoding);
 
 protected:
     void showEvent(QShowEvent* event) override;
 
 private:
     AnalysisRequest request_for(const Layer& layer) const;
+    void follow_plan();
     void refresh();
     void show_nothing(const QString& next_step);
     void show_description(const Layer* layer);

@@ -1,7 +1,5 @@
 #include "ui/panels/options_panel.h"
 
-#include "ui/panels/format_picker.h"
-#include "ui/panels/source_bar.h"
 #include "ui/text.h"
 #include "ui/widgets/dialogs.h"
 
@@ -27,11 +25,6 @@ bool has_implied_scales(const PlanRequest& input) {
     return names_recipe_file(input.selection.recipe) || !input.calibration.empty();
 }
 
-std::string description_of(const Format& format) {
-    if (format.dense() || format.gguf.mix) return fmt::format("{}.", format.summary);
-    return fmt::format("{}. Usual error {:.1f}%.", format.summary, 100 * format.usual_error);
-}
-
 void show_patterns(QLineEdit* edit, const std::vector<std::string>& patterns) {
     // Setting the same text would move the cursor.
     const QString text = qt(join(patterns, "|"));
@@ -43,10 +36,7 @@ void show_patterns(QLineEdit* edit, const std::vector<std::string>& patterns) {
 OptionsPanel::OptionsPanel(Session& session)
     : session_(session),
       draft_(session.draft()),
-      family_(named(plain_label({}, true), "Family")),
       recipe_(combo_box("Recipe")),
-      format_(combo_box("Format")),
-      format_hint_(named(hint(), "Format hint")),
       scales_(combo_box("Scales")),
       group_(combo_box("Rotation group")),
       markers_(combo_box("Markers")),
@@ -54,22 +44,26 @@ OptionsPanel::OptionsPanel(Session& session)
       include_(named(new QLineEdit, "Include")),
       exclude_(named(new QLineEdit, "Exclude")),
       attention_(named(new QCheckBox("Int8 attention"), "Int8 attention")),
-      requantize_(named(new QCheckBox("Requantize lossy layers"), "Requantize")),
+      requantize_(named(new QCheckBox("Allow quantizing twice"), "Requantize")),
       like_button_(button(kLikeText, this, [this] { choose_reference(); })) {
     auto* form = new QFormLayout(this);
     form->setContentsMargins(0, 0, 4, 0);
-    form->addRow("Family", family_);
-    new SourceBar(session, *form);
-    form->addRow("&Recipe", recipe_);
-    form->addRow("F&ormat", format_);
-    // Directly in the form, a wrapped label gets too little height.
-    form->addRow(column({format_hint_}));
-    form->addRow("&Scales", scales_);
-    form->addRow("&Group", group_);
-    form->addRow("&Markers", markers_);
-    form->addRow("&Kept", cast_kept_);
-    form->addRow("&Include", include_);
-    form->addRow("E&xclude", exclude_);
+    const auto add = [form](const QString& label, QWidget* control, const QString& meaning) {
+        form->addRow(label, explained(control, meaning));
+        explained(form->labelForField(control), meaning);
+    };
+    add("&Recipe", recipe_, "The rules that choose which layers are quantized. Automatic goes by the model's family.");
+    add("Also ta&ke", include_, "Also quantize the layers whose names match this pattern, such as mlp|attn");
+    add("Leave o&ut", exclude_, "Keep the layers whose names match this pattern as they are");
+    add("Scal&ing", scales_,
+        "How the factors that turn stored codes into weights are chosen. Standard reproduces the published files, and "
+        "search finds less error in the same bytes.");
+    add("Rotatio&n", group_, "How many columns are mixed together before rounding, which evens out outliers");
+    add("Markers", markers_,
+        "Where the file tells ComfyUI each layer's format: in small tensors, in the header, or in both");
+    add("The rest", cast_kept_, "The type for the floats that are not quantized, such as fp16 for a card without BF16");
+    explained(attention_, "Let ComfyUI compute attention in 8 bits too, in the models whose recipe allows it");
+    explained(requantize_, "Allow layers that are quantized already to be quantized again. The two errors add up.");
     form->addRow(attention_);
     form->addRow(requantize_);
     form->addRow(like_button_);
@@ -84,18 +78,13 @@ OptionsPanel::OptionsPanel(Session& session)
 void OptionsPanel::fill_controls() {
     recipe_->addItem("Automatic", kAutomaticRecipe);
     for (const Recipe& recipe : builtin_recipes()) recipe_->addItem(qt(recipe.title), qt(recipe.name));
-    add_formats(format_, [](const Format&) { return true; });
     add_values(scales_, {"standard", "mseclip", "search"});
-    scales_->setToolTip(
-        "Standard reproduces the published files. Search finds scales with less error in the same bytes.");
     group_->addItem("Automatic");
     add_values(group_, {"256", "64", "16", "4"});
     markers_->addItem("Automatic");
     add_values(markers_, {"tensors", "header", "both"});
     cast_kept_->addItem("Automatic");
     add_values(cast_kept_, {"bf16", "fp16", "fp32"});
-    cast_kept_->setToolTip("Cast the float tensors that the recipe keeps, such as to fp16 for a card without BF16");
-    attention_->setToolTip("Add the recipe's comfy_attention.config tensors, if it has any");
     for (QLineEdit* edit : {include_, exclude_}) {
         edit->setPlaceholderText("Regular expression");
         edit->setClearButtonEnabled(true);
@@ -105,9 +94,6 @@ void OptionsPanel::fill_controls() {
 
 void OptionsPanel::bind_controls() {
     bind(recipe_, "recipe", use_recipe);
-    bind(format_, "format", [](ConvertRequest& request, const std::string& name) {
-        request = with_format(std::move(request), format_named(name));
-    });
     bind(scales_, "scales", [](ConvertRequest& request, const std::string& name) {
         Selection& selection = request.input.selection;
         selection.scales = scale_mode_named(name);
@@ -164,54 +150,53 @@ void OptionsPanel::draw() {
     attention_->setChecked(selection.int8_attention);
     requantize_->setChecked(selection.requantize);
     like_button_->setText(input.like.empty() ? kLikeText : "Stop following that file");
-    like_button_->setToolTip(tooltip(shown(to_text(input.like.path))));
-    draw_format();
+    explained(like_button_, input.like.empty() ? "Give each layer the format that it has in a quantized file"
+                                               : shown(to_text(input.like.path)));
+    draw_scales();
 
     // What follows from the plan stays as it was until there is a new one, rather than flicker.
-    if (!session_.checkpoint()) family_->clear();
     if (const auto* planned = draft_.planned()) {
-        family_->setText(shown(planned->plan->detected.title()));
         const bool adds_tensors = !planned->plan->recipe.extra_tensors.empty() && !planned->plan->is_gguf();
         attention_->setEnabled(adds_tensors || !selection.int8_attention);
     }
 }
 
-/// Where the request leaves the format or the scales to the recipe, the boxes show what the plan made of that.
-void OptionsPanel::draw_format() {
+/// Where the request leaves the scales to the recipe, the box shows what the plan made of that.
+void OptionsPanel::draw_scales() {
     const ConvertRequest& request = draft_.request();
     const Selection& selection = request.input.selection;
     const ConversionDraft::Planned* planned = draft_.planned();
-    const bool mixed = !request.goal.empty();
-
-    const Format* format = planned != nullptr ? planned->plan->recipe.format : selection.format;
-    format_->setPlaceholderText(mixed ? "Fitted mix" : "As the recipe says");
-    if (mixed || format == nullptr) format_->setCurrentIndex(-1);
-    else choose_value(format_, format->name);
-    format_->setEnabled(request.input.like.empty());
-
     if (planned != nullptr) choose_value(scales_, scale_mode_name(planned->plan->recipe.scales));
     else if (selection.scales || !has_implied_scales(request.input))
         choose_value(scales_, scale_mode_name(selection.scales.value_or(ScaleMode::Standard)));
     else scales_->setCurrentIndex(-1);
 
-    if (planned == nullptr) {
-        if (draft_.planning_failure() || !session_.checkpoint()) format_hint_->clear();
-        return;
-    }
-    std::vector<std::string> lines = planned->requirements;
-    const std::vector<const Format*>& used = planned->plan->compatibility.formats;
-    const bool unused = !used.empty() && !format->gguf.mix && std::ranges::find(used, format) == used.end();
-    if (!mixed && !unused) lines.insert(lines.begin(), description_of(*format));
-    if (!request.input.like.empty())
-        lines.insert(lines.begin(), "Following " + source_name(request.input.like).toStdString() + ".");
-    format_hint_->setText(qt(join(lines, "\n")));
+    if (planned == nullptr) return;
 
+    const Format* format = planned->plan->recipe.format;
+    const bool mixed = !request.goal.empty();
     // An option that is set stays usable, since it may still bear on pinned layers.
     scales_->setEnabled(!format->dense() || selection.scales);
     cast_kept_->setEnabled(!format->dense() || format == &keep_format() || selection.cast_kept != nullptr);
     const bool is_gguf = planned->plan->is_gguf();
     group_->setEnabled(format->rotated || (mixed && !is_gguf) || selection.group_size != 0);
     markers_->setEnabled(!is_gguf || selection.markers);
+}
+
+std::size_t OptionsPanel::changed_count() const {
+    const PlanRequest& input = draft_.request().input;
+    const Selection& chosen = input.selection;
+    const std::array changed{chosen.recipe != kAutomaticRecipe,
+                             !chosen.include.empty(),
+                             !chosen.exclude.empty(),
+                             chosen.scales.has_value(),
+                             chosen.group_size != 0,
+                             chosen.markers.has_value(),
+                             chosen.cast_kept != nullptr,
+                             !chosen.int8_attention,
+                             chosen.requantize,
+                             !input.like.empty()};
+    return static_cast<std::size_t>(std::ranges::count(changed, true));
 }
 
 void OptionsPanel::choose_recipe_file() {

@@ -8,11 +8,13 @@
 
 namespace ql::ui {
 
-/// The options of the draft, as a form.
+/// The options of the draft that few people need, as a form.
 class OptionsPanel : public QWidget {
 public:
     explicit OptionsPanel(Session& session);
 
+    /// How many of them are not as they start out.
+    std::size_t changed_count() const;
     void choose_recipe_file();
     void focus_include() { include_->setFocus(); }
 
@@ -26,14 +28,11 @@ private:
               ConversionDraft::Gesture gesture);
     void choose_reference();
     void draw();
-    void draw_format();
+    void draw_scales();
 
     Session& session_;
     ConversionDraft& draft_;
-    QLabel* family_;
     QComboBox* recipe_;
-    QComboBox* format_;
-    QLabel* format_hint_;
     QComboBox* scales_;
     QComboBox* group_;
     QComboBox* markers_;

@@ -20,22 +20,23 @@ OutputPanel::OutputPanel(Session& session)
     : session_(session),
       draft_(session.draft()),
       output_(named(new QLineEdit, "Output")),
-      summary_(named(new ElidedLabel, "Plan summary")),
+      summary_(new TextBox("Plan summary", 2)),
       status_card_(new Card(Tone::Warning)),
-      status_(named(plain_label({}, true), "Plan status")),
+      status_(new TextBox("Plan status", 2)),
       status_offers_(row({})),
       copy_command_(button("Copy command", this, [this] { copy_command(); })),
-      convert_others_(button("Convert other files…", this, [this] { convert_other_files(); })),
       convert_(button("&Convert", this, [this] { convert(); })) {
     convert_->setDefault(true);
     convert_->setMinimumWidth(120);
-    QLabel* label = plain_label("O&utput");
-    label->setBuddy(output_);
-    status_card_->setLayout(row({{status_, 1}, status_offers_}, 5));
-    status_card_->layout()->setContentsMargins(12, 5, 5, 5);
+    explained(copy_command_, "Copy the command line that writes the same file");
+    status_card_->setLayout(row({{status_, 1}, status_offers_}));
+    status_card_->layout()->setContentsMargins(12, 3, 5, 3);
+    keep_room_while_hidden(*status_card_);
     setLayout(
-        column({status_card_, row({label, {output_, 1}, button("Browse…", this, [this] { choose_destination(); })}),
-                row({{summary_, 1}, copy_command_, convert_others_, convert_})}));
+        column({row({{summary_, 2}, {status_card_, 3}}), row({{labelled("&Save as", output_), 1},
+                                                              button("Browse…", this, [this] { choose_destination(); }),
+                                                              copy_command_,
+                                                              convert_})}));
 
     connect(output_, &QLineEdit::textEdited, this, [this] {
         const auto rename = [&](ConvertRequest& request) { request.destination = typed_destination(); };
@@ -82,7 +83,7 @@ void OutputPanel::draw_destination() {
 void OutputPanel::draw_buttons() {
     const std::optional<ConversionDraft::Readiness>& readiness = draft_.readiness();
     convert_->setEnabled(!session_.opening() && readiness && !readiness->obstacle);
-    for (QPushButton* other : {copy_command_, convert_others_}) other->setEnabled(!session_.opening());
+    copy_command_->setEnabled(!session_.opening());
 }
 
 void OutputPanel::draw_readiness() {
@@ -111,17 +112,9 @@ void OutputPanel::draw_readiness() {
 }
 
 void OutputPanel::show_status(Tone tone, const std::vector<std::string>& lines, const Offers& offers) {
-    constexpr int kMostLines = 4;
     QStringList all;
     for (const std::string& line : lines) all << shown(line);
-    QStringList first = all;
-    if (all.size() > kMostLines) {
-        first = all.mid(0, kMostLines - 1);
-        first << QString("And %1 more; point here to read them.").arg(all.size() - first.size());
-    }
-
-    status_->setText(first.join('\n'));
-    status_->setToolTip(tooltip(all.join("\n\n")));
+    status_->set_text(all.join('\n'));
     clear_layout(status_offers_);
     for (const Offer& offer : offers) status_offers_->addWidget(button(offer.text, this, offer.action));
     status_card_->set_tone(tone);
@@ -129,7 +122,9 @@ void OutputPanel::show_status(Tone tone, const std::vector<std::string>& lines, 
 }
 
 void OutputPanel::show_obstacle(const Error& obstacle) {
-    show_status(Tone::Error, {obstacle.what()}, session_.offers_for(obstacle.remedies()));
+    // Whoever opens a quantized file only to look at it has done nothing wrong.
+    const bool is_quantized = std::ranges::count(obstacle.remedies(), RemedyKind::Requantize, &Remedy::kind) > 0;
+    show_status(is_quantized ? Tone::Info : Tone::Error, {obstacle.what()}, session_.offers_for(obstacle.remedies()));
 }
 
 void OutputPanel::convert() {
@@ -143,6 +138,7 @@ void OutputPanel::convert() {
 }
 
 void OutputPanel::convert_other_files() {
+    if (session_.opening()) return;
     // As it is now, since a fit may end behind the dialog.
     ConvertRequest request{.input = draft_.request().input, .goal = draft_.request().goal};
     for (const Source& source :

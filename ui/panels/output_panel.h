@@ -4,6 +4,7 @@
 #include "ui/widgets/parts.h"
 
 #include <QLineEdit>
+#include "ui/widgets/text_box.h"
 
 namespace ql::ui {
 
@@ -28,12 +29,11 @@ private:
     Session& session_;
     ConversionDraft& draft_;
     QLineEdit* output_;
-    ElidedLabel* summary_;
+    TextBox* summary_;
     Card* status_card_;
-    QLabel* status_;
+    TextBox* status_;
     QBoxLayout* status_offers_;
     QPushButton* copy_command_;
-    QPushButton* convert_others_;
     QPushButton* convert_;
 };
 

@@ -5,19 +5,15 @@
 
 namespace ql::ui {
 
-SourceBar::SourceBar(Session& session, QFormLayout& form)
-    : QObject(&form),
-      session_(session),
-      form_(form),
+SourceBar::SourceBar(Session& session)
+    : session_(session),
       state_dict_(combo_box("State dict")),
       part_(combo_box("Part")),
       names_(named(new QCheckBox("ComfyUI's names"), "ComfyUI's names")) {
     state_dict_->setToolTip("This pickle holds several sets of weights");
     part_->setToolTip("Each part becomes a file for its own ComfyUI node");
     names_->setToolTip("Rename the tensors, and join those that ComfyUI fuses, so that it loads the result");
-    form.addRow("Weights", state_dict_);
-    form.addRow("&Part", part_);
-    form.addRow(names_);
+    setLayout(row({labelled("Weights", state_dict_), labelled("&Part", part_), names_}));
 
     connect(state_dict_, &QComboBox::activated, this,
             [this] { open_instead({.path = session_.source().path, .state_dict = chosen_value(state_dict_)}); });
@@ -48,9 +44,9 @@ void SourceBar::fill() {
     if (choices.parts_are_bundled) part_->addItem("The whole file");
     for (const std::string& name : choices.parts) part_->addItem(shown(name), qt(name));
 
-    form_.setRowVisible(state_dict_, !choices.state_dicts.empty());
-    form_.setRowVisible(part_, !choices.parts.empty());
-    form_.setRowVisible(names_, choices.names);
+    state_dict_->parentWidget()->setVisible(!choices.state_dicts.empty());
+    part_->parentWidget()->setVisible(!choices.parts.empty());
+    names_->setVisible(choices.names);
     draw();
 }
 

@@ -4,15 +4,13 @@
 
 #include <QCheckBox>
 #include <QComboBox>
-#include <QFormLayout>
 
 namespace ql::ui {
 
-/// The rows of a form that say how the open files are read. Each is on show only where there is a choice.
-class SourceBar : public QObject {
+/// The controls that say how the open files are read. Each is on show only where there is a choice.
+class SourceBar : public QWidget {
 public:
-    /// The form owns it.
-    SourceBar(Session& session, QFormLayout& form);
+    explicit SourceBar(Session& session);
 
 private:
     /// Another part or state dict is another model, which may cost the draft its pins.
@@ -21,7 +19,6 @@ private:
     void draw();
 
     Session& session_;
-    QFormLayout& form_;
     QComboBox* state_dict_;
     QComboBox* part_;
     QCheckBox* names_;

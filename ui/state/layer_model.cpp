@@ -7,34 +7,24 @@
 #include <algorithm>
 #include <map>
 #include "core/checkpoint/folding.h"
+#include "ui/text.h"
 
 namespace ql::ui {
 namespace {
 
 constexpr std::size_t kMostAnalyses = 8;
+constexpr std::uint64_t kMostBytesUnasked = 400'000'000;
 
 /// The columns that follow those of `layer_table`.
-enum class Added : std::uint8_t {
-    Folded,
-    PreviewError,
-    Action,
-    Format,
-    Bytes,
-    Reason,
-    PlannedError,
-    Output,
-    Harm,
-    Count
-};
+enum class Added : std::uint8_t { Folded, Action, Format, Bytes, Reason, PlannedError, Output, Harm, Count };
 
 void add_columns(Table& table) {
     table.columns.insert(table.columns.end(), {{.key = "folded", .title = "With", .is_occasional = true},
-                                               {"rel_l2", "Rel. L2", CellKind::Error},
                                                {"action", "Action"},
                                                {"planned_format", "Format"},
                                                {"planned_bytes", "Size", CellKind::Bytes},
                                                {"reason", "Reason"},
-                                               {"planned_rel_l2", "Rel. L2", CellKind::Error}});
+                                               {"rel_l2", "Rel. L2", CellKind::Error}});
     add_output_columns(table);
     for (Row& row : table.rows) row.resize(table.columns.size());
 }
@@ -44,13 +34,29 @@ auto& cell_in(AnyRow& row, Added column) {
     return row[row.size() - static_cast<std::size_t>(Added::Count) + static_cast<std::size_t>(column)];
 }
 
-std::vector<LayerError> errors_in(const Rows& rows, Added column, double usual) {
-    std::vector<LayerError> errors;
-    for (std::size_t row = 0; row < rows.size(); ++row) {
-        if (const auto error = cell_number(cell_in(rows.at(row), column)))
-            errors.push_back({rows.name(row), *error, usual});
+/// A layer that is quantized already has no new format to be measured in, until the user allows that.
+bool gets_quantized(const PlannedLayer& layer, bool may_requantize) {
+    return layer.choice.action == Action::Quantize && (may_requantize || !layer.source->layout.quantized);
+}
+
+/// The errors reach the rows through the cache of measurements.
+std::pair<std::string, DeviceUse> measure_plan(const PlanPtr& plan, bool may_requantize, const JobContext& context) {
+    std::vector<Trial> trials = trials_of({&plan, 1});
+    std::erase_if(trials, [&](const Trial& trial) {
+        return !gets_quantized(plan->layers[plan->source->index_of(*trial.layer)], may_requantize);
+    });
+    if (trials.empty()) {
+        fail(ErrorCode::Refused,
+             "This plan quantizes no layer. To see the errors of a quantized file, compare it with its original.");
     }
-    return errors;
+    const Measurement measured = measure(plan->source, trials, false, context);
+    const std::optional<Prediction> prediction = prediction_of(*plan, measured.trials);
+    return {prediction ? prediction_text(*prediction) : "", measured.device};
+}
+
+auto measuring_work(const ConversionDraft::Planned& planned, const ConvertRequest& request) {
+    return [plan = released_in_background(planned.plan), may_requantize = request.input.selection.requantize](
+               const JobContext& context) { return measure_plan(plan, may_requantize, context); };
 }
 
 /// "bias, 2 norms", in the row of each host.
@@ -99,7 +105,8 @@ LayerModel::Listing LayerModel::list(const CheckpointPtr& checkpoint, Measuremen
 
 LayerModel::Listing LayerModel::no_file() { return {nullptr, table_of(Checkpoint({}, {}, {})), nullptr}; }
 
-LayerModel::LayerModel(const ConversionDraft& draft) : draft_(draft), preview_format_(generic_recipe().format) {
+LayerModel::LayerModel(const ConversionDraft& draft, std::shared_ptr<MeasurementCache> cache)
+    : draft_(draft), cache_(std::move(cache)) {
     redraw_.setSingleShot(true);
     redraw_.setInterval(200);
     connect(&redraw_, &QTimer::timeout, this, [this] { show_errors(false); });
@@ -110,6 +117,8 @@ LayerModel::LayerModel(const ConversionDraft& draft) : draft_(draft), preview_fo
         if (draft_.planned() == nullptr && !planned_.empty()) show_plan(nullptr);
     });
     follow(draft.measuring());
+    follow(measuring_);
+    follow(topping_up_);
     show_file(no_file());
 }
 
@@ -120,13 +129,13 @@ void LayerModel::show_file(Listing listing) {
     calibration_.reset();
     analyses_.clear();
     rows_.replace(std::move(listing.table));
-    if (measured_ && !measured_->empty()) show_errors(true);
-    emit preview_changed();
-    emit harm_changed();
+    emit errors_changed();
 }
 
 /// The last plan stays on show for the moment that the next one takes.
 void LayerModel::follow_plan() {
+    measuring_.cancel();
+    topping_up_.cancel();
     if (draft_.planned() != nullptr || draft_.planning_failure()) show_plan(draft_.planned());
 }
 
@@ -147,14 +156,35 @@ void LayerModel::show_plan(const ConversionDraft::Planned* planned) {
         cell_in(cells, Added::Bytes) = layer.bytes;
         cell_in(cells, Added::Reason) = layer.choice.reason;
         planned_.push_back(
-            {layer.choice.action == Action::Quantize ? layer.choice.format : nullptr, layer.choice.encoding});
+            {gets_quantized(layer, draft_.request().input.selection.requantize) ? layer.choice.format : nullptr,
+             layer.choice.encoding});
     }
     show_errors(true);
 }
 
-void LayerModel::set_preview_format(const Format& format) {
-    preview_format_ = &format;
-    show_errors(true);
+LayerModel::PlannedFormat LayerModel::planned_format(const Layer& layer) const {
+    return planned_.empty() ? PlannedFormat() : planned_[checkpoint_->index_of(layer)];
+}
+
+void LayerModel::measure(const JobContext& context) {
+    if (draft_.planned() == nullptr) return;
+    topping_up_.cancel();
+    measuring_.start(
+        context, measuring_work(*draft_.planned(), draft_.request()),
+        [this](const std::pair<std::string, DeviceUse>& result) { emit measured(qt(result.first), result.second); });
+}
+
+void LayerModel::measure_if_quick() {
+    if (draft_.planned() == nullptr || measuring_.running() || topping_up_.running()) return;
+    std::uint64_t missing = 0;
+    for (std::size_t row = 0; row < planned_.size(); ++row) {
+        if (planned_[row].format != nullptr && !cell_number(cell_in(rows_.at(row), Added::PlannedError)))
+            missing += checkpoint_->layers()[row].bytes();
+    }
+    // Nobody asked, so nobody hears of a failure: the cells stay empty, and asking tells why.
+    if (missing > 0 && missing <= kMostBytesUnasked)
+        topping_up_.start({.measurements = cache_}, measuring_work(*draft_.planned(), draft_.request()),
+                          [](const auto&) {});
 }
 
 void LayerModel::follow(const BackgroundJob& job) {
@@ -166,49 +196,48 @@ void LayerModel::follow(const BackgroundJob& job) {
     });
 }
 
-Cell LayerModel::preview_cell(std::size_t row) const {
-    const Layer& layer = checkpoint_->layers()[row];
-    if (layer.layout.quantized) return {};
-    const auto encoding = default_encoding(layer, *preview_format_, ScaleMode::Standard);
-    const auto errors = encoding ? measured_->find(row, *preview_format_, *encoding) : std::nullopt;
-    return errors ? Cell(errors->sums.rel_l2()) : Cell();
-}
-
 bool LayerModel::show_planned_errors(std::size_t row) {
     std::optional<LayerErrors> errors;
     if (!planned_.empty() && planned_[row].format != nullptr)
         errors = measured_->find(row, *planned_[row].format, planned_[row].encoding, fingerprint_of(calibration_));
 
     Row& cells = rows_.edit(row);
+    const auto figures = [&] { return std::pair(cell_in(cells, Added::PlannedError), cell_in(cells, Added::Harm)); };
+    const auto before = figures();
     cell_in(cells, Added::PlannedError) = errors ? Cell(errors->sums.rel_l2()) : Cell();
     cell_in(cells, Added::Output) = errors && errors->output ? Cell(errors->output->rel_l2()) : Cell();
-    Cell& harm = cell_in(cells, Added::Harm);
-    const std::optional<double> before = cell_number(harm);
-    harm = errors && calibration_ ? Cell(calibration_->harm(checkpoint_->layers()[row], *errors)) : Cell();
-    return cell_number(harm) != before;
+    cell_in(cells, Added::Harm) =
+        errors && calibration_ ? Cell(calibration_->harm(checkpoint_->layers()[row], *errors)) : Cell();
+    return figures() != before;
 }
 
 void LayerModel::show_errors(bool settled) {
     redraw_.stop();
-    bool preview_differs = false;
-    bool harm_differs = false;
+    bool differ = false;
     for (std::size_t row = 0; row < rows_.size(); ++row) {
-        Cell& preview = cell_in(rows_.edit(row), Added::PreviewError);
-        const std::optional<double> before = cell_number(preview);
-        preview = preview_cell(row);
-        if (cell_number(preview) != before) preview_differs = true;
-        if (show_planned_errors(row)) harm_differs = true;
+        if (show_planned_errors(row)) differ = true;
     }
     rows_.announce(settled);
-    if (preview_differs) emit preview_changed();
-    if (harm_differs) emit harm_changed();
+    if (differ) emit errors_changed();
 }
 
-std::vector<LayerError> LayerModel::preview_errors() const {
-    return errors_in(rows_, Added::PreviewError, preview_format_->usual_error);
+std::vector<LayerError> LayerModel::planned_errors() const {
+    std::vector<LayerError> errors;
+    for (std::size_t row = 0; row < planned_.size(); ++row) {
+        if (const auto error = cell_number(cell_in(rows_.at(row), Added::PlannedError)))
+            errors.push_back({rows_.name(row), *error, planned_[row].format->usual_error});
+    }
+    return errors;
 }
 
-std::vector<LayerError> LayerModel::planned_harm() const { return errors_in(rows_, Added::Harm, 0); }
+std::vector<LayerError> LayerModel::planned_harm() const {
+    std::vector<LayerError> harms;
+    for (std::size_t row = 0; row < rows_.size(); ++row) {
+        if (const auto harm = cell_number(cell_in(rows_.at(row), Added::Harm)))
+            harms.push_back({rows_.name(row), *harm});
+    }
+    return harms;
+}
 
 std::shared_ptr<const LayerAnalysis> LayerModel::analysis(const AnalysisRequest& request) const {
     for (const auto& [asked, found] : analyses_) {

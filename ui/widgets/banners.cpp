@@ -88,7 +88,7 @@ void BannerArea::show_newest() {
 QProgressBar* progress_bar() {
     auto* bar = named(new QProgressBar, "Progress");
     bar->setRange(0, kProgressSteps);
-    bar->setFixedWidth(150);
+    bar->setFixedWidth(110);
     return bar;
 }
 
@@ -96,14 +96,13 @@ void show_progress(QProgressBar* bar, const Progress& progress) {
     bar->setValue(static_cast<int>(progress.share() * kProgressSteps));
 }
 
-JobBar::JobBar(BackgroundJob& job) : JobBar(job, [&job] { job.cancel(); }, Qt::Horizontal) {}
+JobBar::JobBar(BackgroundJob& job) : JobBar(job, [&job] { job.cancel(); }) {}
 
-JobBar::JobBar(const BackgroundJob& job, std::function<void()> cancel, Qt::Orientation orientation) {
+JobBar::JobBar(const BackgroundJob& job, std::function<void()> cancel) {
     QProgressBar* bar = progress_bar();
     QPushButton* cancel_button = button("Cancel", this, std::move(cancel));
     QLabel* pace = named(new ElidedLabel, "Pace");
-    if (orientation == Qt::Vertical) setLayout(column({row({bar, {}, cancel_button}), pace}));
-    else setLayout(row({bar, {pace, 1}, cancel_button}));
+    setLayout(row({bar, {pace, 1}, cancel_button}));
     keep_room_while_hidden(*this);
     hide();
 

@@ -35,8 +35,7 @@ private:
 class JobBar : public QWidget {
 public:
     explicit JobBar(BackgroundJob& job);
-    /// Vertical, it gives the time left a line of its own, for where the room is narrow.
-    JobBar(const BackgroundJob& job, std::function<void()> cancel, Qt::Orientation orientation);
+    JobBar(const BackgroundJob& job, std::function<void()> cancel);
 };
 
 QProgressBar* progress_bar();

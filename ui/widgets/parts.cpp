@@ -20,6 +20,13 @@ QBoxLayout* box(QBoxLayout::Direction direction, std::initializer_list<Item> ite
     return layout;
 }
 
+void make_heading(QLabel& label, double scale) {
+    QFont font = label.font();
+    font.setBold(true);
+    font.setPointSizeF(font.pointSizeF() * scale);
+    label.setFont(font);
+}
+
 /// The first click may have changed the window, and put this button where the user aimed at another.
 class SingleClickButton : public QPushButton {
 public:
@@ -53,10 +60,7 @@ QLabel* plain_label(const QString& text, bool wrap) {
 
 QLabel* heading(const QString& text, double scale) {
     QLabel* label = plain_label(text);
-    QFont font = label->font();
-    font.setBold(true);
-    font.setPointSizeF(font.pointSizeF() * scale);
-    label->setFont(font);
+    make_heading(*label, scale);
     return label;
 }
 
@@ -97,6 +101,12 @@ void ElidedLabel::paintEvent(QPaintEvent* /*event*/) {
                      fontMetrics().elidedText(text(), Qt::ElideMiddle, contentsRect().width()));
 }
 
+ElidedLabel* elided_heading(double scale) {
+    auto* label = new ElidedLabel;
+    make_heading(*label, scale);
+    return label;
+}
+
 void Card::set_tone(Tone tone) {
     tone_ = tone;
     update();
@@ -123,6 +133,13 @@ QWidget* panel(QLayout* layout) {
     auto* widget = new QWidget;
     widget->setLayout(layout);
     return widget;
+}
+
+QWidget* labelled(const QString& text, QWidget* control) {
+    QLabel* label = plain_label(text);
+    label->setBuddy(control);
+    label->setToolTip(control->toolTip());
+    return panel(row({label, {control, 1}}));
 }
 
 QSplitter* splitter(const QString& name, Qt::Orientation orientation,

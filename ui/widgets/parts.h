@@ -50,6 +50,8 @@ protected:
     void paintEvent(QPaintEvent* event) override;
 };
 
+ElidedLabel* elided_heading(double scale = 1.15);
+
 /// A frame tinted by a tone, with a stripe at its side.
 class Card : public QFrame {
 public:
@@ -75,6 +77,8 @@ struct Item {
 QBoxLayout* row(std::initializer_list<Item> items, int margin = 0);
 QBoxLayout* column(std::initializer_list<Item> items, int margin = 0);
 QWidget* panel(QLayout* layout);
+/// The control behind a label, which shares its tooltip and gives it a key.
+QWidget* labelled(const QString& text, QWidget* control);
 /// The window saves and restores every splitter by its name.
 QSplitter* splitter(const QString& name, Qt::Orientation orientation,
                     std::initializer_list<std::pair<QWidget*, int>> parts);

@@ -11,15 +11,19 @@
 #include <QPainter>
 #include <QStyledItemDelegate>
 
+#include <QMouseEvent>
 #include <algorithm>
+#include <utility>
 
 namespace ql::ui {
 namespace {
 
+constexpr int kArrowWidth = 18;
+
 /// Draws the text itself, since the style lays each cell's text out three times over.
 class BarDelegate : public QStyledItemDelegate {
 public:
-    using QStyledItemDelegate::QStyledItemDelegate;
+    explicit BarDelegate(TableView& view) : QStyledItemDelegate(&view), view_(view) {}
 
     void paint(QPainter* painter, const QStyleOptionViewItem& option, const QModelIndex& index) const override {
         const bool selected = option.state.testFlag(QStyle::State_Selected);
@@ -42,7 +46,9 @@ public:
 
         // Names differ at both ends. A number must not run into the text of the next column.
         const Qt::TextElideMode elision = index.column() == 0 ? Qt::ElideMiddle : Qt::ElideRight;
-        const QRect room = option.rect.adjusted(3, 0, -6, 0);
+        const QRect arrow = view_.arrow_of(index);
+        if (!arrow.isEmpty()) painter->drawText(arrow, Qt::AlignCenter, "▾");
+        const QRect room = option.rect.adjusted(3, 0, arrow.isEmpty() ? -6 : -kArrowWidth, 0);
         painter->drawText(room, index.data(Qt::TextAlignmentRole).toInt() | Qt::TextSingleLine,
                           option.fontMetrics.elidedText(text, elision, room.width()));
     }
@@ -50,6 +56,9 @@ public:
     QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex& index) const override {
         return QStyledItemDelegate::sizeHint(option, index) + QSize(0, 5);
     }
+
+private:
+    const TableView& view_;
 };
 
 }  // namespace
@@ -58,7 +67,7 @@ TableView::TableView(const QString& name, const Rows& rows, Projection projectio
     : model_(new TableModel(rows, std::move(projection), this)) {
     named(this, name);
     setModel(model_);
-    setItemDelegate(new BarDelegate(this));
+    setItemDelegate(new BarDelegate(*this));
     setUniformRowHeights(true);
     setAlternatingRowColors(true);
     setAllColumnsShowFocus(true);
@@ -106,6 +115,40 @@ void TableView::show_column(std::string_view key, bool visible) {
     }
 }
 
+void TableView::set_cell_menu(std::string_view key, QMenu* menu) {
+    cell_menu_ = menu;
+    menu_column_ =
+        static_cast<int>(std::ranges::find(model_->columns(), key, &Column::key) - model_->columns().begin());
+    addAction(menu->menuAction());
+}
+
+QRect TableView::arrow_of(const QModelIndex& index) const {
+    if (index.column() != menu_column_ || index.data().toString().isEmpty()) return {};
+    QRect cell = visualRect(index);
+    cell.setLeft(cell.right() - kArrowWidth);
+    return cell;
+}
+
+void TableView::open_cell_menu(const QModelIndex& index) {
+    cell_menu_->popup(viewport()->mapToGlobal(visualRect(index.siblingAtColumn(menu_column_)).bottomLeft()));
+}
+
+void TableView::mousePressEvent(QMouseEvent* event) {
+    const QModelIndex index = indexAt(event->pos());
+    if (event->button() != Qt::LeftButton || !arrow_of(index).contains(event->pos())) {
+        QTreeView::mousePressEvent(event);
+        return;
+    }
+    // The arrow of one among several selected rows is for them all.
+    if (!selectionModel()->isSelected(index)) setCurrentIndex(index);
+    open_cell_menu(index);
+}
+
+void TableView::keyPressEvent(QKeyEvent* event) {
+    if (event->key() == Qt::Key_F2 && cell_menu_ != nullptr && currentIndex().isValid()) open_cell_menu(currentIndex());
+    else QTreeView::keyPressEvent(event);
+}
+
 void TableView::sort_largest_first(std::string_view key) {
     const auto column = std::ranges::find(model_->columns(), key, &Column::key);
     sortByColumn(static_cast<int>(column - model_->columns().begin()), Qt::DescendingOrder);
@@ -116,7 +159,7 @@ void TableView::fit_columns(std::string_view wide) {
     wanted_widths_.clear();
     for (std::size_t c = 0; c < model_->columns().size(); ++c) {
         const Column& column = model_->columns()[c];
-        std::string longest = column.kind == CellKind::Error ? "00.000%" : "";
+        std::string longest = column.kind == CellKind::Error || column.kind == CellKind::Estimate ? "00.000%" : "";
         // It is measured after the columns are fitted, and is often tiny.
         if (column.key == "harm") longest = "0.00000%";
         // Formatting every row of a large table would stall the window.
@@ -126,7 +169,8 @@ void TableView::fit_columns(std::string_view wide) {
         }
         // A group lists its formats, which are commonly one of these and a dense one.
         if (model_->grouped() && column.key.ends_with("format")) longest += ", bf16";
-        const int indent = c == 0 && rootIsDecorated() ? indentation() : 0;
+        const int indent =
+            (c == 0 && rootIsDecorated() ? indentation() : 0) + (std::cmp_equal(c, menu_column_) ? kArrowWidth : 0);
         wanted_widths_.push_back(std::min(520, indent + 13 +
                                                    std::max(fontMetrics().horizontalAdvance(qt(column.title)),
                                                             fontMetrics().horizontalAdvance(shown(longest)))));
@@ -145,7 +189,7 @@ void TableView::share_width() {
         const int width = std::max(widths[column] + spare, std::min(widths[column], least));
         spare -= width - std::exchange(widths[column], width);
     };
-    if (!isColumnHidden(wide_)) adjust(wide_, 190);
+    if (!isColumnHidden(wide_)) adjust(wide_, wide_ == 0 ? 190 : 110);
     adjust(0, 190);
     for (int column = 0; column < std::ssize(widths); ++column) setColumnWidth(column, widths[column]);
 }
