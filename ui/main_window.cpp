@@ -15,6 +15,7 @@
 #include <QScreen>
 #include <QStackedWidget>
 #include <QStandardItemModel>
+#include "ui/pages/advice_page.h"
 #include "ui/panels/file_header.h"
 #include "ui/widgets/page_tabs.h"
 
@@ -29,12 +30,21 @@ std::vector<Path> dropped_paths(const QMimeData& data) {
     return paths;
 }
 
+template <class Widget>
+Widget* first_visible(const QWidget& parent) {
+    for (QWidget* child : parent.findChildren<QWidget*>()) {
+        if (auto* found = dynamic_cast<Widget*>(child); found != nullptr && found->isVisible()) return found;
+    }
+    return nullptr;
+}
+
 }  // namespace
 
 MainWindow::MainWindow(std::function<std::vector<Device>()> list_devices)
     : banners_(new BannerArea(new FileHeader(session_))),
       stack_(new QStackedWidget),
       tabs_(named(new PageTabs, "Pages")),
+      advice_(new AdvicePage(session_)),
       layers_(new LayersPage(session_)),
       compare_(new ComparePage(session_)),
       health_(new HealthPage(session_)),
@@ -42,9 +52,13 @@ MainWindow::MainWindow(std::function<std::vector<Device>()> list_devices)
     auto* start = new StartPage(session_);
     connect(start, &StartPage::open_requested, this, &MainWindow::choose_checkpoint);
     connect(start, &StartPage::compare_requested, this, [this] { show_page(compare_); });
-    tabs_->addTab(layers_, "Layers");
-    tabs_->addTab(compare_, "Compare");
-    tabs_->addTab(health_, "Health");
+    const auto add_page = [this](QWidget* page, const QString& title, const QString& question) {
+        tabs_->setTabToolTip(tabs_->addTab(page, title), question);
+    };
+    add_page(advice_, "Advice", "What should I make of this model for my card?");
+    add_page(layers_, "Layers", "What is in this file, and what becomes of each layer?");
+    add_page(compare_, "Compare", "Which of these files is best?");
+    add_page(health_, "Health", "Will ComfyUI load this file?");
     add_queue_page();
     devices_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
     tabs_->setCornerWidget(panel(row({labelled(
@@ -193,7 +207,7 @@ void MainWindow::choose_checkpoint() {
 void MainWindow::show_page(QWidget* page) {
     tabs_->setCurrentWidget(page);
     stack_->setCurrentWidget(tabs_);
-    if (const TablePane* table = current_table()) table->view().setFocus();
+    if (TableView* table = current_view()) table->setFocus();
 }
 
 void MainWindow::show_checkpoint() {
@@ -206,7 +220,8 @@ void MainWindow::show_checkpoint() {
         stack_->setCurrentIndex(0);
         return;
     }
-    show_page(layers_);
+    if (is_dense_model(*checkpoint)) show_page(advice_);
+    else show_page(layers_);
 }
 
 void MainWindow::show_devices() {
@@ -229,9 +244,9 @@ void MainWindow::show_devices() {
     session_.set_device(devices_->currentData().toString().toStdString());
 }
 
-TablePane* MainWindow::current_table() const {
-    return stack_->currentWidget() == tabs_ ? tabs_->currentWidget()->findChild<TablePane*>() : nullptr;
-}
+TablePane* MainWindow::current_table() const { return first_visible<TablePane>(*tabs_); }
+
+TableView* MainWindow::current_view() const { return first_visible<TableView>(*tabs_); }
 
 void MainWindow::restore_layout() {
     const Settings& settings = session_.settings();

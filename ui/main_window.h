@@ -11,11 +11,13 @@ class QTabWidget;
 
 namespace ql::ui {
 
+class AdvicePage;
 class BannerArea;
 class ComparePage;
 class LayersPage;
 class HealthPage;
 class TablePane;
+class TableView;
 
 class MainWindow : public QMainWindow {
 public:
@@ -54,6 +56,7 @@ private:
     void add_export_actions();
     void export_plot();
     TablePane* current_table() const;
+    TableView* current_view() const;
     void restore_layout();
     void save_layout();
 
@@ -61,6 +64,7 @@ private:
     BannerArea* banners_;
     QStackedWidget* stack_;
     QTabWidget* tabs_;
+    AdvicePage* advice_;
     LayersPage* layers_;
     ComparePage* compare_;
     HealthPage* health_;

@@ -12,6 +12,7 @@
 
 #include <QActionGroup>
 #include <QMenuBar>
+#include "ui/pages/advice_page.h"
 
 namespace ql::ui {
 namespace {
@@ -58,7 +59,7 @@ void MainWindow::add_file_menu() {
     menu->addSeparator();
     add(menu, "Export the &table…", "Ctrl+E", [this] {
         if (auto* focused = dynamic_cast<TableView*>(focusWidget())) export_table(session_, *focused);
-        else if (const TablePane* table = current_table()) export_table(session_, table->view());
+        else if (TableView* table = current_view()) export_table(session_, *table);
         else health_->export_findings();
     });
     add(menu, "Export the &plot…", "Ctrl+Shift+E", [this] { export_plot(); });
@@ -156,6 +157,7 @@ void MainWindow::add_run_menu() {
     needing_file(add(menu, "&Convert", "Ctrl+Return",
                      [this] {
                          if (layers_->isVisible()) layers_->output().convert();
+                         else if (advice_->isVisible()) advice_->convert();
                          else show_page(layers_);
                      }),
                  session_);

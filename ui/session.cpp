@@ -135,7 +135,16 @@ void Session::find_devices(std::function<std::vector<Device>()> list) {
         [this](std::vector<Device> found) {
             devices_ = std::move(found);
             emit devices_changed();
+            if (machine_.card) return;
+            machine_.card = detect_card(devices_);
+            if (machine_.card) emit machine_changed();
         });
+}
+
+void Session::set_machine(const Machine& machine) {
+    if (std::exchange(machine_, machine) == machine) return;
+    settings_.remember(machine);
+    emit machine_changed();
 }
 
 JobContext Session::context() const {

@@ -67,6 +67,10 @@ public:
     void set_device(std::string id) { device_ = std::move(id); }
     JobContext context() const;
 
+    /// Where the user runs ComfyUI: as they have said, or else with the card that was detected.
+    const Machine& machine() const { return machine_; }
+    void set_machine(const Machine& machine);
+
     ConversionDraft& draft() { return draft_; }
     /// Opens the request's source and makes the request the draft.
     void edit_conversion(const ConvertRequest& request);
@@ -101,6 +105,7 @@ signals:
     /// Something that the user asked for is waiting for a drive, or no longer is.
     void waiting_changed(bool waiting);
     void devices_changed();
+    void machine_changed();
     void noticed(const ql::ui::Notice& notice);
     void remedy_chosen(const ql::Remedy& remedy);
     void compare_requested(const ql::Source& reference, const ql::Source& candidate);
@@ -139,6 +144,7 @@ private:
     LayerSelection selection_;
     std::vector<Device> devices_{cpu_device()};
     std::string device_ = "auto";
+    Machine machine_ = settings_.machine();
     std::map<const QObject*, Watched> watched_;
     std::shared_ptr<MeasurementCache> measurements_ = std::make_shared<MeasurementCache>();
     QTimer poll_timer_;

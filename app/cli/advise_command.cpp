@@ -21,9 +21,7 @@ Machine machine_of(const Options& options, Console& console) {
     if (!known)
         console.warn(fmt::format("no card was detected, so this is for an {}; name yours with --gpu", card_text(card)));
 
-    Machine machine{.card = card};
-    if (!options.comfyui.empty()) machine.comfyui = ComfyVersion::parse(options.comfyui);
-    return machine;
+    return {card, comfyui_version_meant_by(options.comfyui)};
 }
 
 }  // namespace
@@ -52,7 +50,7 @@ int run_advise(const Options& options, Console& console) {
                        for (const std::string& note : advice_notes(surveyed, advice)) console.line(note);
                        const std::size_t best = advice.recommended.value();
                        console.line("");
-                       console.line(recommendation_title(advice) + ". " + option_reasons(advice, best));
+                       console.line(proposal_text(advice.options[best]) + ". " + option_reasons(advice, best));
                        if (!commands[best].empty()) console.line("  " + commands[best]);
                    });
     return 0;

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <set>
 #include <tuple>
+#include "core/base/spelling.h"
 
 namespace ql {
 namespace {
@@ -51,7 +52,9 @@ public:
                             .is_gguf = outline.is_gguf,
                             .comfyui = outline.compatibility.version,
                             .needs_update = needs_update(outline),
-                            .warnings = outline.warnings};
+                            .warnings = outline.warnings,
+                            .destination = outline.destination,
+                            .digest = outline.digest};
         if (!machine_.card) return option;
 
         option.fit = fit_of(option.bytes, *machine_.card);
@@ -118,6 +121,8 @@ private:
         mix.error = total_error(estimates_);
         mix.usual_error = total_error({});
         mix.comfyui = std::max(mix.comfyui, larger.compatibility.version);
+        mix.destination = surveyed_.fitted_destination;
+        mix.digest.clear();
         return mix;
     }
 
@@ -159,6 +164,12 @@ void recommend(Advice& advice) {
 }
 
 }  // namespace
+
+std::optional<ComfyVersion> comfyui_version_meant_by(std::string_view typed) {
+    const std::string word = folded(typed);
+    if (word.empty() || word == "newest" || word == "latest") return std::nullopt;
+    return ComfyVersion::parse(typed);
+}
 
 std::optional<GraphicsCard> detect_card(std::span<const Device> devices) {
     constexpr std::uint64_t kGibibyte = std::uint64_t{1} << 30U;

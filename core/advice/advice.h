@@ -19,6 +19,9 @@ struct Machine {
     bool operator==(const Machine&) const = default;
 };
 
+/// Nothing for no text, "newest" or "latest".
+std::optional<ComfyVersion> comfyui_version_meant_by(std::string_view typed);
+
 /// The known card with the most memory among the devices, whether or not Quantlens can compute on it.
 std::optional<GraphicsCard> detect_card(std::span<const Device> devices);
 
@@ -41,6 +44,8 @@ struct AdviceOption {
     Support support = Support::Decoded;  ///< This and the next only with a card.
     MemoryFit fit = MemoryFit::Fits;
     std::vector<std::string> warnings{};
+    Path destination{};    ///< The suggested one.
+    std::string digest{};  ///< Of its plan; empty for a fit, which has none yet.
 
     /// As the formats are typed.
     std::string name() const;

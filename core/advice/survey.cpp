@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 #include <variant>
+#include "core/plan/chooser.h"
+#include "core/plan/output_name.h"
 
 namespace ql {
 namespace {
@@ -18,11 +20,14 @@ constexpr auto kSensibleFormats =
 using OutlineOrObstacle = std::variant<Outline, Error>;
 
 Outline outline_of(const Plan& plan) {
-    Outline outline{.format = plan.recipe.format,
-                    .bytes = plan.file.size,
-                    .compatibility = plan.compatibility,
-                    .is_gguf = plan.is_gguf(),
-                    .warnings = plan.warnings};
+    Outline outline{
+        .format = plan.recipe.format,
+        .bytes = plan.file.size,
+        .compatibility = plan.compatibility,
+        .is_gguf = plan.is_gguf(),
+        .warnings = plan.warnings,
+        .destination = default_destination(*plan.source, std::string(plan.recipe.format->name), *plan.target),
+        .digest = digest_of(plan)};
     for (const PlannedLayer& layer : plan.layers) {
         if (layer.choice.action == Action::Quantize)
             outline.layers.push_back({layer.source, layer.choice.format, layer.choice.encoding.rotation, layer.bytes});
@@ -69,6 +74,11 @@ void add_outcome(Survey& surveyed, const Format& format, OutlineOrObstacle outco
 
 }  // namespace
 
+bool is_dense_model(const Checkpoint& checkpoint) {
+    return std::ranges::none_of(checkpoint.layers(), &Layer::is_lossy) &&
+           std::ranges::any_of(checkpoint.layers(), is_quantizable);
+}
+
 Survey survey(const CheckpointPtr& model, const JobContext& context) {
     model->require_intact();
     Survey surveyed{.model = model,
@@ -79,6 +89,7 @@ Survey survey(const CheckpointPtr& model, const JobContext& context) {
                                  .bytes = model->file_bytes(),
                                  .compatibility = check_headers(*model).compatibility,
                                  .is_gguf = model->is_gguf()},
+                    .fitted_destination = default_destination(*model, kMixedWord, comfyui_target()),
                     .safetensors_obstacle = {},
                     .gguf_obstacle = {}};
 

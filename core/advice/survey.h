@@ -26,6 +26,8 @@ struct Outline {
     Compatibility compatibility{};
     bool is_gguf = false;
     std::vector<std::string> warnings{};
+    Path destination{};
+    std::string digest{};
 };
 
 struct Survey {
@@ -34,9 +36,13 @@ struct Survey {
     bool is_lossy = false;          ///< The model is quantized already.
     std::vector<Outline> outlines;  ///< Of the sensible formats that can be made, the safetensors ones first.
     Outline as_it_is;
+    Path fitted_destination;
     std::optional<Error> safetensors_obstacle;  ///< Why there is no outline of that kind, if there is none.
     std::optional<Error> gguf_obstacle;
 };
+
+/// Whether its user is likely to have opened it to make it smaller.
+bool is_dense_model(const Checkpoint& checkpoint);
 
 /// Plans each sensible format with the family's recipe, from the headers alone.
 Survey survey(const CheckpointPtr& model, const JobContext& context);

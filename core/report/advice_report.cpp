@@ -89,9 +89,11 @@ std::string obstacle_text(const Survey& surveyed, const Error& obstacle) {
 
 }  // namespace
 
-std::string card_text(const GraphicsCard& card) {
-    return fmt::format("{} with {:.3g} GB", card.name, static_cast<double>(card.memory) / kGigabyte);
+std::string memory_text(const GraphicsCard& card) {
+    return fmt::format("{:.4g} GB", static_cast<double>(card.memory) / kGigabyte);
 }
+
+std::string card_text(const GraphicsCard& card) { return fmt::format("{} with {}", card.name, memory_text(card)); }
 
 std::string fit_text(std::uint64_t bytes, const GraphicsCard& card) {
     switch (fit_of(bytes, card)) {
@@ -128,8 +130,7 @@ Table advice_table(const Advice& advice) {
     return table;
 }
 
-std::string recommendation_title(const Advice& advice) {
-    const AdviceOption& option = advice.options.at(advice.recommended.value());
+std::string proposal_text(const AdviceOption& option) {
     if (option.is_the_file_itself()) return "Use it as it is";
     return fmt::format("Make {}: {}{}", option_title(option), option.is_fitted() ? "at most " : "",
                        size_text(option.bytes));

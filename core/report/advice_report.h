@@ -9,6 +9,8 @@
 
 namespace ql {
 
+/// "12 GB".
+std::string memory_text(const GraphicsCard& card);
 /// "RTX 3060 with 12 GB".
 std::string card_text(const GraphicsCard& card);
 /// A sentence on whether a file of that size fits the card.
@@ -18,8 +20,8 @@ std::string fit_text(std::uint64_t bytes, const GraphicsCard& card);
 std::string option_title(const AdviceOption& option);
 /// A row for each option, in words.
 Table advice_table(const Advice& advice);
-/// "Make w4a8: 6.81 GB". It needs a recommendation.
-std::string recommendation_title(const Advice& advice);
+/// "Make w4a8: 6.81 GB".
+std::string proposal_text(const AdviceOption& option);
 /// Why that option is recommended, or what speaks for and against another.
 std::string option_reasons(const Advice& advice, std::size_t index);
 /// What holds for all the options.

@@ -194,7 +194,7 @@ Path suggested_destination(const Plan& plan, const FitGoal& goal) {
     const bool mixed = !goal.empty() || plan.recipe.has_fitted_pins();
     const Format* format = plan.recipe.format != &keep_format() ? plan.recipe.format : plan.recipe.cast_kept;
     const std::string_view word = format != nullptr ? format->name : "";
-    return default_destination(*plan.source, std::string(mixed ? "mixed" : word), *plan.target);
+    return default_destination(*plan.source, mixed ? kMixedWord : std::string(word), *plan.target);
 }
 
 PreparedRepair prepare(const RepairRequest& request, const JobContext& context) {

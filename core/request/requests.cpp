@@ -26,6 +26,11 @@ ConvertRequest with_format(ConvertRequest request, const Format& format) {
     return request;
 }
 
+bool has_own_choices(const PlanRequest& input) {
+    const Selection plain{.format = input.selection.format, .requantize = input.selection.requantize};
+    return input.selection != plain || !input.calibration.empty();
+}
+
 ConvertRequest with_option(ConvertRequest request, const Survey& surveyed, const AdviceOption& option) {
     request = with_format(std::move(request), *option.formats.front());
     request.input.like = {};

@@ -80,6 +80,8 @@ std::vector<const Format*> usual_fit_formats(bool for_gguf);
 /// The request for that one format. Its name and the formats for a later fit follow it into the other container.
 ConvertRequest with_format(ConvertRequest request, const Format& format);
 
+/// Whether it has choices besides its source and its formats, which a conversion from advice would lack.
+bool has_own_choices(const PlanRequest& input);
 /// The request for that option's format or fit, with its other choices as they were.
 ConvertRequest with_option(ConvertRequest request, const Survey& surveyed, const AdviceOption& option);
 /// The conversion that the option stands for. `source` is what was surveyed.

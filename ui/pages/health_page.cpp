@@ -144,16 +144,7 @@ QWidget* HealthPage::make_card(const Finding& finding) {
 }
 
 void HealthPage::repair() {
-    Path suggestion = session_.checkpoint()->path();
-    const std::string extension = session_.checkpoint()->is_gguf() ? ".gguf" : ".safetensors";
-    suggestion.replace_filename(to_path(to_text(suggestion.stem()) + "_repaired" + extension));
-    const auto enqueue = [this, source = session_.source().model_alone(),
-                          assume = Pin{chosen_format(assume_)}](const SaveTarget& target) {
-        session_.enqueue({.request = RepairRequest{.source = source, .assume = assume, .destination = target.path},
-                          .replaces = target.replaces});
-    };
-    Dialogs(session_, this)
-        .ask_target("Name the repaired copy", suggestion, {qt("Checkpoint (*" + extension + ")")}, enqueue);
+    Dialogs(session_, this).ask_repair(session_.source(), *session_.checkpoint(), {.assume = {chosen_format(assume_)}});
 }
 
 void HealthPage::show_repair(const ConversionQueue::Entry& job) {

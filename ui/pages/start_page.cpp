@@ -11,16 +11,16 @@ StartPage::StartPage(Session& session)
       recent_section_(panel(column({heading("Recent", 1), recent_}))) {
     auto* icon = new QLabel;
     icon->setPixmap(application_icon().pixmap(QSize(88, 88), devicePixelRatioF()));
-    QBoxLayout* title =
-        column({{},
-                heading("Quantlens", 2.4),
-                hint("See what is in a checkpoint, what quantizing would cost, and convert it for ComfyUI."),
-                {}});
-    QBoxLayout* actions = row({button("&Open a checkpoint…", this, [this] { emit open_requested(); }),
-                               button("&Compare two files", this, [this] { emit compare_requested(); }),
+    QBoxLayout* title = column({{},
+                                heading("Quantlens", 2.4),
+                                hint("Make the best file for your card, or find out which download is best."),
+                                {}});
+    QBoxLayout* actions = row({button("&Open a model…", this, [this] { emit open_requested(); }),
+                               button("&Compare downloads", this, [this] { emit compare_requested(); }),
                                button("Open a &demo checkpoint", this, [&session] { session.open_demo(); })});
     QLabel* drop = hint(
-        "Or drop a safetensors or GGUF file, a shard index or a model folder here. Drop two files to compare them.");
+        "Or drop a safetensors or GGUF file, a shard index or a model folder here. Drop several files to compare "
+        "them.");
     QWidget* content = panel(column({row({icon, {title, 1}}), actions, drop, recent_section_}));
     content->layout()->setSpacing(18);
     content->setFixedWidth(640);

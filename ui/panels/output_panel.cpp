@@ -7,6 +7,7 @@
 
 #include <QApplication>
 #include <QClipboard>
+#include "core/report/advice_report.h"
 
 namespace ql::ui {
 namespace {
@@ -48,6 +49,7 @@ OutputPanel::OutputPanel(Session& session)
     connect(&draft_, &ConversionDraft::request_changed, this, &OutputPanel::draw_destination);
     connect(&draft_, &ConversionDraft::plan_changed, this, &OutputPanel::draw_destination);
     connect(&draft_, &ConversionDraft::readiness_changed, this, &OutputPanel::draw_readiness);
+    connect(&session, &Session::machine_changed, this, &OutputPanel::draw_readiness);
     draw_destination();
     draw_readiness();
 }
@@ -107,7 +109,7 @@ void OutputPanel::draw_readiness() {
             readiness->free_bytes ? fmt::format("; {} free", size_text(*readiness->free_bytes)) : "";
         summary_->set_text(shown(fmt::format("{}. Exactly {} bytes{}.", planned.summary, bytes, free)));
         if (readiness->obstacle) show_obstacle(*readiness->obstacle);
-        else show_status(Tone::Warning, readiness->warnings);
+        else show_outlook(planned.plan->file.size, readiness->warnings);
     }
 }
 
@@ -121,6 +123,14 @@ void OutputPanel::show_status(Tone tone, const std::vector<std::string>& lines, 
     status_card_->setVisible(!lines.empty());
 }
 
+void OutputPanel::show_outlook(std::uint64_t bytes, std::vector<std::string> warnings) {
+    const std::optional<GraphicsCard>& card = session_.machine().card;
+    const bool fits = !card || fit_of(bytes, *card) == MemoryFit::Fits;
+    const Tone tone = fits && warnings.empty() ? Tone::Good : Tone::Warning;
+    if (card) warnings.insert(fits ? warnings.end() : warnings.begin(), fit_text(bytes, *card));
+    show_status(tone, warnings);
+}
+
 void OutputPanel::show_obstacle(const Error& obstacle) {
     // Whoever opens a quantized file only to look at it has done nothing wrong.
     const bool is_quantized = std::ranges::count(obstacle.remedies(), RemedyKind::Requantize, &Remedy::kind) > 0;
@@ -129,12 +139,7 @@ void OutputPanel::show_obstacle(const Error& obstacle) {
 
 void OutputPanel::convert() {
     const std::optional<Order> order = draft_.order();
-    if (!order || session_.opening()) return;
-    Dialogs(session_, this)
-        .confirm_target(order->destination(), [this, order = *order](const SaveTarget& target) mutable {
-            order.replaces = target.replaces;
-            session_.enqueue(order);
-        });
+    if (order && !session_.opening()) Dialogs(session_, this).confirm_order(*order);
 }
 
 void OutputPanel::convert_other_files() {

@@ -24,6 +24,7 @@ private:
     void draw_buttons();
     void draw_readiness();
     void show_status(Tone tone, const std::vector<std::string>& lines, const Offers& offers = {});
+    void show_outlook(std::uint64_t bytes, std::vector<std::string> warnings);
     void show_obstacle(const Error& obstacle);
 
     Session& session_;

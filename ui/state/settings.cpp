@@ -96,4 +96,22 @@ void Settings::remember(const Selection& selection) {
     set("scales", qt(scale_mode_name(selection.scales.value_or(ScaleMode::Standard))));
 }
 
+Machine Settings::machine() const {
+    Machine machine{.card = find_card(value("card").toString().toStdString())};
+    if (const std::uint64_t memory = value("cardMemory").toULongLong(); machine.card && memory > 0)
+        machine.card->memory = memory;
+    try {
+        machine.comfyui = ComfyVersion::parse(value("comfyui").toString().toStdString());
+    } catch (const Error&) {
+        machine.comfyui.reset();
+    }
+    return machine;
+}
+
+void Settings::remember(const Machine& machine) {
+    set("card", machine.card ? qt(machine.card->name) : QString());
+    set("cardMemory", qulonglong{machine.card ? machine.card->memory : 0});
+    set("comfyui", machine.comfyui ? qt(machine.comfyui->text()) : QString());
+}
+
 }  // namespace ql::ui

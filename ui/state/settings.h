@@ -23,6 +23,10 @@ public:
     ConvertRequest first_request() const;
     void remember(const Selection& selection);
 
+    /// It has no card until the user has named one.
+    Machine machine() const;
+    void remember(const Machine& machine);
+
 private:
     QVariantMap values_;
     BackgroundThread writer_;

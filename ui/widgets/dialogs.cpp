@@ -99,6 +99,24 @@ void Dialogs::ask_target(const QString& title, const Path& suggestion, const QSt
     if (const auto path = ask_new_name(title, suggestion, filters)) confirm_target(*path, std::move(then));
 }
 
+void Dialogs::confirm_order(Order order) const {
+    const Path destination = order.destination();
+    confirm_target(destination, [&session = session_, order = std::move(order)](const SaveTarget& target) mutable {
+        order.replaces = target.replaces;
+        session.enqueue(order);
+    });
+}
+
+void Dialogs::ask_repair(const Source& source, const Checkpoint& file, const Mending& mending) const {
+    const std::string extension = file.is_gguf() ? ".gguf" : ".safetensors";
+    const Path suggestion =
+        Path(file.path()).replace_filename(to_path(to_text(file.path().stem()) + "_repaired" + extension));
+    const auto path = ask_new_name("Name the repaired copy", suggestion, {qt("Checkpoint (*" + extension + ")")});
+    if (!path) return;
+    confirm_order({RepairRequest{
+        .source = source.model_alone(), .assume = mending.assume, .overrule = mending.overrule, .destination = *path}});
+}
+
 bool Dialogs::confirm(const QString& question, const QString& yes, const QString& no) const {
     QMessageBox box(QMessageBox::Question, "Quantlens", {}, QMessageBox::NoButton, parent_);
     box.setTextFormat(Qt::PlainText);

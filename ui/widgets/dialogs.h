@@ -5,6 +5,7 @@
 #include <QWidget>
 
 #include <optional>
+#include "core/compare/grade.h"
 
 namespace ql::ui {
 
@@ -27,6 +28,10 @@ public:
     void confirm_target(const Path& path, Then then) const;
     /// `ask_new_name`, and then `confirm_target`.
     void ask_target(const QString& title, const Path& suggestion, const QStringList& filters, Then then) const;
+    /// `confirm_target` for its destination, and then it joins the queue.
+    void confirm_order(Order order) const;
+    /// Asks for the name of a mended copy, and queues the repair.
+    void ask_repair(const Source& source, const Checkpoint& file, const Mending& mending) const;
 
     /// The safe answer is the default.
     bool confirm(const QString& question, const QString& yes, const QString& no) const;
