@@ -30,6 +30,12 @@ std::vector<Path> dropped_paths(const QMimeData& data) {
     return paths;
 }
 
+std::vector<Source> sources_at(const std::vector<Path>& paths) {
+    std::vector<Source> sources;
+    for (const Path& path : paths) sources.push_back({path});
+    return sources;
+}
+
 template <class Widget>
 Widget* first_visible(const QWidget& parent) {
     for (QWidget* child : parent.findChildren<QWidget*>()) {
@@ -184,19 +190,18 @@ void MainWindow::apply_remedy(const Remedy& remedy) {
 }
 
 void MainWindow::open_paths(const std::vector<Path>& paths) {
-    if (paths.size() == 1) {
-        session_.open({paths.front()});
-    } else if (paths.size() == 2) {
-        compare({paths[0]}, {paths[1]});
-    } else if (!paths.empty()) {
-        banners_->show_notice(
-            {Tone::Warning,
-             "Give one file to open it, or two to compare them. For a sharded model, give its folder or index."});
+    if (paths.empty()) return;
+    const std::vector<Source> sources = sources_at(paths);
+    if (sources.size() == 1) {
+        session_.open(sources.front());
+        return;
     }
+    compare_->set_files(sources.front(), {sources.begin() + 1, sources.end()});
+    show_page(compare_);
 }
 
 void MainWindow::compare(const Source& reference, const Source& candidate) {
-    compare_->set_files(reference, candidate);
+    compare_->show_candidate(reference, candidate);
     show_page(compare_);
 }
 
@@ -287,9 +292,18 @@ void MainWindow::dropEvent(QDropEvent* event) {
     event->setDropAction(Qt::CopyAction);
     event->accept();
     const std::vector<Path> paths = dropped_paths(*event->mimeData());
-    if (AdapterPanel& adapters = layers_->adapters(); adapters.lies_under(mapToGlobal(event->position())))
-        adapters.add(paths);
-    else open_paths(paths);
+    const QPointF place = mapToGlobal(event->position());
+    if (layers_->adapters().lies_under(place)) {
+        layers_->adapters().add(paths);
+    } else if (compare_->takes_drop_at(place)) {
+        compare_->add_candidates(sources_at(paths));
+    } else if (paths.size() > 2) {
+        // A file manager hands them over in an order of its own.
+        compare_->set_unordered_files(sources_at(paths));
+        show_page(compare_);
+    } else {
+        open_paths(paths);
+    }
 }
 
 }  // namespace ql::ui

@@ -25,7 +25,7 @@ public:
     explicit MainWindow(std::function<std::vector<Device>()> list_devices);
     ~MainWindow() override;
 
-    /// One path opens; two are compared.
+    /// One path opens. Of more, the others are compared with the first.
     void open_paths(const std::vector<Path>& paths);
     Session& session() { return session_; }
 

@@ -29,7 +29,7 @@ int main(int argc, char** argv) {
     parser.addHelpOption();
     parser.addVersionOption();
     parser.addPositionalArgument("FILE", "A safetensors or GGUF file, a shard index or a folder to open.", "[FILE");
-    parser.addPositionalArgument("OTHER", "A second checkpoint to compare with the first.", "[OTHER]]");
+    parser.addPositionalArgument("OTHER", "Checkpoints to compare with the first.", "[OTHER...]]");
     parser.process(*application);
 
     ql::ui::MainWindow window(ql::gpu::list_devices);

@@ -1,8 +1,6 @@
 #include "ui/pages/compare_page.h"
 
 #include "core/report/documents.h"
-#include "core/report/prediction.h"
-#include "core/request/comparing.h"
 #include "ui/text.h"
 #include "ui/widgets/banners.h"
 #include "ui/widgets/dialogs.h"
@@ -12,306 +10,234 @@
 namespace ql::ui {
 namespace {
 
-constexpr std::array kSlotNames{"Reference", "Candidate"};
-constexpr std::array<const char*, kPairStateCount> kStateTitles{
-    "Pending", "Identical", "Differ", "Other shape", "Only in reference", "Only in candidate"};
-constexpr auto kChooseFiles = "Choose a reference and a candidate, or drop two files here.";
-
-/// A pair's views point into both checkpoints, so this pointer keeps them open for as long as a job has it.
-PairPtr shared_pair(const Comparison& comparison, const LayerPair& pair) {
-    struct Owners {
-        CheckpointPtr reference;
-        CheckpointPtr candidate;
-        std::shared_ptr<const Alignment> alignment;
-    };
-    const auto owners =
-        std::make_shared<Owners>(Owners{comparison.reference, comparison.candidate, comparison.alignment});
-    return {owners, &pair};
-}
-
-QString why_no_maps(const LayerPair& pair) {
-    if (pair.reference.empty() || pair.candidate.empty()) return "This layer is in only one of the files.";
-    if (!pair.reference.readable() || !pair.candidate.readable()) return "One of the two layers cannot be decoded.";
-    if (pair.reference.shape() != pair.candidate.shape() || pair.reference.rows() != pair.candidate.rows())
-        return "The two layers have different shapes.";
-    return pair.reference.rows() == 0 ? "This tensor is empty." : QString();
-}
+constexpr auto kChooseFiles =
+    "Choose the original, and add the files that were made from it. Or drop them all here together.";
 
 }  // namespace
 
 ComparePage::ComparePage(Session& session)
     : session_(session),
-      verdict_(named(new ElidedLabel, "Verdict")),
-      prediction_(named(hint(), "Comparison's prediction")),
-      rows_(new Rows(this)),
-      table_(new TablePane("Comparison", session.selection(), *rows_)),
-      overview_(
-          new Overview(session.selection(), "The errors of layers that differ will show here, by block and role.")),
-      title_(named(elided_heading(), "Compared layer")),
-      note_(named(hint(), "Comparison note")),
-      heat_(new HeatView(session)),
-      values_(new Plot("Both value histograms")),
-      errors_(new Plot("Difference histogram")),
-      text_rows_(new Rows(this)),
-      texts_(new TableView("Metadata and markers", *text_rows_)),
-      tabs_(named(new QTabWidget, "Comparison views")) {
-    verdict_->setFont(std::unique_ptr<QLabel>(heading({}, 1))->font());
-    for (const int direction : {-1, 1}) {
-        QPushButton* step =
-            button(direction < 0 ? "&Previous" : "&Next", this, [this, direction] { step_to_difference(direction); });
-        step->setAutoRepeat(true);
-        table_->tools().addWidget(step);
-    }
-    QSplitter* left =
-        splitter("Compare rows", Qt::Vertical,
-                 {{panel(column({make_state_buttons(), {table_, 1}, new JobBar(comparing_)})), 390}, {overview_, 190}});
-    setLayout(column({make_slots(),
-                      verdict_,
-                      prediction_,
-                      {splitter("Compare columns", Qt::Horizontal, {{left, 720}, {make_details(), 620}}), 1}},
-                     6));
+      list_(session),
+      reference_name_(named(new ElidedLabel, "Reference file")),
+      remove_(button("Remove", this, [this] { list_.remove(current_); })),
+      swap_(button("S&wap", this, [this] { list_.swap_with_reference(current_); })),
+      calibration_(named(button({}, this, [this] { choose_calibration(); }), "Compare with a calibration")),
+      card_(new Card(Tone::Info)),
+      candidate_name_(named(elided_heading(1), "Candidate file")),
+      grade_(new TextBox("Grade", 2)),
+      offers_(row({})),
+      ranking_(new RankingPanel),
+      layers_(new ComparisonPanel(session)),
+      views_(named(new QTabWidget, "Compare views")) {
+    views_->addTab(ranking_, "All files");
+    views_->addTab(layers_, "Layer by layer");
+    auto* progress = new JobBar(list_.job(), [this] { list_.stop(); });
+    progress->setFixedWidth(480);
+    views_->setCornerWidget(progress);
+    candidate_name_->setFixedWidth(280);
+    candidate_name_->setSizePolicy(QSizePolicy::Fixed, QSizePolicy::Preferred);
+    card_->setLayout(row({candidate_name_, {grade_, 1}, offers_}));
+    card_->layout()->setContentsMargins(12, 3, 5, 3);
+    setLayout(column({make_file_row(), card_, {views_, 1}}, 6));
 
-    session.report_failures(comparing_);
-    session.report_failures(counting_);
-    redraw_.setSingleShot(true);
-    redraw_.setInterval(200);
-    connect(&redraw_, &QTimer::timeout, this, [this] { show_results(false); });
-    connect(&session.selection(), &LayerSelection::current_changed, this, &ComparePage::show_current_pair);
-    connect(tabs_, &QTabWidget::currentChanged, this, &ComparePage::show_histograms);
-    connect(&comparing_, &BackgroundJob::failed, this,
-            [this] { table_->set_empty_text("The files could not be compared. Choose others above."); });
-    set_files({}, {});
+    session.report_failures(ordering_);
+    connect(&list_, &CandidateList::changed, this, &ComparePage::draw);
+    connect(&list_, &CandidateList::pair_settled, this, [this](std::size_t place, std::size_t pair) {
+        if (place == current_) layers_->show_result(pair);
+    });
+    connect(ranking_, &RankingPanel::chosen, this, [this](std::size_t place) {
+        current_ = place;
+        is_unopened_ = true;
+        draw_current();
+    });
+    connect(ranking_, &RankingPanel::opened, this, &ComparePage::show_worst_layer);
+    connect(views_, &QTabWidget::currentChanged, this, &ComparePage::select_worst_if_due);
+    // A layer that the user picks meanwhile stays.
+    connect(&session.selection(), &LayerSelection::changed, this, [this] {
+        if (layers_->isVisible()) is_unopened_ = false;
+    });
+    connect(&session.queue(), &ConversionQueue::ended, this, &ComparePage::add_repaired_copy);
+    draw();
 }
 
-QBoxLayout* ComparePage::make_slots() {
-    std::array<QWidget*, 2> slots_shown{};
-    for (std::size_t slot = 0; slot < sources_.size(); ++slot) {
-        names_[slot] = named(new ElidedLabel, kSlotNames[slot] + QString(" file"));
-        slots_shown[slot] = panel(row(
-            {button(kSlotNames[slot] + QString("…"), this, [this, slot] { choose_file(slot); }), {names_[slot], 1}}));
-    }
-    calibration_button_ = named(button({}, this, [this] { choose_calibration(); }), "Compare with a calibration");
-    return row({{slots_shown[0], 1},
-                button("S&wap", this, [this] { set_files(Source(sources_[1]), Source(sources_[0])); }),
-                {slots_shown[1], 1},
-                calibration_button_,
-                button("Export page…", this, [this] { export_html(); })});
+QBoxLayout* ComparePage::make_file_row() {
+    QPushButton* reference = button("&Original…", this, [this] { choose_reference(); });
+    QPushButton* add = button("&Add files…", this, [this] {
+        add_candidates(Dialogs(session_, this).ask_checkpoints("Choose the files to judge"));
+    });
+    explained(reference, "The reference that the others are held against, at best the model before it was quantized");
+    explained(remove_, "Take the selected file off the list. The file itself stays.");
+    explained(swap_, "Make the selected file the original");
+    calibration_->setMinimumWidth(fontMetrics().horizontalAdvance("Remove calibration") + 20);
+    return row({reference,
+                {reference_name_, 1},
+                add,
+                remove_,
+                swap_,
+                calibration_,
+                explained(button("Export page…", this, [this] { export_html(); }),
+                          "Save the selected file's comparison as a web page")});
 }
 
-QBoxLayout* ComparePage::make_state_buttons() {
-    QBoxLayout* line = row({});
-    for (std::size_t state = 0; state < kPairStateCount; ++state) {
-        state_buttons_[state] = button(kStateTitles[state], this, [this] { filter_by_state(); });
-        state_buttons_[state]->setCheckable(true);
-        state_buttons_[state]->setToolTip("Show only these layers");
-        line->addWidget(state_buttons_[state]);
-    }
-    line->addStretch();
-    return line;
+const CandidateList::Entry* ComparePage::current() const {
+    return current_ < list_.entries().size() ? &list_.entries()[current_] : nullptr;
 }
 
-QWidget* ComparePage::make_details() {
-    QLabel* reading = named(plain_label({}, true), "Weight under the pointer");
-    reading->setFixedHeight((2 * fontMetrics().lineSpacing()) + 2);
-    connect(heat_, &HeatView::described, reading, &QLabel::setText);
-    QBoxLayout* tools = row({{reading, 1},
-                             button("Whole layer", this, [this] { heat_->show_all(); }),
-                             button("&Go to the worst weight", this, [this] { heat_->go_to_worst(); })});
-    tabs_->addTab(panel(column({{heat_, 1}, tools}, 6)), "Heat maps");
-    tabs_->addTab(panel(column({values_, errors_}, 4)), "Histograms");
-    tabs_->addTab(texts_, "Metadata and markers");
-    texts_->set_empty_text("The metadata and the markers are the same.");
-    return panel(column({title_, note_, {tabs_, 1}}));
+void ComparePage::set_files(const Source& reference, const std::vector<Source>& candidates) {
+    ordering_.cancel();
+    current_ = 0;
+    list_.set_files(reference, candidates);
+    show_fitting_view();
 }
 
-void ComparePage::choose_file(std::size_t slot) {
-    const auto chosen =
-        Dialogs(session_, this).ask_checkpoint(QString("Choose the %1").arg(QString(kSlotNames[slot]).toLower()));
-    if (!chosen) return;
-    auto sources = sources_;
-    sources[slot] = *chosen;
-    set_files(sources[0], sources[1]);
+void ComparePage::show_candidate(const Source& reference, const Source& candidate) {
+    if (reference == list_.reference()) add_candidates({candidate});
+    else set_files(reference, {candidate});
+}
+
+void ComparePage::set_unordered_files(const std::vector<Source>& files) {
+    set_files({}, files);
+    ordering_.start(
+        {}, [files](const JobContext&) { return likeliest_reference(files); },
+        [this, files](std::size_t place) {
+            std::vector<Source> others = files;
+            std::erase(others, files[place]);
+            set_files(files[place], others);
+        });
+}
+
+void ComparePage::add_candidates(const std::vector<Source>& candidates) {
+    if (candidates.empty()) return;
+    current_ = list_.add(candidates);
+    draw();
+    show_fitting_view();
+}
+
+/// A single file has nothing to be ranked against.
+void ComparePage::show_fitting_view() {
+    is_unopened_ = true;
+    if (list_.entries().size() == 1 && !list_.reference().empty()) views_->setCurrentWidget(layers_);
+    else views_->setCurrentWidget(ranking_);
+}
+
+bool ComparePage::takes_drop_at(QPointF global_point) const {
+    return !list_.reference().empty() && ranking_->isVisible() &&
+           ranking_->rect().contains(ranking_->mapFromGlobal(global_point).toPoint());
+}
+
+void ComparePage::add_repaired_copy(const ConversionQueue::Entry& job) {
+    const bool is_repair = std::holds_alternative<RepairRequest>(job.order.request);
+    if (is_repair && job.state == ConversionQueue::State::Done &&
+        std::ranges::count(list_.sources(), job.order.source()) > 0)
+        add_candidates({{job.outline.destination}});
+}
+
+void ComparePage::choose_reference() {
+    if (const auto chosen = Dialogs(session_, this).ask_checkpoint("Choose the original"))
+        set_files(*chosen, list_.sources());
 }
 
 void ComparePage::choose_calibration() {
-    const std::optional<Path> chosen = calibration_.empty() ? Dialogs(session_, this).ask_calibration() : Path();
-    if (!chosen) return;
-    calibration_ = *chosen;
-    set_files(Source(sources_[0]), Source(sources_[1]));
+    const std::optional<Path> chosen = list_.calibration().empty() ? Dialogs(session_, this).ask_calibration() : Path();
+    if (chosen) list_.set_calibration(*chosen);
 }
 
 void ComparePage::showEvent(QShowEvent* /*event*/) {
-    if (!has_files() && session_.checkpoint()) set_files(session_.source(), {});
-    show_histograms();
+    if (list_.reference().empty() && list_.entries().empty() && session_.checkpoint()) set_files(session_.source(), {});
+    select_worst_if_due();
 }
 
 bool ComparePage::take_choice(const Remedy& remedy) {
-    auto sources = sources_;
-    for (Source& source : sources) {
-        if (to_text(source.path) == remedy.file) source = source.with_choice(remedy);
-    }
-    if (sources == sources_) return false;
-    set_files(sources[0], sources[1]);
+    const auto with_choice = [&](const Source& source) {
+        return to_text(source.path) == remedy.file ? source.with_choice(remedy) : source;
+    };
+    const Source reference = with_choice(list_.reference());
+    std::vector<Source> candidates = list_.sources();
+    std::ranges::transform(candidates, candidates.begin(), with_choice);
+    if (reference == list_.reference() && candidates == list_.sources()) return false;
+    set_files(reference, candidates);
     return true;
 }
 
-void ComparePage::set_files(const Source& reference, const Source& candidate) {
-    comparing_.cancel();
-    if (reference != sources_[0]) {
-        const PlanRequest& drafted = session_.draft().request().input;
-        calibration_ = reference == drafted.source ? drafted.calibration : Path();
-    }
-    calibration_button_->setText(calibration_.empty() ? "Calibration…" : "Remove calibration");
-    calibration_button_->setToolTip(tooltip(shown(to_text(calibration_))));
-    calibration_button_->setEnabled(!reference.empty());
-    sources_ = {reference, candidate};
-    for (std::size_t slot = 0; slot < sources_.size(); ++slot) {
-        names_[slot]->set_text(sources_[slot].empty() ? "none chosen" : source_name(sources_[slot]));
-        names_[slot]->setToolTip(tooltip(shown(to_text(sources_[slot].path))));
-    }
-    const bool both = !reference.empty() && !candidate.empty();
-    table_->set_empty_text(both ? "Reading…" : kChooseFiles);
-    show_lined_up({}, {}, {});
-    if (!both) return;
-    comparing_.start(
-        session_.context(),
-        [this, request = CompareRequest{reference, {candidate}, calibration_}](const JobContext& context,
-                                                                               const BackgroundJob::Publish& publish) {
-            PreparedComparison prepared = prepare(request, context);
-            if (const auto& failure = prepared.standings[0].failure) throw Error(*failure);
-            Comparison lined_up = prepared.comparisons[0].value();
-            lined_up.reference = released_in_background(lined_up.reference);
-            lined_up.candidate = released_in_background(lined_up.candidate);
-            lined_up.alignment = released_in_background(lined_up.alignment);
-            lined_up.calibration = released_in_background(lined_up.calibration);
-            auto first = std::make_shared<std::tuple<Comparison, NamedTable, NamedTable>>(
-                lined_up, comparison_table(lined_up), text_difference_table(lined_up));
-            publish(
-                [this, first] { std::apply(std::bind_front(&ComparePage::show_lined_up, this), std::move(*first)); });
-            return run(std::move(prepared), context,
-                       [&](std::size_t, std::size_t index, const PairResult& result) {
-                           publish([this, index, result] {
-                               comparison_.results[index] = result;
-                               rows_->edit(index) =
-                                   comparison_row(comparison_.alignment->pairs[index], result, comparison_.calibration);
-                               if (!redraw_.isActive()) redraw_.start();
-                           });
-                       })
-                .device;
-        },
-        [this](const DeviceUse& device) {
-            session_.report_fallback(device);
-            show_results(true);
-            filter_by_state();
-            show_usual_columns(total_agreement(comparison_).second.total > 0);
-            if (const auto prediction = prediction_of(comparison_)) {
-                prediction_->setText(qt(prediction_text(*prediction)));
-                table_->view().sort_largest_first("harm");
-            }
-            if (isVisible() && session_.selection().names().empty()) step_to_difference(1);
-        });
-}
-
-void ComparePage::show_usual_columns(bool same_formats) {
-    TableView& view = table_->view();
-    if (comparison_.calibration)
-        view.show_columns({"name", "state", "candidate_format", "rel_l2", "output_rel_l2", "harm"});
-    else if (same_formats) view.show_columns({"name", "state", "rel_l2", "cosine", "codes_equal", "scales_equal"});
-    else view.show_columns({"name", "state", "reference_format", "candidate_format", "rel_l2", "cosine"});
-    view.fit_columns();
-}
-
-void ComparePage::show_lined_up(Comparison comparison, NamedTable table, NamedTable texts) {
-    table_->filter().require({});
-    rows_->replace({});
-    comparison_ = std::move(comparison);
-    for (QPushButton* state : state_buttons_) state->setChecked(false);
-    rows_->replace(std::move(table));
-    show_usual_columns(false);
-    prediction_->setText(comparison_.calibration ? file_name(calibration_) : qt(kWeightErrorCaveat));
-    text_rows_->replace(std::move(texts));
-    texts_->fit_columns("candidate");
-    show_results(true);
-    if (!comparison_.alignment) session_.watch(this, {});
-    else
-        session_.watch(this, {comparison_.reference, comparison_.candidate},
-                       [this] { set_files(Source(sources_[0]), Source(sources_[1])); });
-}
-
-void ComparePage::show_results(bool settled) {
-    redraw_.stop();
-    rows_->announce(settled);
-    verdict_->set_text(comparison_.alignment ? shown(comparison_.verdict()) : QString());
-    for (std::size_t state = 0; state < kPairStateCount; ++state) {
-        const std::size_t count = comparison_.count(static_cast<PairState>(state));
-        state_buttons_[state]->setText(QString("%1  %2").arg(kStateTitles[state]).arg(count));
-        state_buttons_[state]->setVisible(count > 0 || state_buttons_[state]->isChecked());
-    }
-    std::vector<LayerError> errors;
-    for (std::size_t i = 0; i < comparison_.results.size(); ++i) {
-        const auto& sums = comparison_.results[i].sums;
-        const LayerPair& pair = comparison_.alignment->pairs[i];
-        if (!sums || sums->error_squares == 0) continue;
-        if (!comparison_.calibration) errors.push_back({pair.name, sums->rel_l2(), usual_error(pair)});
-        else if (const auto harm = harm_of(pair, comparison_.results[i], *comparison_.calibration))
-            errors.push_back({pair.name, *harm});
-    }
-    overview_->set_layers(std::move(errors));
-    show_current_pair();
-}
-
-void ComparePage::filter_by_state() {
-    std::array<bool, kPairStateCount> wanted{};
-    std::ranges::transform(state_buttons_, wanted.begin(), &QPushButton::isChecked);
-    if (std::ranges::count(wanted, true) == 0) wanted.fill(true);
-    table_->filter().require(
-        [this, wanted](std::size_t row) { return wanted[static_cast<std::size_t>(comparison_.results[row].state)]; });
-}
-
 void ComparePage::step_to_difference(int direction) {
-    const auto& rows = table_->model().visible_rows();
-    const auto count = std::ssize(rows);
-    const auto current = std::ranges::find(rows, rows_->find(session_.selection().current()).value_or(SIZE_MAX));
-    const auto from = current != rows.end() || direction < 0 ? current - rows.begin() : -1;
-    for (std::ptrdiff_t step = 1; step <= count; ++step) {
-        const std::size_t row = rows[(from + (direction * step) + count) % count];
-        if (comparison_.results[row].state <= PairState::Identical) continue;
-        session_.selection().select_only(rows_->name(row));
-        return;
+    views_->setCurrentWidget(layers_);
+    layers_->step_to_difference(direction);
+}
+
+void ComparePage::show_worst_layer() {
+    is_unopened_ = true;
+    views_->setCurrentWidget(layers_);
+    select_worst_if_due();
+}
+
+void ComparePage::select_worst_if_due() {
+    const CandidateList::Entry* entry = current();
+    if (!is_unopened_ || !layers_->isVisible() || entry == nullptr || entry->standing.worst_layer.empty()) return;
+    is_unopened_ = false;
+    layers_->show_layer(entry->standing.worst_layer);
+}
+
+void ComparePage::draw() {
+    const Source& reference = list_.reference();
+    reference_name_->set_text(reference.empty() ? "none chosen" : source_name(reference));
+    reference_name_->setToolTip(tooltip(shown(to_text(reference.path))));
+    calibration_->setText(list_.calibration().empty() ? "Calibration…" : "Remove calibration");
+    explained(calibration_, list_.calibration().empty()
+                                ? "Judge by a recording of what the layers are fed, rather than by the weights alone"
+                                : shown(to_text(list_.calibration())));
+    calibration_->setEnabled(!reference.empty());
+
+    const std::size_t count = list_.entries().size();
+    if (current_ >= count) current_ = std::max<std::size_t>(count, 1) - 1;
+    ranking_->show_standings(list_.standings(), count > 0 ? std::optional(current_) : std::nullopt);
+    draw_current();
+}
+
+void ComparePage::draw_current() {
+    const CandidateList::Entry* entry = current();
+    for (QPushButton* action : {remove_, swap_}) action->setEnabled(entry != nullptr);
+    clear_layout(offers_);
+    card_->set_tone(Tone::Info);
+    candidate_name_->set_text(entry != nullptr ? source_name(entry->source) : "No file to judge");
+
+    QString state = "Comparing…";
+    if (entry == nullptr || list_.reference().empty()) {
+        state = kChooseFiles;
+    } else if (entry->standing.failure) {
+        state = "This file could not be read.";
+    } else if (const std::optional<Error>& failure = list_.failure(); failure && !entry->standing.assessment) {
+        state = failure->code() == ErrorCode::Cancelled ? "The comparison was cancelled." : shown(failure->what());
+        offers_->addWidget(button("Compare again", this, [this] { list_.add({}); }));
     }
+    grade_->set_text(state);
+    if (entry != nullptr && entry->standing.assessment) draw_grade(*entry);
+    layers_->show_comparison(entry != nullptr ? entry->comparison : nullptr, state);
+    select_worst_if_due();
 }
 
-void ComparePage::show_current_pair() {
-    const auto row = rows_->find(session_.selection().current());
-    const LayerPair* pair = row ? &comparison_.alignment->pairs[*row] : nullptr;
-    title_->set_text(pair != nullptr ? shown(pair->name) : "No layer selected");
-    note_->setText(row ? shown(pair_summary(*pair, comparison_.results[*row])) : QString());
-    if (pair != nullptr && pair == pair_.get()) return;
-    const QString obstacle = pair != nullptr ? why_no_maps(*pair) : "Select a layer to see where it differs.";
-    pair_ = obstacle.isEmpty() ? shared_pair(comparison_, *pair) : nullptr;
-    heat_->set_pair(pair_, obstacle);
-    counting_.cancel();
-    values_->show_nothing(pair_ ? "Reading…" : obstacle);
-    errors_->show_nothing({});
-    show_histograms();
-}
+void ComparePage::draw_grade(const CandidateList::Entry& entry) {
+    const Assessment& assessment = entry.standing.assessment.value();
+    card_->set_tone(tone_of(assessment.grade));
+    grade_->set_text(shown(grade_text(assessment)));
 
-void ComparePage::show_histograms() {
-    if (!pair_ || !values_->isVisible() || !values_->series().empty()) return;
-    counting_.start(
-        {}, [pair = pair_](const JobContext& context) { return pair_histograms(*pair, context); },
-        [this](const PairHistograms& counted) {
-            values_->show_histograms({{"Reference", counted.reference}, {"Candidate", counted.candidate}}, "Value");
-            errors_->show_histograms({{{}, counted.difference}}, "Candidate less reference");
-        });
+    Offers offers;
+    if (entry.standing.failure) offers = session_.offers_for(entry.standing.failure->remedies());
+    if (assessment.mending) {
+        offers.push_back({"&Repair…", [this, entry, mending = *assessment.mending] {
+                              Dialogs(session_, this).ask_repair(entry.source, *entry.comparison->candidate, mending);
+                          }});
+    }
+    if (assessment.worst_pair) offers.push_back({"&Show the worst layer", [this] { show_worst_layer(); }});
+    for (const Offer& offer : offers) offers_->addWidget(button(offer.text, this, offer.action));
 }
 
 void ComparePage::export_html() {
-    if (!comparison_.alignment) {
+    const CandidateList::Entry* entry = current();
+    if (entry == nullptr || !entry->comparison) {
         emit session_.noticed({Tone::Info, kChooseFiles});
         return;
     }
-    const auto save = [this, comparison = shared_for_window(comparison_)](const SaveTarget& target) {
+    const auto save = [this, comparison = shared_for_window(Comparison(*entry->comparison))](const SaveTarget& target) {
         session_.save(target, [comparison](const JobContext&) { return comparison_html(*comparison); });
     };
     Dialogs(session_, this).ask_target("Export the comparison", "comparison.html", {"Web page (*.html)"}, save);

@@ -1,24 +1,27 @@
 #pragma once
 
-#include "core/compare/compare.h"
-#include "ui/widgets/heat_view.h"
-#include "ui/widgets/overview.h"
-#include "ui/widgets/table_pane.h"
-
-#include <QTabWidget>
+#include "ui/panels/comparison_panel.h"
+#include "ui/panels/ranking_panel.h"
+#include "ui/state/candidate_list.h"
+#include "ui/widgets/text_box.h"
 
 namespace ql::ui {
 
+/// Which of some files is best, and what is wrong with the others.
 class ComparePage : public QWidget {
 public:
     explicit ComparePage(Session& session);
 
-    /// An empty source leaves that slot empty.
-    void set_files(const Source& reference, const Source& candidate);
-    bool has_files() const { return !sources_[0].empty() || !sources_[1].empty(); }
+    void set_files(const Source& reference, const std::vector<Source>& candidates);
+    /// The others stay, if they have that reference.
+    void show_candidate(const Source& reference, const Source& candidate);
+    /// The largest is taken for the reference.
+    void set_unordered_files(const std::vector<Source>& files);
+    void add_candidates(const std::vector<Source>& candidates);
+    /// Whether files that are dropped there are meant for the list.
+    bool takes_drop_at(QPointF global_point) const;
     /// Compares again with the state dict or the part that the remedy chooses. False if it is about another file.
     bool take_choice(const Remedy& remedy);
-    /// Selects the next layer on show that is not identical, or the previous one for -1.
     void step_to_difference(int direction);
     void export_html();
 
@@ -26,42 +29,37 @@ protected:
     void showEvent(QShowEvent* event) override;
 
 private:
-    QBoxLayout* make_slots();
-    QBoxLayout* make_state_buttons();
-    QWidget* make_details();
-    void choose_file(std::size_t slot);
+    /// Null while the list is empty.
+    const CandidateList::Entry* current() const;
+    QBoxLayout* make_file_row();
+    void choose_reference();
     void choose_calibration();
-    void show_usual_columns(bool same_formats);
-    void show_lined_up(Comparison comparison, NamedTable table, NamedTable texts);
-    void show_results(bool settled);
-    void filter_by_state();
-    void show_current_pair();
-    void show_histograms();
+    void show_worst_layer();
+    void show_fitting_view();
+    void add_repaired_copy(const ConversionQueue::Entry& job);
+    void draw();
+    void draw_current();
+    void draw_grade(const CandidateList::Entry& entry);
+    void select_worst_if_due();
 
     Session& session_;
-    std::array<Source, 2> sources_;
-    Path calibration_;  ///< It leaves with the reference.
-    QPushButton* calibration_button_ = nullptr;
-    std::array<ElidedLabel*, 2> names_{};
-    std::array<QPushButton*, kPairStateCount> state_buttons_{};
-    ElidedLabel* verdict_;
-    QLabel* prediction_;
-    Rows* rows_;
-    TablePane* table_;
-    Overview* overview_;
-    ElidedLabel* title_;
-    QLabel* note_;
-    HeatView* heat_;
-    Plot* values_;
-    Plot* errors_;
-    Rows* text_rows_;
-    TableView* texts_;
-    QTabWidget* tabs_;
-    Comparison comparison_;
-    PairPtr pair_;
-    QTimer redraw_;
-    BackgroundJob comparing_;
-    BackgroundJob counting_;
+    CandidateList list_;
+    std::size_t current_ = 0;
+    /// The current candidate has not been looked at yet, so it opens on its worst layer.
+    bool is_unopened_ = false;
+
+    ElidedLabel* reference_name_;
+    QPushButton* remove_;
+    QPushButton* swap_;
+    QPushButton* calibration_;
+    Card* card_;
+    ElidedLabel* candidate_name_;
+    TextBox* grade_;
+    QBoxLayout* offers_;
+    RankingPanel* ranking_;
+    ComparisonPanel* layers_;
+    QTabWidget* views_;
+    BackgroundJob ordering_;
 };
 
 }  // namespace ql::ui

@@ -153,8 +153,8 @@ void FitPanel::draw_curve() {
     const ConversionDraft::Planned* planned = draft_.planned();
     if (planned == nullptr && !draft_.planning_failure() && !plot_->series().empty()) return;
 
-    const bool large = curve.back().bytes >= 2'000'000'000;
-    const auto add = [unit = large ? 1e9 : 1e6](Series& series, const FitTable::Point& point) {
+    const SizeAxis axis = size_axis(curve.back().bytes);
+    const auto add = [unit = axis.unit](Series& series, const FitTable::Point& point) {
         series.x.push_back(static_cast<double>(point.bytes) / unit);
         series.y.push_back(100 * point.error);
     };
@@ -163,9 +163,8 @@ void FitPanel::draw_curve() {
     for (const FitTable::Point& point : curve) add(line, point);
     if (planned != nullptr && planned->fit_error) add(mark, {planned->plan->file.size, *planned->fit_error});
     const bool is_calibrated = !draft_.request().input.calibration.empty();
-    plot_->show_series(
-        {std::move(line), std::move(mark)},
-        {large ? "File size in GB" : "File size in MB", is_calibrated ? "Predicted error in %" : "Total error in %"});
+    plot_->show_series({std::move(line), std::move(mark)},
+                       {axis.title, is_calibrated ? "Predicted error in %" : "Total error in %"});
 }
 
 }  // namespace ql::ui

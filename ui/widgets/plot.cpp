@@ -14,7 +14,34 @@ constexpr double kLowestCount = 0.4;
 /// More take too long to draw, and merge into a cloud anyway.
 constexpr int kMostSmoothDots = 2000;
 
-void style_graph(QCPGraph* graph, Series::Style style, const QColor& colour, const QPalette& palette) {
+double largest_x(const std::vector<Series>& all) {
+    double largest = 0;
+    for (const Series& series : all) {
+        for (const double x : series.x) largest = std::max(largest, x);
+    }
+    return largest;
+}
+
+QCPScatterStyle::ScatterShape shape_for(std::optional<Tone> tone) {
+    if (tone == Tone::Error) return QCPScatterStyle::ssCross;
+    return tone == Tone::Warning ? QCPScatterStyle::ssTriangle : QCPScatterStyle::ssCircle;
+}
+
+void add_captions(QCustomPlot& plot, const Series& series, const QPalette& palette) {
+    for (qsizetype i = 0; i < series.captions.size(); ++i) {
+        auto* caption = new QCPItemText(&plot);
+        caption->position->setCoords(series.x[i], series.y[i]);
+        caption->setPositionAlignment(Qt::AlignLeft | Qt::AlignVCenter);
+        caption->setPadding({9, 0, 0, 0});
+        caption->setText(series.captions[i]);
+        caption->setFont(plot.xAxis->labelFont());
+        caption->setColor(palette.color(QPalette::Text));
+    }
+}
+
+void style_graph(QCPGraph* graph, const Series& series, std::size_t place, const QPalette& palette) {
+    const Series::Style style = series.style;
+    const QColor colour = series.tone ? tone_colour(*series.tone, palette) : series_colour(place, palette);
     graph->setPen(QPen(colour, 1));
     if (style == Series::Style::Steps) {
         graph->setLineStyle(QCPGraph::lsStepCenter);
@@ -24,17 +51,24 @@ void style_graph(QCPGraph* graph, Series::Style style, const QColor& colour, con
         graph->setBrush(QColor(colour.red(), colour.green(), colour.blue(), 42));
     } else if (style == Series::Style::Guide) {
         graph->setPen(QPen(palette.color(QPalette::PlaceholderText), 1, Qt::DashLine));
+    } else if (style == Series::Style::Points) {
+        graph->setLineStyle(QCPGraph::lsNone);
+        graph->setScatterStyle({shape_for(series.tone), QPen(colour, 2), QBrush(colour), 6});
     } else if (style != Series::Style::Line) {
         graph->setLineStyle(QCPGraph::lsNone);
         const bool mark = style == Series::Style::Mark;
         graph->setScatterStyle(
-            mark ? QCPScatterStyle(QCPScatterStyle::ssCircle, QPen(palette.color(QPalette::Text), 2), Qt::NoBrush, 11)
+            mark ? QCPScatterStyle(QCPScatterStyle::ssCircle, QPen(palette.color(QPalette::Text), 2), Qt::NoBrush, 14)
                  : QCPScatterStyle(QCPScatterStyle::ssDisc, colour, 4));
         graph->setAntialiasedScatters(graph->dataCount() < kMostSmoothDots);
     }
 }
 
 }  // namespace
+
+SizeAxis size_axis(std::uint64_t largest) {
+    return largest >= 2'000'000'000 ? SizeAxis{1e9, "File size in GB"} : SizeAxis{1e6, "File size in MB"};
+}
 
 Plot::Plot(const QString& name) : plot_(new QCustomPlot) {
     named(this, name);
@@ -136,6 +170,7 @@ void Plot::reset_view() {
     if (histograms_.empty()) {
         plot_->xAxis->rescale();
         plot_->xAxis->scaleRange(1.05);
+        if (axes_.few_points) plot_->xAxis->setRange(0, 1.3 * largest_x(series_));
     }
     setAccessibleDescription(axes_.y + " by " + axes_.x);
     plot_->show();
@@ -143,6 +178,7 @@ void Plot::reset_view() {
 
 void Plot::draw() {
     plot_->clearGraphs();
+    plot_->clearItems();
     double top = 0;
     double bottom = std::numeric_limits<double>::max();
     for (std::size_t i = 0; i < series_.size(); ++i) {
@@ -158,7 +194,8 @@ void Plot::draw() {
         graph->setData({series.x.begin(), series.x.end()}, y);
         graph->setName(series.name);
         if (series.name.isEmpty()) graph->removeFromLegend();
-        style_graph(graph, series.style, series_colour(i, palette()), palette());
+        style_graph(graph, series, i, palette());
+        add_captions(*plot_, series, palette());
     }
     if (top == 0) top = bottom = 1;
     const bool counts = !histograms_.empty();
@@ -169,8 +206,9 @@ void Plot::draw() {
     plot_->yAxis->setTicker(axes_.log_y ? QSharedPointer<QCPAxisTicker>(new QCPAxisTickerLog)
                                         : QSharedPointer<QCPAxisTicker>::create());
     plot_->yAxis->ticker()->setTickCount(4);
-    plot_->yAxis->setNumberFormat(axes_.log_y ? "ebc" : "g");
-    plot_->yAxis->setNumberPrecision(axes_.log_y ? 0 : 6);
+    const bool as_powers = axes_.log_y && !axes_.few_points;
+    plot_->yAxis->setNumberFormat(as_powers ? "ebc" : "g");
+    plot_->yAxis->setNumberPrecision(as_powers ? 0 : 6);
     if (axes_.log_y) plot_->yAxis->setRange(counts ? kLowestCount : bottom / 3, top * 3);
     else plot_->yAxis->setRange(0, top * 1.2);
     auto ticker = QSharedPointer<QCPAxisTickerFixed>::create();
@@ -211,7 +249,7 @@ std::optional<std::pair<std::size_t, std::size_t>> Plot::nearest_point(QPoint po
         for (std::size_t i = 0; i < series.x.size() && series.style <= Series::Style::Dots; ++i) {
             const double across = plot_->xAxis->coordToPixel(series.x[i]) - position.x();
             const double up =
-                series.style == Series::Style::Dots ? plot_->yAxis->coordToPixel(series.y[i]) - position.y() : 0;
+                series.style >= Series::Style::Points ? plot_->yAxis->coordToPixel(series.y[i]) - position.y() : 0;
             if (const double distance = std::hypot(across, up); distance < least)
                 std::tie(least, nearest) = std::pair(distance, std::pair(s, i));
         }

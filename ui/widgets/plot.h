@@ -7,19 +7,22 @@
 
 #include <functional>
 #include <optional>
+#include "ui/theme.h"
 
 class QCustomPlot;
 
 namespace ql::ui {
 
 struct Series {
-    enum class Style : std::uint8_t { Steps, Line, Dots, Guide, Mark };
+    enum class Style : std::uint8_t { Steps, Line, Points, Dots, Guide, Mark };
 
     QString name;
     Style style = Style::Line;
     std::vector<double> x{};
     std::vector<double> y{};
     std::function<QString(std::size_t)> label{};  ///< What hovering says of a point, instead of its coordinates.
+    QStringList captions{};                       ///< Written beside the points.
+    std::optional<Tone> tone{};                   ///< Gives its colour and, for points, their shape.
 };
 
 struct Axes {
@@ -27,7 +30,15 @@ struct Axes {
     QString y;
     bool log_y = false;
     bool whole_x = false;
+    bool few_points = false;  ///< Leaves room around them, and numbers a log scale plainly.
 };
+
+/// An axis of file sizes up to that.
+struct SizeAxis {
+    double unit;
+    QString title;
+};
+SizeAxis size_axis(std::uint64_t largest);
 
 /// A QCustomPlot in the palette's colours. The wheel or + and - zoom, dragging or arrows pan,
 /// a double click or Home resets.

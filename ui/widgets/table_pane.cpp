@@ -100,6 +100,11 @@ void TablePane::focus_filter() {
     filter_text_->selectAll();
 }
 
+void TablePane::clear_filter() {
+    filter_text_->clear();
+    apply_filter_text();
+}
+
 void TablePane::apply_filter_text() {
     std::vector<std::size_t> searched{0};
     for (int column = 1; column < model().columnCount(); ++column) {

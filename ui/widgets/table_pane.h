@@ -32,6 +32,7 @@ public:
     void show_only(const std::vector<std::string>& names);
     void set_grouped(bool grouped);
     void focus_filter();
+    void clear_filter();
     /// Those of the selected layers that are on show.
     std::vector<std::string> selected_names() const;
 
