@@ -13,21 +13,20 @@ namespace {
 /// A common card, whose native formats nearly all newer ones run too.
 constexpr const char* kAssumedCard = "RTX 3060";
 
-Machine machine_of(const Options& options, Console& console) {
-    const std::optional<GraphicsCard> known =
-        options.gpu.empty() ? detect_card(gpu::list_devices()) : card_named(options.gpu);
-    GraphicsCard card = known.value_or(card_named(kAssumedCard));
+GraphicsCard card_of(const Options& options, Console& console) {
+    if (const auto named = named_card(options)) return *named;
+    const std::optional<GraphicsCard> detected = detect_card(gpu::list_devices());
+    GraphicsCard card = detected.value_or(card_named(kAssumedCard));
     if (!options.vram.empty()) card.memory = parse_large_size(options.vram);
-    if (!known)
+    if (!detected)
         console.warn(fmt::format("no card was detected, so this is for an {}; name yours with --gpu", card_text(card)));
-
-    return {card, comfyui_version_meant_by(options.comfyui)};
+    return card;
 }
 
 }  // namespace
 
 int run_advise(const Options& options, Console& console) {
-    const Machine machine = machine_of(options, console);
+    const Machine machine{card_of(options, console), comfyui_version_meant_by(options.comfyui)};
     const JobContext context = console.job(options, false);
     const OpenedSource opened = open_for_comfyui(source_of(options), context);
     if (!opened.renaming_problem.empty()) console.warn(opened.renaming_problem);

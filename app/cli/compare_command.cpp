@@ -73,7 +73,7 @@ int status_of(const std::optional<Comparison>& comparison, std::optional<double>
 }
 
 int report_several(const CompareRequest& request, const PreparedComparison& finished, std::optional<double> tolerance,
-                   Console& console) {
+                   const std::optional<GraphicsCard>& card, Console& console) {
     const std::vector<Standing>& standings = finished.standings;
     int worst = 0;
     std::vector<bool> agreements;
@@ -84,7 +84,7 @@ int report_several(const CompareRequest& request, const PreparedComparison& fini
     }
 
     finished.reports.write(request.table, [&] { return to_csv(ranking_table(standings)); });
-    console.result([&] { return ranking_json(*finished.reference, standings, agreements, finished.device); },
+    console.result([&] { return ranking_json(*finished.reference, standings, agreements, finished.device, card); },
                    [&] {
                        console.table(ranking_table(standings).picked(
                            {"name", "formats", "bytes", "rel_l2", "predicted_error", "worst_rel_l2", "grade"}));
@@ -92,7 +92,7 @@ int report_several(const CompareRequest& request, const PreparedComparison& fini
                        for (std::size_t i = 0; i < standings.size(); ++i) {
                            if (!standings[i].is_sound()) print_grade(standings[i], names[i] + ": ", console);
                        }
-                       console.line(ranking_summary(standings));
+                       console.line(ranking_summary(standings, card));
                        if (tolerance)
                            console.line(fmt::format("Within the tolerance of {}: {} of {}.", percent_text(*tolerance),
                                                     std::ranges::count(agreements, true), standings.size()));
@@ -105,11 +105,13 @@ int report_several(const CompareRequest& request, const PreparedComparison& fini
 int run_compare(const Options& options, Console& console) {
     const CompareRequest request = compare_request(options);
     const std::optional<double> tolerance = share_option("--tolerance", options.tolerance, console);
+    const std::optional<GraphicsCard> card = named_card(options);
     PreparedComparison prepared = prepare(request, console.job(options, false));
     print_warnings(prepared, console);
     const PreparedComparison finished = ql::run(std::move(prepared), console.job(options, true));
     console.note_fallback(finished.device);
-    return (request.candidates.size() == 1 ? report_one : report_several)(request, finished, tolerance, console);
+    if (request.candidates.size() == 1) return report_one(request, finished, tolerance, console);
+    return report_several(request, finished, tolerance, card, console);
 }
 
 }  // namespace ql::cli

@@ -180,6 +180,9 @@ void add_commands(CLI::App& app, Options& options) {
     compare.add_option("--tolerance", options.tolerance, "Give status 0 if every layer is within this error")
         ->type_name("REL_L2");
     compare.add_option("--html", options.html, "Also write one self-contained page")->type_name("FILE");
+    auto* gpu = compare.add_option("--gpu", options.gpu, "Of several, also name the best that fits this card")
+                    ->type_name("NAME");
+    compare.add_option("--vram", options.vram, "Its memory, if not the usual one")->type_name("SIZE")->needs(gpu);
     add_calibration(compare, options, "gives each layer's output error");
     add_source_steps(compare, options, "Preparing all files (adapters go into REFERENCE alone)");
     add_job_options(compare, options, true);

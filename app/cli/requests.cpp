@@ -138,6 +138,13 @@ RepairRequest repair_request(const Options& options) {
             .dry_run = options.dry_run};
 }
 
+std::optional<GraphicsCard> named_card(const Options& options) {
+    if (options.gpu.empty()) return std::nullopt;
+    GraphicsCard card = card_named(options.gpu);
+    if (!options.vram.empty()) card.memory = parse_large_size(options.vram);
+    return card;
+}
+
 CompareRequest compare_request(const Options& options) {
     if (options.candidates.size() > 1 && !options.html.empty())
         fail(ErrorCode::Usage, "--html writes the page of one candidate; give only that one, or use --csv");

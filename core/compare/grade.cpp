@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <limits>
 #include <map>
+#include <set>
 #include <tuple>
 
 namespace ql {
@@ -37,6 +38,30 @@ Grade grade_of_values(const LayerPair& pair, const PairResult& result) {
     return error > allowed ? Grade::Worse : Grade::Expected;
 }
 
+/// Patterns that match these int8 layers and no other, few enough to be typed where whole roles are affected.
+std::vector<std::string> patterns_for(const std::vector<std::string>& layers, const Checkpoint& file) {
+    const auto role_pattern = [](const std::string& name) {
+        const auto parts = block_name(name);
+        if (!parts) return literal_pattern(name);
+        const std::string_view start = std::string_view(name).substr(0, parts->block.data() - name.data());
+        return literal_pattern(start) + R"(\d+\.)" + literal_pattern(parts->role);
+    };
+    const std::set<std::string> wanted(layers.begin(), layers.end());
+    std::set<std::string> mixed_roles;
+    for (const Layer& layer : file.layers()) {
+        const bool is_int8 = layer.layout.quantized && layer.layout.encoding.codec == Codec::Int8;
+        if (is_int8 && !wanted.contains(layer.name)) mixed_roles.insert(role_pattern(layer.name));
+    }
+    if (mixed_roles.empty()) return {"."};
+
+    std::set<std::string> patterns;
+    for (const std::string& name : layers) {
+        const std::string role = role_pattern(name);
+        patterns.insert("^" + (mixed_roles.contains(role) ? literal_pattern(name) : role) + "$");
+    }
+    return {patterns.begin(), patterns.end()};
+}
+
 class Grader {
 public:
     explicit Grader(const Comparison& comparison)
@@ -50,7 +75,7 @@ public:
         Assessment result{.worst_pair = worst_pair()};
         if (!result.worst_pair) return result;
         if (!comparison_.rel_l2() && comparison_.count(PairState::Differs) == 0) {
-            return {Grade::Broken, "It has no layer in common with the reference, so it is another model.",
+            return {Grade::Broken, "It has no layer in common with the original, so it is another model.",
                     result.worst_pair};
         }
 
@@ -109,7 +134,7 @@ private:
         if (result.state == PairState::OnlyReference) return "is missing";
         if (result.state == PairState::ShapeDiffers) return "has another shape: " + result.note;
         if (!result.sums) return "differs, and is " + result.note;
-        if (!std::isfinite(result.reference_squares)) return "holds NaN or infinity in the reference itself";
+        if (!std::isfinite(result.reference_squares)) return "holds NaN or infinity in the original itself";
         if (!result.sums->finite()) return result.note;
         if (result.sums->candidate_squares() <= 1e-6 * result.sums->reference_squares)
             return "holds only zeros, as after a download that was cut short";
@@ -155,17 +180,13 @@ private:
         std::map<std::uint32_t, std::vector<std::string>> by_rotation;
         for (std::size_t i = 0; i < grades_.size(); ++i) {
             if (const auto rotation = comparison_.results[i].true_rotation)
-                by_rotation[*rotation].push_back("^" + literal_pattern(pair_at(i).candidate.first_layer().name) + "$");
+                by_rotation[*rotation].push_back(pair_at(i).candidate.first_layer().name);
         }
         if (by_rotation.empty()) return std::nullopt;
-        auto [rotation, patterns] =
+        const auto& [rotation, layers] =
             *std::ranges::max_element(by_rotation, {}, [](const auto& entry) { return entry.second.size(); });
-
-        const auto is_int8 = [](const Layer& layer) {
-            return layer.layout.quantized && layer.layout.encoding.codec == Codec::Int8;
-        };
-        if (std::ssize(patterns) == std::ranges::count_if(comparison_.candidate->layers(), is_int8)) patterns = {"."};
-        return Mending{{&format_named(rotation == 0 ? "int8-rowwise" : "int8-convrot"), rotation}, std::move(patterns)};
+        const Format& format = format_named(rotation == 0 ? "int8-rowwise" : "int8-convrot");
+        return Mending{{&format, rotation}, patterns_for(layers, *comparison_.candidate)};
     }
 
     const Comparison& comparison_;

@@ -265,11 +265,12 @@ std::string measure_json(const Measurement& measurement, std::span<const PlanPtr
 }
 
 std::string ranking_json(const Checkpoint& reference, std::span<const Standing> standings,
-                         const std::vector<bool>& agreements, const DeviceUse& device) {
+                         const std::vector<bool>& agreements, const DeviceUse& device,
+                         const std::optional<GraphicsCard>& card) {
     Document document = report();
     document["reference"] = reference.name();
     document["agrees"] = std::ranges::count(agreements, false) == 0;
-    document["verdict"] = ranking_summary(standings);
+    document["verdict"] = ranking_summary(standings, card);
     Grade worst = Grade::Identical;
     for (const Standing& standing : standings) worst = std::max(worst, standing.assessment.value().grade);
     document["grade"] = grade_name(worst);
@@ -283,6 +284,7 @@ std::string ranking_json(const Checkpoint& reference, std::span<const Standing> 
                        {"bytes", value_or_null(standing.bytes)},
                        {"agrees", static_cast<bool>(agreements[i])},
                        {"best", i == best}};
+        if (card) entry["best_for_card"] = i == best_of(standings, *card);
         add_standing(entry, standing);
         if (standing.predicted_error) entry["predicted_error"] = *standing.predicted_error;
         if (standing.failure)

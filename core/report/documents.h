@@ -20,7 +20,8 @@ std::string measure_json(const Measurement& measurement, std::span<const PlanPtr
 std::string compare_json(const Comparison& comparison, const Standing& standing, bool agrees);
 /// `agreements` has an entry for each candidate.
 std::string ranking_json(const Checkpoint& reference, std::span<const Standing> standings,
-                         const std::vector<bool>& agreements, const DeviceUse& device);
+                         const std::vector<bool>& agreements, const DeviceUse& device,
+                         const std::optional<GraphicsCard>& card);
 /// `commands` has one for each option, which is empty where there is nothing to do.
 std::string advice_json(const Survey& surveyed, const Advice& advice, std::span<const std::string> commands);
 std::string check_json(const CheckReport& report);

@@ -8,6 +8,7 @@
 #include <map>
 #include <set>
 #include <tuple>
+#include "core/report/advice_report.h"
 
 namespace ql {
 namespace {
@@ -35,6 +36,12 @@ std::optional<std::size_t> better_than(const Standing& standing, std::span<const
         if (!better || other.error() < standings[*better].error()) better = i;
     }
     return better;
+}
+
+std::string best_for_card(std::span<const Standing> standings, const GraphicsCard& card) {
+    const std::optional<std::size_t> best = best_of(standings, card);
+    if (!best) return fmt::format("None leaves room to work on your {}.", card_text(card));
+    return fmt::format("The best that fits your {} is {}.", card_text(card), short_names(standings)[*best]);
 }
 
 std::string last_parts(const Path& path, std::size_t count) {
@@ -126,7 +133,7 @@ Table ranking_table(std::span<const Standing> standings) {
         std::string remark = standing.assessment ? standing.assessment->cause : "";
         if (const auto better = better_than(standing, standings); better && remark.empty())
             remark = names[*better] + " has less error, and is no larger";
-        if (i == best && standings.size() > 1 && remark.empty()) remark = "the closest to the reference";
+        if (i == best && standings.size() > 1 && remark.empty()) remark = "the closest to the original";
 
         table.rows.push_back({names[i], text_or_empty(standing.formats),
                               standing.bytes ? Cell(*standing.bytes) : Cell(), number_or_empty(standing.rel_l2),
@@ -137,17 +144,27 @@ Table ranking_table(std::span<const Standing> standings) {
     return table;
 }
 
-std::string ranking_summary(std::span<const Standing> standings) {
+std::optional<std::size_t> best_of(std::span<const Standing> standings, const GraphicsCard& card) {
+    std::vector<Standing> fitting(standings.begin(), standings.end());
+    for (Standing& standing : fitting) {
+        if (fit_of(standing.bytes.value_or(0), card) != MemoryFit::Fits) standing.assessment.reset();
+    }
+    return best_of(fitting);
+}
+
+std::string ranking_summary(std::span<const Standing> standings, const std::optional<GraphicsCard>& card) {
     const std::optional<std::size_t> best = best_of(standings);
     if (!best) return "None of these files is sound.";
 
     const Standing& winner = standings[*best];
-    std::string text = fmt::format("{} is the closest to the reference: {}", short_names(standings)[*best],
+    std::string text = fmt::format("{} is the closest to the original: {}", short_names(standings)[*best],
                                    size_text(winner.bytes.value_or(0)));
     if (const auto error = winner.error())
         text +=
             fmt::format(", with {} error of {}", winner.predicted_error ? "a predicted" : "an", percent_text(*error));
     text += ".";
+    if (card && fit_of(winner.bytes.value_or(0), *card) != MemoryFit::Fits)
+        text += " " + best_for_card(standings, *card);
     for (const Grade grade : {Grade::Worse, Grade::Broken}) {
         const auto count = std::ranges::count_if(standings, [&](const Standing& standing) {
             return standing.assessment && standing.assessment->grade == grade;

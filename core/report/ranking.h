@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <vector>
+#include "core/advice/cards.h"
 
 namespace ql {
 
@@ -36,6 +37,8 @@ Standing failed_standing(Path path, const Error& failure);
 
 /// The least error among those of the best grade that is not Broken.
 std::optional<std::size_t> best_of(std::span<const Standing> standings);
+/// The same among those that leave room to work on the card.
+std::optional<std::size_t> best_of(std::span<const Standing> standings, const GraphicsCard& card);
 
 /// File names, with as many folders as it takes to tell them apart.
 std::vector<std::string> short_names(std::span<const Standing> standings);
@@ -44,7 +47,7 @@ std::string_view grade_words(Grade grade);
 /// The grade and its cause, as sentences.
 std::string grade_text(const Assessment& assessment);
 Table ranking_table(std::span<const Standing> standings);
-/// Which is best, and how many are faulty.
-std::string ranking_summary(std::span<const Standing> standings);
+/// Which is best, for the card too if there is one, and how many are faulty.
+std::string ranking_summary(std::span<const Standing> standings, const std::optional<GraphicsCard>& card);
 
 }  // namespace ql

@@ -17,7 +17,6 @@ void note_failure(PreparedComparison& prepared, std::size_t place, const Error& 
     Standing& standing = prepared.standings[place];
     const Standing known = std::exchange(standing, failed_standing(standing.path, failure));
     standing.bytes = known.bytes;
-    standing.formats = known.formats;
     prepared.comparisons[place].reset();
 }
 

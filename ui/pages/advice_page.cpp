@@ -23,6 +23,7 @@ AdvicePage::AdvicePage(Session& session)
       convert_(button("&Convert", this, [this] { convert(); })),
       notes_((new TextBox("Advice notes", 3))->quiet()) {
     explained(adjust_, "Take this choice to the Layers page, to change its name, its folder or any layer");
+    table_->make_roomy();
     convert_->setDefault(true);
     convert_->setMinimumSize(130, 40);
     destination_->setForegroundRole(QPalette::PlaceholderText);

@@ -42,11 +42,13 @@ ComparePage::ComparePage(Session& session)
 
     session.report_failures(ordering_);
     connect(&list_, &CandidateList::changed, this, &ComparePage::draw);
+    connect(&session, &Session::machine_changed, this, &ComparePage::draw);
     connect(&list_, &CandidateList::pair_settled, this, [this](std::size_t place, std::size_t pair) {
         if (place == current_) layers_->show_result(pair);
     });
     connect(ranking_, &RankingPanel::chosen, this, [this](std::size_t place) {
         current_ = place;
+        is_chosen_ = true;
         is_unopened_ = true;
         draw_current();
     });
@@ -85,7 +87,7 @@ const CandidateList::Entry* ComparePage::current() const {
 
 void ComparePage::set_files(const Source& reference, const std::vector<Source>& candidates) {
     ordering_.cancel();
-    current_ = 0;
+    is_chosen_ = false;
     list_.set_files(reference, candidates);
     show_fitting_view();
 }
@@ -109,6 +111,7 @@ void ComparePage::set_unordered_files(const std::vector<Source>& files) {
 void ComparePage::add_candidates(const std::vector<Source>& candidates) {
     if (candidates.empty()) return;
     current_ = list_.add(candidates);
+    is_chosen_ = candidates.size() == 1;
     draw();
     show_fitting_view();
 }
@@ -189,7 +192,11 @@ void ComparePage::draw() {
 
     const std::size_t count = list_.entries().size();
     if (current_ >= count) current_ = std::max<std::size_t>(count, 1) - 1;
-    ranking_->show_standings(list_.standings(), count > 0 ? std::optional(current_) : std::nullopt);
+    const std::vector<Standing> standings = list_.standings();
+    const std::optional<GraphicsCard>& card = session_.machine().card;
+    if (!is_chosen_)
+        current_ = (card ? best_of(standings, *card) : std::nullopt).value_or(best_of(standings).value_or(0));
+    ranking_->show_standings(standings, count > 0 ? std::optional(current_) : std::nullopt, card);
     draw_current();
 }
 

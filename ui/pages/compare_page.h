@@ -45,6 +45,7 @@ private:
     Session& session_;
     CandidateList list_;
     std::size_t current_ = 0;
+    bool is_chosen_ = false;  ///< By the user. Until then, the current candidate is the best one.
     /// The current candidate has not been looked at yet, so it opens on its worst layer.
     bool is_unopened_ = false;
 

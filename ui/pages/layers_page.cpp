@@ -159,6 +159,9 @@ void LayersPage::apply_remedy(const Remedy& remedy) {
 
 void LayersPage::draw_source() {
     table_->view().show_column("adapter_change", session_.has_adapters());
+    // Whoever opens a quantized file mostly wants to know what it is, and not what it might become.
+    const bool is_dense = !session_.checkpoint() || is_dense_model(*session_.checkpoint());
+    table_->view().show_column("bytes", !is_dense);
     table_->view().fit_columns("reason");
     const std::size_t count = session_.source().adapters.size();
     details_->setTabText(details_->indexOf(adapters_), count == 0 ? "LoRAs" : QString("LoRAs (%1)").arg(count));

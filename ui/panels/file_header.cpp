@@ -39,12 +39,13 @@ FileHeader::FileHeader(Session& session)
     setLayout(lines);
     session.report_failures(loading_);
     connect(&session, &Session::checkpoint_changed, this, &FileHeader::load);
+    load();
 }
 
 void FileHeader::load() {
     loading_.cancel();
     summary_->set_text({});
-    name_->set_text(session_.checkpoint() ? source_name(session_.source()) : QString());
+    name_->set_text(session_.checkpoint() ? source_name(session_.source()) : "No model is open");
     if (!session_.checkpoint()) return;
     loading_.start(
         {}, [checkpoint = session_.checkpoint()](const JobContext&) { return summary_line(*checkpoint); },

@@ -23,7 +23,9 @@ QString statistics_of(const LayerAnalysis& analysis) {
     if (analysis.not_finite > 0)
         return qt(fmt::format("{} NaN or infinite, so it cannot be quantized.", counted(analysis.not_finite, "value")));
     std::string text = fmt::format("RMS {:.3g}, excess kurtosis {:.1f}", analysis.rms, analysis.kurtosis);
-    if (analysis.rotation != 0) text += fmt::format(" ({:.1f} rotated)", analysis.rotated_kurtosis);
+    if (analysis.rotation != 0)
+        text += fmt::format(" ({:.1f} rotated)",
+                            std::abs(analysis.rotated_kurtosis) < 0.05 ? 0 : analysis.rotated_kurtosis);
     std::vector<std::string> columns;
     for (const std::uint64_t column : analysis.outlier_columns) columns.push_back(std::to_string(column));
     if (analysis.rows > 1)

@@ -15,6 +15,18 @@ namespace {
 constexpr double kLeastPlottedError = 1e-4;
 constexpr double kMostPlottedError = 2;
 
+/// Each name without its extension, and without the words at its start that all have.
+std::vector<std::string> own_words_of(const std::vector<std::string>& names) {
+    std::string_view shared = names.size() > 1 ? std::string_view(names.front()) : "";
+    for (const std::string& name : names)
+        shared = shared.substr(0, std::ranges::mismatch(shared, name).in1 - shared.begin());
+    const std::size_t skipped = shared.find_last_of("_- /") + 1;
+
+    std::vector<std::string> words;
+    for (const std::string& name : names) words.push_back(to_text(to_path(name.substr(skipped)).replace_extension()));
+    return words;
+}
+
 double plotted_percent(double error) {
     return 100 * (std::isfinite(error) ? std::clamp(error, kLeastPlottedError, kMostPlottedError) : kMostPlottedError);
 }
@@ -58,7 +70,8 @@ void RankingPanel::choose(std::size_t place) {
     emit chosen(place);
 }
 
-void RankingPanel::show_standings(std::vector<Standing> standings, std::optional<std::size_t> current) {
+void RankingPanel::show_standings(std::vector<Standing> standings, std::optional<std::size_t> current,
+                                  const std::optional<GraphicsCard>& card) {
     rows_->replace({});
     standings_ = std::move(standings);
     current_ = current;
@@ -70,7 +83,7 @@ void RankingPanel::show_standings(std::vector<Standing> standings, std::optional
 
     const auto is_graded = [](const Standing& standing) { return standing.assessment.has_value(); };
     const bool has_answer = !standings_.empty() && std::ranges::all_of(standings_, is_graded);
-    summary_->set_text(has_answer ? shown(ranking_summary(standings_)) : "Which of these is best?");
+    summary_->set_text(has_answer ? shown(ranking_summary(standings_, card)) : "Which of these is best?");
     draw_plot();
 }
 
@@ -79,6 +92,7 @@ void RankingPanel::draw_plot() {
     for (const Standing& standing : standings_) largest = std::max(largest, standing.bytes.value_or(0));
     const SizeAxis axis = size_axis(largest);
     const std::vector<std::string> names = short_names(standings_);
+    const std::vector<std::string> captions = own_words_of(names);
 
     std::vector<Series> all;
     Series mark{{}, Series::Style::Mark};
@@ -96,7 +110,7 @@ void RankingPanel::draw_plot() {
             if (!standing.assessment || standing.assessment->grade != grade || !error) continue;
             points.x.push_back(static_cast<double>(standing.bytes.value_or(0)) / axis.unit);
             points.y.push_back(plotted_percent(*error));
-            points.captions << shown(standing.formats).section(',', 0, 0);
+            points.captions << shown(shortened(captions[place], 24));
             labels << shown(
                 fmt::format("{}: {}, {}", names[place], size_text(standing.bytes.value_or(0)), percent_text(*error)));
             places.push_back(place);

@@ -16,7 +16,8 @@ class RankingPanel : public QWidget {
 public:
     RankingPanel();
 
-    void show_standings(std::vector<Standing> standings, std::optional<std::size_t> current);
+    void show_standings(std::vector<Standing> standings, std::optional<std::size_t> current,
+                        const std::optional<GraphicsCard>& card);
 
 signals:
     void chosen(std::size_t place);

@@ -47,9 +47,12 @@ void BannerArea::show_notice(const Notice& notice) {
     messages_->layout()->addWidget(card);
     if (is_passing(notice)) QTimer::singleShot(8000, card, [this, card] { dismiss(card); });
 
-    // Whoever is about to press a button of one message must not get that of the next.
-    const bool waits = !banners_.empty() && underMouse();
-    banners_.insert(banners_.end() - (waits ? 1 : 0), {card, dismiss_button, notice});
+    // A warning must not hide an error. And whoever is about to press a button must not get that of the next message.
+    auto place = banners_.end();
+    while (place != banners_.begin() && notice.tone == Tone::Warning && std::prev(place)->notice.tone == Tone::Error)
+        --place;
+    if (place == banners_.end() && !banners_.empty() && underMouse()) --place;
+    banners_.insert(place, {card, dismiss_button, notice});
     show_newest();
 }
 

@@ -13,6 +13,7 @@ constexpr std::size_t kBins = 121;
 constexpr double kLowestCount = 0.4;
 /// More take too long to draw, and merge into a cloud anyway.
 constexpr int kMostSmoothDots = 2000;
+constexpr int kCaptionGap = 10;
 
 double largest_x(const std::vector<Series>& all) {
     double largest = 0;
@@ -32,10 +33,29 @@ void add_captions(QCustomPlot& plot, const Series& series, const QPalette& palet
         auto* caption = new QCPItemText(&plot);
         caption->position->setCoords(series.x[i], series.y[i]);
         caption->setPositionAlignment(Qt::AlignLeft | Qt::AlignVCenter);
-        caption->setPadding({9, 0, 0, 0});
         caption->setText(series.captions[i]);
         caption->setFont(plot.xAxis->labelFont());
         caption->setColor(palette.color(QPalette::Text));
+    }
+}
+
+/// Moves each caption down until it is clear of those above it.
+void spread_captions(QCustomPlot& plot) {
+    std::vector<QCPItemText*> captions;
+    for (int i = 0; i < plot.itemCount(); ++i) captions.push_back(qobject_cast<QCPItemText*>(plot.item(i)));
+    std::ranges::stable_sort(captions, {},
+                             [](const QCPItemText* caption) { return caption->position->pixelPosition().y(); });
+
+    std::vector<QRectF> taken;
+    for (QCPItemText* caption : captions) {
+        const QPointF point = caption->position->pixelPosition();
+        QRectF room(point, QFontMetricsF(caption->font()).size(0, caption->text()));
+        for (const QRectF& other : taken) {
+            if (room.intersects(other)) room.moveTop(other.bottom());
+        }
+        taken.push_back(room);
+        // A caption is centred on its point, padding included.
+        caption->setPadding({kCaptionGap, static_cast<int>(2 * (room.top() - point.y())), 0, 0});
     }
 }
 
@@ -73,7 +93,7 @@ SizeAxis size_axis(std::uint64_t largest) {
 Plot::Plot(const QString& name) : plot_(new QCustomPlot) {
     named(this, name);
     setLayout(column({plot_}, 1));
-    setMinimumSize(160, 110);
+    setMinimumSize(160, 80);
     setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Expanding);
     setFocusPolicy(Qt::StrongFocus);
     plot_->setFocusProxy(this);
@@ -103,6 +123,7 @@ Plot::Plot(const QString& name) : plot_(new QCustomPlot) {
     connect(plot_, &QCustomPlot::mouseMove, this, [this](const QMouseEvent* event) {
         QToolTip::showText(event->globalPosition().toPoint(), tooltip(describe_point(event->pos())), plot_);
     });
+    connect(plot_, &QCustomPlot::afterLayout, this, [this] { spread_captions(*plot_); });
     connect(plot_, &QCustomPlot::mouseDoubleClick, this, &Plot::reset_view);
     connect(plot_, &QCustomPlot::mousePress, this, [this](const QMouseEvent* event) {
         if (const auto point = nearest_point(event->pos())) emit point_clicked(point->first, point->second);
@@ -170,7 +191,7 @@ void Plot::reset_view() {
     if (histograms_.empty()) {
         plot_->xAxis->rescale();
         plot_->xAxis->scaleRange(1.05);
-        if (axes_.few_points) plot_->xAxis->setRange(0, 1.3 * largest_x(series_));
+        if (axes_.few_points) plot_->xAxis->setRange(0, 1.5 * largest_x(series_));
     }
     setAccessibleDescription(axes_.y + " by " + axes_.x);
     plot_->show();
@@ -200,6 +221,8 @@ void Plot::draw() {
     if (top == 0) top = bottom = 1;
     const bool counts = !histograms_.empty();
     plot_->legend->setVisible(plot_->legend->itemCount() > 0);
+    plot_->axisRect()->insetLayout()->setInsetAlignment(
+        0, Qt::AlignTop | (axes_.few_points ? Qt::AlignLeft : Qt::AlignRight));
     plot_->xAxis->setLabel(axes_.x);
     plot_->yAxis->setLabel(axes_.y);
     plot_->yAxis->setScaleType(axes_.log_y ? QCPAxis::stLogarithmic : QCPAxis::stLinear);

@@ -48,7 +48,7 @@ public:
         const Qt::TextElideMode elision = index.column() == 0 ? Qt::ElideMiddle : Qt::ElideRight;
         const QRect arrow = view_.arrow_of(index);
         if (!arrow.isEmpty()) painter->drawText(arrow, Qt::AlignCenter, "▾");
-        const QRect room = option.rect.adjusted(3, 0, arrow.isEmpty() ? -6 : -kArrowWidth, 0);
+        const QRect room = option.rect.adjusted(4, 0, arrow.isEmpty() ? -6 : -kArrowWidth, 0);
         painter->drawText(room, index.data(Qt::TextAlignmentRole).toInt() | Qt::TextSingleLine,
                           option.fontMetrics.elidedText(text, elision, room.width()));
     }
@@ -156,6 +156,7 @@ void TableView::sort_largest_first(std::string_view key) {
 
 void TableView::fit_columns(std::string_view wide) {
     const std::size_t rows = model_->rows().size();
+    const auto width_of = [this](const std::string& text) { return fontMetrics().horizontalAdvance(shown(text)); };
     wanted_widths_.clear();
     for (std::size_t c = 0; c < model_->columns().size(); ++c) {
         const Column& column = model_->columns()[c];
@@ -164,16 +165,16 @@ void TableView::fit_columns(std::string_view wide) {
         if (column.key == "harm") longest = "0.00000%";
         // Formatting every row of a large table would stall the window.
         for (std::size_t r = 0; r < rows; r += (rows / 400) + 1) {
-            if (std::string text = cell_text(model_->cell(r, c), column.kind); text.size() > longest.size())
-                longest = std::move(text);
+            std::string text = cell_text(model_->cell(r, c), column.kind);
+            const bool is_wider = text.size() > longest.size() || (rows < 100 && width_of(text) > width_of(longest));
+            if (is_wider) longest = std::move(text);
         }
         // A group lists its formats, which are commonly one of these and a dense one.
         if (model_->grouped() && column.key.ends_with("format")) longest += ", bf16";
         const int indent =
             (c == 0 && rootIsDecorated() ? indentation() : 0) + (std::cmp_equal(c, menu_column_) ? kArrowWidth : 0);
-        wanted_widths_.push_back(std::min(520, indent + 13 +
-                                                   std::max(fontMetrics().horizontalAdvance(qt(column.title)),
-                                                            fontMetrics().horizontalAdvance(shown(longest)))));
+        wanted_widths_.push_back(
+            std::min(520, indent + spacing_ + std::max(width_of(column.title), width_of(longest))));
         if (column.key == wide) wide_ = static_cast<int>(c);
     }
     share_width();

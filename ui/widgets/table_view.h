@@ -22,6 +22,8 @@ public:
     /// Empty for a cell without one.
     QRect arrow_of(const QModelIndex& index) const;
     void sort_largest_first(std::string_view key);
+    /// For a short table with room to spare.
+    void make_roomy() { spacing_ = 34; }
     /// Sizes columns from a sample of the rows, and gives the `wide` one what is left.
     void fit_columns(std::string_view wide = "name");
 
@@ -41,6 +43,7 @@ private:
     QString empty_text_;
     std::vector<int> wanted_widths_;
     int wide_ = 0;
+    int spacing_ = 13;
     QMenu* cell_menu_ = nullptr;
     int menu_column_ = -1;
 };
