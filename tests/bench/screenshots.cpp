@@ -22,7 +22,7 @@ void take_pictures(const Path& pictures) {
     user.trigger("Light theme");
     user.open(demo);
     user.choose("Format to preview", "int8-rowwise");
-    user.click("Preview all");
+    user.click("Measure errors");
     user.click_row("Layers", "layers.1.proj.qkv");
     user.wait_for_plot("Error histogram");
     shoot("inspect.png");
@@ -30,7 +30,7 @@ void take_pictures(const Path& pictures) {
     user.press("Ctrl+2");
     user.click("Convert");
     user.wait_for_queue();
-    user.show_tab("Plan details", "Fit a size");
+    user.show_tab("Details", "Fit a size");
     user.click("Measure");
     user.wait_for_text("Fitted size", "total error");
     user.type("Output", "demo_mixed.safetensors");

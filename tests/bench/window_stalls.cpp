@@ -67,7 +67,7 @@ void bench_inspect(const WindowDriver& user, const Path& path) {
     });
     report("15,000 tensors: from the drop to the table", until_listed);
     report_stall("in Preview all, and in its overview", [&] {
-        user.click("Preview all");
+        user.click("Measure errors");
         wait_for("the previews", [&] {
             return !user.cell("Layers", "model.diffusion_model.blocks.499.part29.proj", "rel_l2").empty();
         });
@@ -100,16 +100,16 @@ void bench_convert(const WindowDriver& user) {
     auto& draft = user.window().session().draft();
     report_stall("editing options, pinning all layers and measuring a fit", [&] {
         in_turn({[&] { user.press("Ctrl+2"); }, [&] { type_slowly(user, "Exclude", R"((\w+\.?)+[XY])"); },
-                 [&] { user.type("Include", "."); }, [&] { user.widget("Plan").setFocus(); },
+                 [&] { user.type("Include", "."); }, [&] { user.widget("Layers").setFocus(); },
                  [&] { user.press("Ctrl+A"); }, [&] { user.choose_in_menu("Set format", "fp8"); },
                  [&] { wait_for_plan(user); }, [&] { type_slowly(user, "Output", ".sft"); },
                  [&] { user.click("Copy command"); }, [&] { user.choose_in_menu("Set format", "As the recipe says"); },
-                 [&] { user.type("Output", ""); }, [&] { user.show_tab("Plan details", "Fit a size"); },
+                 [&] { user.type("Output", ""); }, [&] { user.show_tab("Details", "Fit a size"); },
                  [&] { user.click("Measure"); }});
         wait_for("the fit", [&] { return !draft.request().goal.empty() && draft.readiness(); });
     });
     bench_fit_drag(user);
-    report_stall("filtering, sorting and selecting in Convert", [&] { work_the_table(user, "Plan"); });
+    report_stall("filtering, sorting and selecting in Convert", [&] { work_the_table(user, "Layers"); });
     report_stall("while converting", [&] {
         user.click("Convert");
         user.wait_for_queue();
@@ -143,7 +143,7 @@ void bench_slow_drive(const Path& path) {
     report_stall("on all pages, when each file call takes 200 ms", [&] {
         user.open(path);
         in_turn({[&] { user.click_row("Layers", kSomeLayer); }, [&] { user.wait_for_plot("Error histogram"); },
-                 [&] { start_and_cancel("Preview all"); }, [&] { user.press("Ctrl+2"); },
+                 [&] { start_and_cancel("Measure errors"); }, [&] { user.press("Ctrl+2"); },
                  [&] { user.type("Include", "."); }, [&] { type_slowly(user, "Output", ".sft"); },
                  [&] { start_and_cancel("Convert"); }, [&] { user.click("Clear"); }, [&] { user.press("Ctrl+4"); },
                  [&] { start_and_cancel("Scan the data"); }, [&] { user.drop({path, path}); },

@@ -142,21 +142,22 @@ void WindowDriver::show_tab(const QString& tabs, const QString& title) const {
     fail_to_find(title, tabs);
 }
 
-void WindowDriver::drop(const std::vector<Path>& paths) const {
+void WindowDriver::drop(const std::vector<Path>& paths, QPoint place) const {
     QList<QUrl> urls;
     for (const Path& path : paths) urls << QUrl::fromLocalFile(ui::qt_path(path));
     QMimeData data;
     data.setUrls(urls);
-    QDragEnterEvent enter({300, 300}, Qt::CopyAction, &data, Qt::LeftButton, {});
-    QDropEvent dropped({300, 300}, Qt::CopyAction, &data, Qt::LeftButton, {});
+    QDragEnterEvent enter(place, Qt::CopyAction, &data, Qt::LeftButton, {});
+    QDropEvent dropped(place, Qt::CopyAction, &data, Qt::LeftButton, {});
     QApplication::sendEvent(window_.get(), &enter);
     QApplication::sendEvent(window_.get(), &dropped);
 }
 
 void WindowDriver::open(const Path& path) const {
     drop({path});
-    wait_for("the file to open",
-             [&] { return !window_->session().opening() && shows("Layers") && table("Layers").rowCount() > 0; });
+    wait_for("the file to open", [&] { return !window_->session().opening(); });
+    show_tab("Pages", "Layers");
+    wait_for("its layers", [&] { return table("Layers").rowCount() > 0; });
 }
 
 void WindowDriver::answer_file_dialog(const std::vector<Path>& paths) const {

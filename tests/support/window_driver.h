@@ -46,8 +46,8 @@ public:
     void press(const QString& shortcut) const;
     void type(const QString& field, const QString& text) const;
     void show_tab(const QString& tabs, const QString& title) const;
-    void drop(const std::vector<Path>& paths) const;
-    /// Drops the file and waits for its table.
+    void drop(const std::vector<Path>& paths, QPoint place = {300, 40}) const;
+    /// Drops the file, and goes to its layers.
     void open(const Path& path) const;
 
     /// Call these before the click that raises the dialog.

@@ -72,8 +72,8 @@ private:
     }
 
     void pin_a_layer() {
-        const ui::Rows& rows = user_.table("Plan").rows();
-        user_.click_row("Plan", rows.name(below(static_cast<qsizetype>(rows.size()))));
+        const ui::Rows& rows = user_.table("Layers").rows();
+        user_.click_row("Layers", rows.name(below(static_cast<qsizetype>(rows.size()))));
         // The menu follows the plan's container.
         settle();
         const bool is_gguf = draft_.planned() != nullptr && draft_.planned()->plan->is_gguf();
@@ -94,14 +94,14 @@ private:
     }
 
     void calibrate() {
-        user_.show_tab("Plan details", "Calibration");
+        user_.show_tab("Details", "Calibration");
         if (draft_.request().input.calibration.empty()) {
             user_.answer_file_dialog({folder_ / "calibration.safetensors"});
             user_.click("Choose a calibration");
         } else {
             user_.click(calibrating_() % 2 == 0 ? "Calibrated rounding" : "Remove the calibration");
         }
-        user_.show_tab("Plan details", "Fit a size");
+        user_.show_tab("Details", "Fit a size");
     }
 
     void fit() {
@@ -154,15 +154,14 @@ void WindowTest::the_plan_the_job_and_the_command_agree_after_any_edits() {
 
     ui::ConversionDraft& draft = user_->window().session().draft();
     user_->open(source_);
-    user_->press("Ctrl+2");
-    user_->show_tab("Plan details", "LoRAs");
+    user_->show_tab("Details", "LoRAs");
     user_->answer_file_dialog({*folder_ / "it's a:1"});
     user_->click("Add LoRA");
     user_->wait_for_text("Effect of LoRA 1", "Changes");
-    user_->show_tab("Plan details", "Metadata");
+    user_->show_tab("Details", "Metadata");
     user_->type("Key", "-it's");
     user_->click("Set entry");
-    user_->show_tab("Plan details", "Fit a size");
+    user_->show_tab("Details", "Fit a size");
     const ConvertRequest first = draft.request();
 
     std::size_t jobs = 0;
@@ -193,7 +192,7 @@ void WindowTest::the_plan_the_job_and_the_command_agree_after_any_edits() {
         QVERIFY2(from_job.size() <= draft.request().goal.size.value_or(SIZE_MAX), context);
         const CheckpointPtr file = Checkpoint::open(output);
         for (const Layer& layer : file->layers())
-            QVERIFY2(user_->cell("Plan", layer.name, "format") == layer.layout.name, context);
+            QVERIFY2(user_->cell("Layers", layer.name, "planned_format") == layer.layout.name, context);
 
         std::filesystem::remove(output);
         QVERIFY2(run_clipboard().isEmpty(), context);
@@ -201,7 +200,7 @@ void WindowTest::the_plan_the_job_and_the_command_agree_after_any_edits() {
         std::filesystem::remove(output);
 
         user_->answer_file_dialog({twin});
-        user_->click("Convert other files");
+        user_->trigger("Convert other files");
         user_->wait_for_queue(++jobs);
         const Path twin_output = user_->window().session().queue().entries().back().outline.destination;
         QVERIFY2(read_bytes(twin_output) == from_job, context);

@@ -21,14 +21,15 @@ void WindowTest::a_calibration_ranks_harm_and_rounds() {
     };
 
     user_->open(source_);
+    user_->show_tab("Details", "Errors");
     user_->wait_for_text("Caveat", "does not rank");
     user_->answer_file_dialog({file});
     user_->trigger("Choose a calibration");
     user_->wait_for_text("Calibration status", "6 layers of this model, with sensitivities");
     user_->click("Measure harm");
     const QString prediction = user_->wait_for_text("Predicted error", "Predicted error of the model's output");
-    QCOMPARE(first_row("Plan"), matrices[3]);
-    user_->click_row("Plan", matrices[3]);
+    QCOMPARE(first_row("Layers"), matrices[3]);
+    user_->click_row("Layers", matrices[3]);
     user_->wait_for_plot("Input channels");
 
     const CheckpointPtr output = convert_and_open();

@@ -15,6 +15,9 @@ void WindowTest::compares_two_dropped_files() {
     const QAbstractItemModelTester tester(&user_->table("Comparison"));
     QVERIFY(user_->wait_for_text("Verdict", "3 identical, 3 different")
                 .contains("1 only in the reference; the metadata differs"));
+    user_->wait_for_text("Grade", "Broken. Layer norm is missing.");
+    user_->wait_for_text("Compared layer", "norm");
+    user_->press("F8");
     user_->wait_for_text("Compared layer", "blocks.0.mlp");
     user_->press("F8");
     user_->wait_for_text("Compared layer", "blocks.2.mlp");

@@ -23,7 +23,6 @@ void WindowTest::start_held_conversion() {
 
 void WindowTest::converts_and_compares_with_the_source() {
     user_->open(source_);
-    user_->press("Ctrl+2");
     const QString summary = user_->wait_for_text("Plan summary", "6 layers in int8-convrot");
     user_->wait_for_text("Format hint", "Needs ComfyUI 0.27.0");
     user_->click("Convert");
@@ -52,16 +51,15 @@ void WindowTest::converts_and_compares_with_the_source() {
 
 void WindowTest::overrides_undo_and_save_as_a_recipe() {
     user_->open(source_);
-    user_->press("Ctrl+2");
-    const QAbstractItemModelTester tester(&user_->table("Plan"));
-    user_->click_row("Plan", "blocks.0.mlp");
-    user_->click_row("Plan", "blocks.2.mlp", Qt::ShiftModifier);
+    const QAbstractItemModelTester tester(&user_->table("Layers"));
+    user_->click_row("Layers", "blocks.0.mlp");
+    user_->click_row("Layers", "blocks.2.mlp", Qt::ShiftModifier);
     user_->choose_in_menu("Set format", "nvfp4");
     user_->wait_for_text("Plan summary", "3 layers in nvfp4");
     user_->choose_in_menu("Set format", "Keep as it is");
-    wait_for_cell("Plan", "blocks.2.attn", "action", "keep");
+    wait_for_cell("Layers", "blocks.2.attn", "action", "keep");
     user_->press("Ctrl+Z");
-    wait_for_cell("Plan", "blocks.2.attn", "format", "nvfp4");
+    wait_for_cell("Layers", "blocks.2.attn", "planned_format", "nvfp4");
 
     user_->type("Exclude", "10(");
     user_->wait_for_text("Plan status", "not a valid regular expression");
@@ -93,17 +91,16 @@ void WindowTest::takes_choices_from_a_reference() {
     const auto reference =
         converted(*folder_, Checkpoint::open(source_), {.format = &format_named("mxfp8"), .exclude = {"attn"}});
     user_->open(source_);
-    user_->press("Ctrl+2");
     user_->answer_file_dialog({reference->path()});
     user_->click("Take choices from a file");
     user_->wait_for_text("Plan summary", "3 layers in mxfp8");
-    QCOMPARE(user_->cell("Plan", "blocks.0.attn", "reason"), "not quantized in the reference");
+    QCOMPARE(user_->cell("Layers", "blocks.0.attn", "reason"), "not quantized in the reference");
 }
 
 void WindowTest::cancels_while_previews_go_on() {
     start_held_conversion();
     QCOMPARE(folder_->names().size(), 2U);
-    user_->click_row("Plan", "blocks.2.mlp");
+    user_->click_row("Layers", "blocks.2.mlp");
     user_->wait_for_plot("Error histogram");
     QVERIFY(user_->shows("Progress"));
     user_->click("Cancel");
@@ -120,7 +117,7 @@ void WindowTest::queue_carries_on_past_a_failure() {
     user_->click("Convert");
     wait_for("the second job", [&] { return user_->window().session().queue().unfinished() == 2; });
     user_->answer_file_dialog({*folder_ / "a_bf16.safetensors", *folder_ / "b_bf16.safetensors"});
-    user_->click("Convert other files");
+    user_->trigger("Convert other files");
     QCOMPARE(user_->window().session().queue().unfinished(), 4U);
     held_->open();
     user_->wait_for_queue(4, 1);
@@ -143,8 +140,7 @@ void WindowTest::quitting_mid_job_asks_and_leaves_nothing() {
 
 void WindowTest::fits_a_size_by_slider() {
     user_->open(source_);
-    user_->press("Ctrl+2");
-    user_->show_tab("Plan details", "Fit a size");
+    user_->show_tab("Details", "Fit a size");
     user_->click("Measure");
     user_->wait_for_text("Fitted size", "At most");
     auto& slider = user_->find<QSlider>("Target size");
@@ -166,7 +162,6 @@ void WindowTest::fits_a_size_by_slider() {
 
 void WindowTest::the_options_show_any_request() {
     user_->open(source_);
-    user_->press("Ctrl+2");
     const Selection selection{.format = &format_named("fp8"),
                               .scales = ScaleMode::MseClip,
                               .group_size = 1024,
@@ -193,10 +188,9 @@ void WindowTest::the_options_show_any_request() {
 void WindowTest::other_files_get_the_pins_and_the_fit() {
     model_.write(*folder_ / "twin_bf16.safetensors");
     user_->open(source_);
-    user_->press("Ctrl+2");
-    user_->click_row("Plan", "blocks.2.mlp");
+    user_->click_row("Layers", "blocks.2.mlp");
     user_->choose_in_menu("Set format", "nvfp4");
-    user_->show_tab("Plan details", "Fit a size");
+    user_->show_tab("Details", "Fit a size");
     user_->click("Measure");
     user_->wait_for_text("Fitted size", "in the 5 layers not pinned");
     user_->wait_for_text("Format hint", "w6a8");
@@ -206,7 +200,7 @@ void WindowTest::other_files_get_the_pins_and_the_fit() {
     user_->wait_for_queue();
 
     user_->answer_file_dialog({*folder_ / "twin_bf16.safetensors"});
-    user_->click("Convert other files");
+    user_->trigger("Convert other files");
     user_->wait_for_queue(2);
     user_->wait_for_banner("twin_mixed.safetensors: the model's family");
     QVERIFY(read_bytes(*folder_ / "twin_mixed.safetensors") == read_bytes(*folder_ / "model_mixed.safetensors"));
@@ -239,13 +233,14 @@ void WindowTest::a_long_queue_shows_the_running_job() {
         queue.add({request}, job == 6 ? JobContext{.backend = held_} : JobContext());
     }
     wait_for("the seventh job", [&] { return held_->holding() && queue.unfinished() == 6; });
-    const auto& view = user_->find<QTreeView>("Queue");
-    QVERIFY(view.viewport()->rect().contains(view.visualRect(queue.index(6, 0))));
+    const auto& view = user_->find<QTreeView>("Current job");
+    QCOMPARE(view.indexAt({20, 5}), queue.index(6, 0));
+    user_->press("Ctrl+5");
+    QCOMPARE(user_->find<QTreeView>("Queue").indexAt({20, 5}), queue.index(0, 0));
 }
 
 void WindowTest::an_obstacle_offers_its_remedy() {
     user_->open(converted(*folder_, Checkpoint::open(source_), {})->path());
-    user_->press("Ctrl+2");
     user_->choose("Format", "fp8");
     QVERIFY(!user_->wait_for_text("Plan status", "already quantized").contains("--"));
     QVERIFY(!user_->widget("Convert").isEnabled());
@@ -262,10 +257,9 @@ void WindowTest::a_failed_job_is_mended_and_retried() {
     Model(model_).poke("blocks.2.mlp.weight", 0, kBf16Million).write(large);
     write_bytes(result, "an earlier file");
     user_->open(source_);
-    user_->press("Ctrl+2");
     user_->choose("Format", "fp16");
     user_->answer_file_dialog({large});
-    user_->click("Convert other files");
+    user_->trigger("Convert other files");
 
     user_->click("Replace it and retry");
     user_->wait_for_banner("too large for fp16");
@@ -275,7 +269,7 @@ void WindowTest::a_failed_job_is_mended_and_retried() {
     const Selection expected{.format = &format_named("fp16"), .exclude = {"blocks.2.mlp"}};
     QVERIFY(read_bytes(result) == read_bytes(converted(*folder_, Checkpoint::open(large), expected)->path()));
     // The remedy was for the other file, whose layer has the same name.
-    wait_for_cell("Plan", "blocks.2.mlp", "action", "decode");
+    wait_for_cell("Layers", "blocks.2.mlp", "action", "decode");
 }
 
 void WindowTest::a_retry_spares_a_newer_file_and_updates_the_plan() {
@@ -284,7 +278,6 @@ void WindowTest::a_retry_spares_a_newer_file_and_updates_the_plan() {
     Model(model_).poke("blocks.2.mlp.weight", 0, kBf16Million).write(large);
     write_bytes(result, "an earlier file");
     user_->open(large);
-    user_->press("Ctrl+2");
     user_->choose("Format", "fp16");
     user_->wait_for_text("Plan summary", "in fp16");
     user_->answer_question("Replace");
@@ -295,14 +288,13 @@ void WindowTest::a_retry_spares_a_newer_file_and_updates_the_plan() {
     user_->click("Keep the layer and retry");
     user_->wait_for_banner("already exists");
     QCOMPARE(read_bytes(result), "a file that nobody agreed to replace");
-    wait_for_cell("Plan", "blocks.2.mlp", "action", "keep");
+    wait_for_cell("Layers", "blocks.2.mlp", "action", "keep");
 }
 
 void WindowTest::findings_lead_to_their_remedies() {
     const Path bare = *folder_ / "bare.safetensors";
     Model::of(*converted(*folder_, Checkpoint::open(source_), {})).remove("blocks.0.attn.comfy_quant").write(bare);
     user_->open(bare);
-    user_->press("Ctrl+2");
     user_->choose("Format", "bf16");
     user_->wait_for_text("Plan status", "cannot be decoded");
     user_->click("Assume a format");

@@ -13,13 +13,13 @@ void WindowTest::the_window_thread_leaves_the_drive_alone() {
     const DriveWatch watch(folder_->path().parent_path());
     user_->open(source_);
     user_->click_row("Layers", "blocks.0.mlp");
-    user_->click("Preview all");
     user_->wait_for_plot("Error histogram");
+    user_->click("Measure errors");
     user_->trigger("Dark theme");
 
     user_->press("Ctrl+2");
     user_->choose("Format", "fp8");
-    user_->show_tab("Plan details", "Fit a size");
+    user_->show_tab("Details", "Fit a size");
     user_->click("Measure");
     user_->wait_for_text("Fitted size", "total error");
     user_->click("Copy command");

@@ -24,6 +24,7 @@ std::unique_ptr<Worker> HeldBackend::make_worker() const {
 void Fixture::set_up() {
     QSettings().clear();
     QSettings().setValue("device", "cpu");
+    QSettings().setValue("moreOptions", true);
     folder_ = std::make_unique<Folder>();
     model_ = {{weight("norm", {256})}, {{"config", "kept"}}};
     for (const int block : {0, 2, 10}) {

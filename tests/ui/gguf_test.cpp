@@ -10,10 +10,9 @@ void WindowTest::writes_opens_and_repairs_a_gguf() {
     const CheckpointPtr source = small_flux().save(*folder_);
     const std::string layer = "double_blocks.0.img_attn.qkv";
     user_->open(source->path());
-    user_->press("Ctrl+2");
     user_->type("Output", "mine.safetensors");
     user_->choose("Format", "q4_k_m");
-    wait_for_cell("Plan", layer, "format", "q5_k");
+    wait_for_cell("Layers", layer, "planned_format", "q5_k");
     user_->wait_for_text("Format hint", "ComfyUI-GGUF");
     const CheckpointPtr output = convert_and_open();
     QCOMPARE(output->path(), *folder_ / "mine.gguf");
@@ -22,7 +21,6 @@ void WindowTest::writes_opens_and_repairs_a_gguf() {
     Model refused = Model::of(*output);
     refused.metadata[kGgufLabelKey] = "krea2";
     user_->open(refused.save(*folder_)->path());
-    user_->press("Ctrl+1");
     wait_for_cell("Layers", layer, "format", "q5_k");
     user_->press("Ctrl+4");
     user_->answer_file_dialog({*folder_ / "mended.gguf"});

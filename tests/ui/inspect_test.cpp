@@ -40,21 +40,21 @@ void WindowTest::lists_filters_sorts_and_groups() {
     user_->type("Filter", "MLP");
     user_->wait_for_text("Layer count", "3 of 7 layers");
     QCOMPARE(user_->find<ui::TableView>("Layers").currentIndex().row(), 1);
-    user_->type("Filter", "convrot");
-    QTRY_COMPARE(model.rowCount(), 4);
+    user_->type("Filter", "BF16");
+    QTRY_COMPARE(model.index(2, 0).data().toString(), "norm");
     user_->click("Filter by regular expression");
     user_->type("Filter", "^norm|0.attn$");
-    QTRY_COMPARE(model.rowCount(), 3);
+    QTRY_VERIFY(model.rowCount() == 3 && model.index(0, 0).data().toString() == "blocks.0.attn");
     user_->type("Filter", "");
 
-    user_->find<ui::TableView>("Layers").sortByColumn(4, Qt::DescendingOrder);
+    user_->find<ui::TableView>("Layers").sortByColumn(5, Qt::DescendingOrder);
     QCOMPARE(model.index(0, 0).data().toString(), "blocks.10.attn");
     user_->press("Ctrl+T");
     QCOMPARE(model.rowCount(), 4);
-    QCOMPARE(model.index(0, 1).data().toString(), "bf16");
-    QCOMPARE(model.index(1, 1).data().toString(), "int8-convrot");
+    QCOMPARE(model.index(0, 3).data().toString(), "bf16");
+    QCOMPARE(model.index(1, 3).data().toString(), "int8-convrot");
     QVERIFY(user_->find<ui::TableView>("Layers").isExpanded(model.index_named("blocks.2")));
-    QCOMPARE(model.index(0, 4).data().toString(), "262.1 kB");
+    QCOMPARE(model.index(0, 5).data().toString(), "262.1 kB");
     QCOMPARE(model.index(1, 0, model.index(0, 0)).data().toString(), "mlp");
 }
 
@@ -67,7 +67,7 @@ void WindowTest::no_group_repeats_the_name_of_a_layer() {
     const ui::TableModel& model = user_->table("Layers");
     QStringList names;
     for (int row = 0; row < model.rowCount(); ++row) names << model.index(row, 0).data().toString();
-    QCOMPARE(names.join(' '), "blocks.0 blocks.2 blocks.10 final.modulation.1 final.modulation.1.bias norm");
+    QCOMPARE(names.join(' '), "blocks.0 blocks.2 blocks.10 final.modulation.1 norm");
 }
 
 void WindowTest::a_slow_or_bad_pattern_leaves_the_filter_usable() {
@@ -92,24 +92,21 @@ void WindowTest::selection_scroll_and_errors_outlast_plans_and_jobs() {
     for (int block = 11; block < 200; ++block) model_.add(weight(fmt::format("blocks.{}.mlp", block), {16, 256}));
     model_.write(source_);
     user_->open(source_);
-    user_->click("Preview all");
+    user_->type("Include", "mlp");
     wait_for("the errors", [&] { return !user_->cell("Layers", "blocks.199.mlp", "rel_l2").empty(); });
     const std::string error = user_->cell("Layers", "blocks.199.mlp", "rel_l2");
     user_->click_row("Layers", "blocks.100.mlp");
     user_->click_row("Layers", "blocks.102.mlp", Qt::ControlModifier);
 
-    user_->press("Ctrl+2");
-    user_->type("Include", "mlp");
-    wait_for_cell("Plan", "blocks.199.mlp", "rel_l2", error);
-    auto& plan = user_->find<ui::TableView>("Plan");
-    plan.sortByColumn(2, Qt::DescendingOrder);
+    auto& plan = user_->find<ui::TableView>("Layers");
+    plan.sortByColumn(9, Qt::DescendingOrder);
     plan.verticalScrollBar()->setValue(120);
     const auto top_row = [&] { return plan.indexAt({0, 0}).data().toString(); };
     const QString top = top_row();
 
     // The two layers move to the head of the sorted table.
     user_->choose_in_menu("Set format", "w4a8");
-    wait_for_cell("Plan", "blocks.102.mlp", "format", "w4a8");
+    wait_for_cell("Layers", "blocks.102.mlp", "planned_format", "w4a8");
     user_->type("Exclude", "(");
     user_->wait_for_text("Plan status", "not a valid");
     user_->type("Exclude", "");
@@ -118,13 +115,13 @@ void WindowTest::selection_scroll_and_errors_outlast_plans_and_jobs() {
     QCOMPARE(top_row(), top);
     QCOMPARE(plan.selectionModel()->selectedRows(),
              (QModelIndexList{plan.model()->index(0, 0), plan.model()->index(1, 0)}));
-    QCOMPARE(user_->cell("Plan", "blocks.199.mlp", "rel_l2"), error);
+    QCOMPARE(user_->cell("Layers", "blocks.199.mlp", "rel_l2"), error);
 
-    user_->press("Ctrl+1");
-    QCOMPARE(user_->find<ui::TableView>("Layers").selectionModel()->selectedRows().size(), 2);
-    user_->choose("Format to preview", "fp8");
-    QCOMPARE(user_->cell("Layers", "blocks.199.mlp", "rel_l2"), "");
-    user_->choose("Format to preview", "int8-convrot");
+    user_->choose("Format", "fp8");
+    wait_for_cell("Layers", "blocks.199.mlp", "planned_format", "fp8");
+    QVERIFY(user_->cell("Layers", "blocks.199.mlp", "rel_l2") != error);
+    user_->choose("Format", "int8-convrot");
+    wait_for_cell("Layers", "blocks.199.mlp", "planned_format", "int8-convrot");
     QCOMPARE(user_->cell("Layers", "blocks.199.mlp", "rel_l2"), error);
 }
 
@@ -147,12 +144,12 @@ void WindowTest::previews_a_layer_and_then_all() {
     user_->choose_in_menu("Formats to preview", "nvfp4");
     wait_for("four formats", [&] { return user_->find<ui::Plot>("Error histogram").series().size() == 4; });
 
-    user_->click("Preview all");
+    user_->click("Measure errors");
     wait_for_cell("Layers", "blocks.2.mlp", "rel_l2", error);
     auto& grid = user_->find<ui::ErrorGrid>("Error by block and role");
     QTRY_COMPARE(grid.tiles().size(), 6U);
     QTest::mouseClick(&grid, Qt::LeftButton, {}, grid.rect_of(grid.tiles()[4]).center().toPoint());
-    user_->wait_for_text("Layer name", "blocks.10.attn");
+    QCOMPARE(user_->window().session().selection().current(), "blocks.10.attn");
     QTest::keyClick(&grid, Qt::Key_Down);
     QCOMPARE(user_->find<ui::TableView>("Layers").currentIndex().data().toString(), "blocks.10.mlp");
 }
@@ -207,7 +204,8 @@ void WindowTest::exports_tables_and_plots() {
         return read_bytes(*folder_ / name);
     };
     QCOMPARE(exported("t.csv", "Ctrl+E"),
-             "name,format,shape,dtype,bytes,problem,rel_l2\r\nnorm,bf16,[256],BF16,512,,\r\n");
+             "name,shape,format,dtype,bytes,problem,action,planned_format,rel_l2,planned_bytes,reason\r\n"
+             "norm,[256],bf16,BF16,512,,keep,bf16,,512,\"1-D, not a matrix\"\r\n");
     QVERIFY(has(exported("t.json", "Ctrl+E"), R"("name": "norm")"));
     user_->widget("Formats side by side").setFocus();
     QVERIFY(has(exported("f.csv", "Ctrl+E"), "p999_abs,clipped\r\nint8-convrot,"));
@@ -251,22 +249,21 @@ void WindowTest::names_stay_plain_text() {
 void WindowTest::remembers_its_layout_and_fits_a_small_screen() {
     user_->open(source_);
     user_->click_row("Layers", "blocks.0.mlp");
-    user_->click("Preview all");
     user_->wait_for_plot("Error histogram");
     QVERIFY(user_->window().minimumSizeHint().width() <= 1366);
     QVERIFY(user_->window().minimumSizeHint().height() <= 700);
     user_->trigger("Dark theme");
     user_->press("Ctrl+T");
-    const QByteArray before = user_->find<QSplitter>("Inspect rows").saveState();
-    user_->find<QSplitter>("Inspect rows").setSizes({150, 450});
-    const QByteArray moved = user_->find<QSplitter>("Inspect rows").saveState();
+    const QByteArray before = user_->find<QSplitter>("Convert columns").saveState();
+    user_->find<QSplitter>("Convert columns").setSizes({300, 450, 500});
+    const QByteArray moved = user_->find<QSplitter>("Convert columns").saveState();
     QVERIFY(moved != before);
     QVERIFY(user_->window().close());
     user_.reset();
     ui::apply_theme(ui::Theme::Light);
 
     const WindowDriver again;
-    QCOMPARE(again.window().findChild<QSplitter*>("Inspect rows")->saveState(), moved);
+    QCOMPARE(again.window().findChild<QSplitter*>("Convert columns")->saveState(), moved);
     again.open(source_);
     QVERIFY(ui::is_dark(again.window().palette()));
     QVERIFY(again.table("Layers").grouped());
@@ -289,8 +286,9 @@ void WindowTest::opens_the_settings_of_1_0_0() {
     user.open(source_);
     QVERIFY(user.table("Layers").grouped());
     QCOMPARE(user.find<QComboBox>("Device").currentData(), "cpu");
-    user.press("Ctrl+2");
     user.wait_for_text("Plan summary", "6 layers in w6a8");
+    user.wait_for_text("More options", "1 set");
+    user.click("More options");
     QCOMPARE(user.find<QComboBox>("Scales").currentText(), "search");
 }
 

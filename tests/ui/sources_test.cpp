@@ -29,16 +29,15 @@ void WindowTest::renames_and_merges_loras_in_one_job() {
     const std::string fused = "double_blocks.0.img_attn.qkv";
 
     user_->open(model);
-    user_->press("Ctrl+2");
-    user_->click_row("Plan", "double_blocks.0.img_mlp.0");
+    user_->click_row("Layers", "double_blocks.0.img_mlp.0");
     user_->choose_in_menu("Set format", "fp8");
     user_->type("Output", "mine.safetensors");
-    user_->show_tab("Plan details", "LoRAs");
+    user_->show_tab("Details", "LoRAs");
     user_->answer_file_dialog({style, detail});
     user_->click("Add LoRA");
     user_->wait_for_text("Effect of LoRA 2", "Changes 1 layer");
-    QVERIFY(user_->cell("Plan", fused, "adapter_change").ends_with("%"));
-    QVERIFY(!user_->cell("Plan", "txt_in", "adapter_change").ends_with("%"));
+    QVERIFY(user_->cell("Layers", fused, "adapter_change").ends_with("%"));
+    QVERIFY(!user_->cell("Layers", "txt_in", "adapter_change").ends_with("%"));
 
     // Until the new strength has been read, the plan on show is not the one that the user asked for.
     auto& strength = user_->find<QDoubleSpinBox>("Strength of LoRA 1");
@@ -61,18 +60,17 @@ void WindowTest::renames_and_merges_loras_in_one_job() {
     QVERIFY(!user_->has_unused_answers() && !user_->window().session().opening());
 
     user_->click("Remove of LoRA 2");
-    wait_for("the change to go", [&] { return !user_->cell("Plan", fused, "adapter_change").ends_with("%"); });
+    wait_for("the change to go", [&] { return !user_->cell("Layers", fused, "adapter_change").ends_with("%"); });
     user_->click("ComfyUI's names");
     user_->wait_for_banner("pin was dropped");
-    wait_for_cell("Plan", "transformer_blocks.0.attn.to_k", "action", "quantize");
+    wait_for_cell("Layers", "transformer_blocks.0.attn.to_k", "action", "quantize");
 }
 
 void WindowTest::a_lora_for_another_model_changes_nothing() {
     lora_for("lora_unet_img_in", 256, 64).write(*folder_ / "other.safetensors");
     user_->open(source_);
-    user_->press("Ctrl+2");
     QVERIFY(!user_->shows("ComfyUI's names") && !user_->shows("Part") && !user_->shows("State dict"));
-    user_->show_tab("Plan details", "LoRAs");
+    user_->show_tab("Details", "LoRAs");
     user_->answer_file_dialog({*folder_ / "other.safetensors"});
     user_->click("Add LoRA");
     user_->wait_for_banner("does not fit");
@@ -83,7 +81,6 @@ void WindowTest::a_lora_for_another_model_changes_nothing() {
 void WindowTest::takes_a_part_or_a_state_dict() {
     small_all_in_one().write(source_);
     user_->open(source_);
-    user_->press("Ctrl+2");
     user_->choose("Format", "keep");
     user_->choose("Part", "diffusion");
     QCOMPARE(contents_of(*convert_and_open()), contents_of(*small_flux().save(*folder_)));
