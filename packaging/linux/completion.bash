@@ -5,6 +5,7 @@ _quantlens_cli() {
     case $previous in
     --format | --assume) words=$("$program" formats | sed '1d; s/ .*//') ;;
     --recipe) words="auto $("$program" recipes | sed '1d; s/ .*//')" ;;
+    --gpu) words=$("$program" cards | sed '1d; s/  .*//; s/ //g') ;;
     --cast-kept) words="bf16 fp16 fp32" ;;
     --scales) words="standard mseclip search" ;;
     --rounding) words="nearest calibrated" ;;
