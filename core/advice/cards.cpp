@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <tuple>
 
 namespace ql {
 
@@ -45,16 +46,37 @@ void add_generation(CardTable& table, const Json& entry) {
     fields.finish();
 }
 
-/// Without the words that people leave out at will.
+/// Folded, without the brands that people leave out at will, and with what they shorten spelled out.
 std::string model_of(std::string_view name) {
-    static const Regex brands("^(nvidia|geforce|tesla|amd|radeon|instinct|apple|rtx|gtx|rx)+");
-    const std::string plain = replace_all(folded(name), "mobile", "laptop");
-    return brands.replaced(plain, "").value_or(plain);
+    static const Regex brands("^(nvidia|geforce|tesla|amd|radeon|instinct|apple|intel|arc|rtx|gtx|rx)+");
+    static const Regex laptop(R"((\d{4}(?:ti)?)(?:m(?![a-z])|maxq|mobile))");
+    static const Regex super(R"((\d{4}(?:ti)?)s(?![a-z]))");
+    std::string text = folded(name);
+    text = brands.replaced(text, "").value_or(text);
+    text = laptop.replaced(text, "${1}laptop").value_or(text);
+    return super.replaced(text, "${1}super").value_or(text);
 }
 
-/// "a100sxm4" is an A100, and "a1000" is not.
-bool starts_with_model(std::string_view text, std::string_view model) {
-    return text.starts_with(model) && (text.size() == model.size() || !is_digit(text[model.size()]));
+/// The longest model that the text starts with, and the memory if that follows it at once, as in "4060ti16gb".
+std::optional<GraphicsCard> card_starting(const std::string& text) {
+    static const Regex memory(R"(^([1-9]\d?|[1-9]\d\dgb)(?:gb?)?$)");
+    // "a100sxm4" is an A100, but "a1000" is not, and a "3050 Super" is no 3050.
+    static const Regex other_model(R"(^(\d|ti|super|xt|gre|pro|max|ultra))");
+
+    const GraphicsCard* longest = nullptr;
+    std::size_t length = 0;
+    for (const GraphicsCard& card : known_cards()) {
+        const std::string model = model_of(card.name);
+        if (text.starts_with(model) && model.size() > length)
+            std::tie(longest, length) = std::pair(&card, model.size());
+    }
+    if (longest == nullptr) return std::nullopt;
+
+    GraphicsCard card = *longest;
+    const std::string rest = text.substr(length);
+    if (memory.found_in(rest)) card.memory = std::stoull(rest) * kGigabyte;
+    else if (other_model.found_in(rest)) return std::nullopt;
+    return card;
 }
 
 bool holds_fp8(const Format& format) {
@@ -83,17 +105,35 @@ std::span<const GraphicsCard> known_cards() {
 
 std::optional<GraphicsCard> find_card(std::string_view name) {
     static const Regex with_memory(R"(^(.*?)[ (-]+([1-9]\d{0,2}) ?gb?\b.*$)", Regex::Case::Ignored);
-    const std::string model = model_of(with_memory.replaced(name, "$1").value_or(std::string(name)));
+    const std::string text = with_memory.replaced(name, "$1").value_or(std::string(name));
 
+    // Any words may come first, as in "ASUS TUF RTX 4070" and "MacBook Pro M2".
     std::optional<GraphicsCard> found;
-    for (const GraphicsCard& card : known_cards()) {
-        const std::string own = model_of(card.name);
-        const bool is_closer = !found || own.size() > model_of(found->name).size();
-        if (starts_with_model(model, own) && is_closer) found = card;
+    for (std::size_t start = 0; start < text.size() && !found; ++start) {
+        if (start == 0 || text[start - 1] == ' ') found = card_starting(model_of(text.substr(start)));
     }
     if (const auto gigabytes = with_memory.replaced(name, "$2"); gigabytes && found)
         found->memory = std::stoull(*gigabytes) * kGigabyte;
     return found;
+}
+
+std::vector<const Format*> stored_formats(const Checkpoint& checkpoint) {
+    std::vector<const Format*> formats;
+    for (const Layer& layer : checkpoint.layers()) {
+        if (!layer.layout.quantized) continue;
+        const Format* format = layer.layout.format;
+        if (format == nullptr && layer.stored.weight != nullptr && is_fp8(layer.stored.weight->dtype))
+            format = &fp8_cast_format();
+        if (std::ranges::count(formats, format) == 0) formats.push_back(format);
+    }
+    return formats;
+}
+
+Support Generation::support_for(std::span<const Format* const> formats) const {
+    Support worst = Support::Native;
+    for (const Format* format : formats)
+        worst = std::max(worst, format != nullptr ? support_for(*format) : Support::Decoded);
+    return worst;
 }
 
 GraphicsCard card_named(std::string_view name) {

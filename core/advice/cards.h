@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <vector>
+#include "core/checkpoint/checkpoint.h"
 
 namespace ql {
 
@@ -26,6 +27,8 @@ struct Generation {
     bool shares_memory = false;      ///< With the system and all other programs.
 
     Support support_for(const Format& format) const;
+    /// The worst among them. Null stands for a layout that is no format of ours.
+    Support support_for(std::span<const Format* const> formats) const;
 };
 
 struct GraphicsCard {
@@ -44,5 +47,8 @@ std::span<const GraphicsCard> known_cards();
 std::optional<GraphicsCard> find_card(std::string_view name);
 /// The same, but throws for an unknown one.
 GraphicsCard card_named(std::string_view name);
+
+/// Those of its quantized layers, each once, as `support_for` takes them.
+std::vector<const Format*> stored_formats(const Checkpoint& checkpoint);
 
 }  // namespace ql
