@@ -16,7 +16,7 @@ constexpr auto kTerms = std::to_array<Term>({
     {"rel_l2", "Error",
      "The size of the change to the weights, as a share of their own size (relative L2). Less is better. It is not a "
      "measure of picture quality."},
-    {"worst_rel_l2", "", "The error of the layer to look at first"},
+    {"worst_rel_l2", "", "The largest error of any one layer"},
     {"predicted_error", "", "How much the model's output changes, as the calibration predicts it"},
     {"output_rel_l2", "", "How much this layer's output changes, on the inputs that the calibration recorded"},
     {"harm", "", "How much the model's output would change if only this layer were quantized"},

@@ -295,7 +295,7 @@ void MainWindow::dropEvent(QDropEvent* event) {
     const QPointF place = mapToGlobal(event->position());
     if (layers_->adapters().lies_under(place)) {
         layers_->adapters().add(paths);
-    } else if (compare_->takes_drop_at(place)) {
+    } else if (compare_->takes_drop(paths.size(), place)) {
         compare_->add_candidates(sources_at(paths));
     } else if (paths.size() > 2) {
         // A file manager hands them over in an order of its own.

@@ -1,7 +1,7 @@
 #include "app/cli/commands.h"
 #include "app/cli/requests.h"
-#include "core/base/units.h"
 #include "core/report/advice_report.h"
+#include "core/report/card_words.h"
 #include "core/report/documents.h"
 #include "core/request/opening.h"
 #include "core/request/report_files.h"
@@ -16,8 +16,7 @@ constexpr const char* kAssumedCard = "RTX 3060";
 GraphicsCard card_of(const Options& options, Console& console) {
     if (const auto named = named_card(options)) return *named;
     const std::optional<GraphicsCard> detected = detect_card(gpu::list_devices());
-    GraphicsCard card = detected.value_or(card_named(kAssumedCard));
-    if (!options.vram.empty()) card.memory = parse_large_size(options.vram);
+    GraphicsCard card = with_typed_memory(detected.value_or(card_named(kAssumedCard)), options);
     if (!detected)
         console.warn(fmt::format("no card was detected, so this is for an {}; name yours with --gpu", card_text(card)));
     return card;

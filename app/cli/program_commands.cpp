@@ -10,7 +10,7 @@
 #include "gpu/devices.h"
 
 #include <algorithm>
-#include "core/report/advice_report.h"
+#include "core/report/card_words.h"
 
 namespace ql::cli {
 namespace {

@@ -138,11 +138,14 @@ RepairRequest repair_request(const Options& options) {
             .dry_run = options.dry_run};
 }
 
-std::optional<GraphicsCard> named_card(const Options& options) {
-    if (options.gpu.empty()) return std::nullopt;
-    GraphicsCard card = card_named(options.gpu);
+GraphicsCard with_typed_memory(GraphicsCard card, const Options& options) {
     if (!options.vram.empty()) card.memory = parse_large_size(options.vram);
     return card;
+}
+
+std::optional<GraphicsCard> named_card(const Options& options) {
+    if (options.gpu.empty()) return std::nullopt;
+    return with_typed_memory(card_named(options.gpu), options);
 }
 
 CompareRequest compare_request(const Options& options) {

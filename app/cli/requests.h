@@ -11,6 +11,7 @@ Source source_of(const Options& options);
 ConvertRequest convert_request(const Options& options, Console& console);
 MeasureRequest measure_request(const Options& options);
 RepairRequest repair_request(const Options& options);
+GraphicsCard with_typed_memory(GraphicsCard card, const Options& options);
 std::optional<GraphicsCard> named_card(const Options& options);
 CompareRequest compare_request(const Options& options);
 

@@ -50,20 +50,17 @@ public:
                             .error = total_error(estimates_),
                             .usual_error = total_error({}),
                             .is_gguf = outline.is_gguf,
-                            .comfyui = outline.compatibility.version,
+                            .comfyui = outline.comfyui,
                             .needs_update = needs_update(outline),
+                            .fault = outline.fault,
                             .warnings = outline.warnings,
                             .destination = outline.destination,
                             .digest = outline.digest};
         if (!machine_.card) return option;
 
         option.fit = fit_of(option.bytes, *machine_.card);
-        option.support = outline.is_gguf ? Support::Decoded : Support::Native;
-        const auto hold_to = [&](const Format& format) {
-            option.support = std::max(option.support, machine_.card->generation->support_for(format));
-        };
-        hold_to(*outline.format);
-        for (const Format* format : outline.compatibility.formats) hold_to(*format);
+        option.support = machine_.card->generation->support_for(outline.stored);
+        if (outline.is_gguf) option.support = std::max(option.support, Support::Decoded);
         return option;
     }
 
@@ -88,7 +85,7 @@ private:
 
     /// If the model itself is too new for that ComfyUI, no format helps, and its user has to update in any case.
     bool needs_update(const Outline& outline) const {
-        const ComfyVersion needed = outline.compatibility.version;
+        const ComfyVersion needed = outline.comfyui;
         const ComfyVersion for_model = first_version_for(surveyed_.detected);
         return machine_.comfyui && needed > std::max(*machine_.comfyui, for_model);
     }
@@ -120,7 +117,7 @@ private:
         mix.bytes = target;
         mix.error = total_error(estimates_);
         mix.usual_error = total_error({});
-        mix.comfyui = std::max(mix.comfyui, larger.compatibility.version);
+        mix.comfyui = std::max(mix.comfyui, larger.comfyui);
         mix.destination = surveyed_.fitted_destination;
         mix.digest.clear();
         return mix;
@@ -142,17 +139,22 @@ std::optional<std::size_t> best_where(std::span<const AdviceOption> options, con
     return best;
 }
 
-void recommend(Advice& advice) {
+void recommend(Advice& advice, bool is_lossy) {
     const auto error = [](const AdviceOption& option) { return std::tuple(option.error, option.usual_error); };
     const auto size = [](const AdviceOption& option) { return option.bytes; };
     const auto any = [](const AdviceOption&) { return true; };
     const auto fits = [](const AdviceOption& option) { return option.fit == MemoryFit::Fits; };
+    // Quantizing again can only add error, whatever else it might gain.
+    const auto is_good_enough = [&](const AdviceOption& option) {
+        return is_lossy && option.is_the_file_itself() && fits(option);
+    };
     const auto fits_natively = [&](const AdviceOption& option) {
         return fits(option) && option.support == Support::Native;
     };
 
     for (const auto& [basis, best] :
-         {std::pair(AdviceBasis::NativeAndFits, best_where(advice.options, fits_natively, error)),
+         {std::pair(AdviceBasis::QuantizedAndFits, best_where(advice.options, is_good_enough, error)),
+          std::pair(AdviceBasis::NativeAndFits, best_where(advice.options, fits_natively, error)),
           std::pair(AdviceBasis::Fits, best_where(advice.options, fits, error)),
           std::pair(AdviceBasis::Smallest, best_where(advice.options, any, size))}) {
         if (!best) continue;
@@ -226,7 +228,10 @@ Advice advise(const Survey& surveyed, const ErrorEstimates& estimates, const Mac
     if (surveyed.is_lossy || std::ranges::none_of(options, is_worth_making))
         options.insert(options.begin(), maker.option_of(surveyed.as_it_is));
 
-    if (machine.card) recommend(advice);
+    if (!machine.card) return advice;
+    advice.fits_dense = !surveyed.is_lossy && surveyed.as_it_is.fault.empty() &&
+                        fit_of(surveyed.as_it_is.bytes, *machine.card) == MemoryFit::Fits;
+    recommend(advice, surveyed.is_lossy);
     return advice;
 }
 

@@ -43,6 +43,7 @@ struct AdviceOption {
     bool needs_update = false;           ///< The user's is older, and that is the formats' doing.
     Support support = Support::Decoded;  ///< This and the next only with a card.
     MemoryFit fit = MemoryFit::Fits;
+    std::string fault{};  ///< See Outline. Converting neither causes nor mends it.
     std::vector<std::string> warnings{};
     Path destination{};    ///< The suggested one.
     std::string digest{};  ///< Of its plan; empty for a fit, which has none yet.
@@ -55,13 +56,14 @@ struct AdviceOption {
 };
 
 /// The step of the rule that made the choice.
-enum class AdviceBasis : std::uint8_t { NativeAndFits, Fits, Smallest, NoChoice };
+enum class AdviceBasis : std::uint8_t { QuantizedAndFits, NativeAndFits, Fits, Smallest, NoChoice };
 
 struct Advice {
     Machine machine;
     std::vector<AdviceOption> options{};  ///< The safetensors ones first.
     std::optional<std::size_t> recommended{};
     AdviceBasis basis = AdviceBasis::NoChoice;
+    bool fits_dense = false;  ///< A dense model that needs no converting to fit.
     bool is_sampled = false;  ///< Otherwise the errors are only the usual ones.
 };
 

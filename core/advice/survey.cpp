@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <variant>
+#include "core/advice/cards.h"
 #include "core/plan/chooser.h"
 #include "core/plan/output_name.h"
 
@@ -23,22 +24,38 @@ Outline outline_of(const Plan& plan) {
     Outline outline{
         .format = plan.recipe.format,
         .bytes = plan.file.size,
-        .compatibility = plan.compatibility,
+        .comfyui = plan.compatibility.version,
+        .fault = plan.grave_warnings > 0 ? plan.warnings.front() : "",
         .is_gguf = plan.is_gguf(),
-        .warnings = plan.warnings,
+        .warnings = {plan.warnings.begin() + static_cast<std::ptrdiff_t>(plan.grave_warnings), plan.warnings.end()},
         .destination = default_destination(*plan.source, std::string(plan.recipe.format->name), *plan.target),
         .digest = digest_of(plan)};
     for (const PlannedLayer& layer : plan.layers) {
-        if (layer.choice.action == Action::Quantize)
-            outline.layers.push_back({layer.source, layer.choice.format, layer.choice.encoding.rotation, layer.bytes});
+        if (layer.choice.action != Action::Quantize) continue;
+        outline.layers.push_back({layer.source, layer.choice.format, layer.choice.encoding.rotation, layer.bytes});
+        if (std::ranges::count(outline.stored, layer.choice.format) == 0) outline.stored.push_back(layer.choice.format);
+    }
+    for (const Format* kept : plan.compatibility.formats) {
+        if (std::ranges::count(outline.stored, kept) == 0) outline.stored.push_back(kept);
     }
     return outline;
+}
+
+Outline outline_as_it_is(const Checkpoint& model) {
+    const CheckReport report = check_headers(model);
+    return {.format = &keep_format(),
+            .bytes = model.file_bytes(),
+            .stored = stored_formats(model),
+            .comfyui = report.compatibility.version,
+            .fault = report.verdict() == Verdict::Fails ? report.findings.front().message : "",
+            .is_gguf = model.is_gguf()};
 }
 
 OutlineOrObstacle try_format(const Survey& surveyed, const Format& format, const std::stop_token& stop) {
     try {
         const PlanPtr plan = make_plan(surveyed.model, {.format = &format, .requantize = surveyed.is_lossy}, stop);
         plan->require_runnable();
+        if (plan->loses_scales) return Error(ErrorCode::Refused, plan->warnings.front());
         return outline_of(*plan);
     } catch (const Error& error) {
         if (error.code() == ErrorCode::Cancelled) throw;
@@ -67,6 +84,7 @@ void add_outcome(Survey& surveyed, const Format& format, OutlineOrObstacle outco
         return;
     }
     auto& outline = std::get<Outline>(outcome);
+    if (&format == &fp8_cast_format() && !surveyed.outlines.empty()) return;
     const auto is_repeated = [&](const Outline& earlier) { return repeats(outline, earlier); };
     if (uses_its_format(outline) && std::ranges::none_of(surveyed.outlines, is_repeated))
         surveyed.outlines.push_back(std::move(outline));
@@ -85,19 +103,13 @@ Survey survey(const CheckpointPtr& model, const JobContext& context) {
                     .detected = detect_family(*model),
                     .is_lossy = std::ranges::any_of(model->layers(), &Layer::is_lossy),
                     .outlines = {},
-                    .as_it_is = {.format = &keep_format(),
-                                 .bytes = model->file_bytes(),
-                                 .compatibility = check_headers(*model).compatibility,
-                                 .is_gguf = model->is_gguf()},
+                    .as_it_is = outline_as_it_is(*model),
                     .fitted_destination = default_destination(*model, kMixedWord, comfyui_target()),
                     .safetensors_obstacle = {},
                     .gguf_obstacle = {}};
 
-    const Loader loader = surveyed.detected.stock_loader();
-    const bool takes_only_casts = !loader.node.empty() && !loader.reads_markers;
     std::vector<const Format*> formats;
     for (const std::string_view name : kSensibleFormats) formats.push_back(&format_named(name));
-    if (!takes_only_casts) std::erase(formats, &fp8_cast_format());
 
     TaskList tasks(context, "Planning");
     tasks.add(
@@ -111,7 +123,8 @@ Survey survey(const CheckpointPtr& model, const JobContext& context) {
     tasks.run();
 
     if (std::ranges::count(surveyed.outlines, true, &Outline::is_gguf) > 0) surveyed.gguf_obstacle.reset();
-    if (std::ranges::count(surveyed.outlines, false, &Outline::is_gguf) > 0) surveyed.safetensors_obstacle.reset();
+    const auto has_scales = [](const Outline& outline) { return outline.format->marked(); };
+    if (std::ranges::any_of(surveyed.outlines, has_scales)) surveyed.safetensors_obstacle.reset();
     return surveyed;
 }
 

@@ -23,7 +23,9 @@ struct Outline {
     const Format* format = nullptr;  ///< The one asked for; `keep` for the file as it is.
     std::uint64_t bytes = 0;
     std::vector<QuantizedLayer> layers{};
-    Compatibility compatibility{};
+    std::vector<const Format*> stored{};  ///< See stored_formats.
+    ComfyVersion comfyui{};
+    std::string fault{};  ///< Why ComfyUI will not load it on any card, if it will not.
     bool is_gguf = false;
     std::vector<std::string> warnings{};
     Path destination{};

@@ -87,12 +87,11 @@ std::uint64_t parse_size(std::string_view text) {
     fail(ErrorCode::Usage, "'{}' is not a size; write it like 11GB, 10.5GiB or 800MB", text);
 }
 
-std::uint64_t parse_large_size(std::string_view text) {
+std::uint64_t parse_large_size(std::string_view text, std::string_view usual_unit) {
     const auto quantity = read_quantity(text);
     const bool is_bare = quantity && quantity->unit.empty() && quantity->value > 0 && quantity->value < 1000;
-    const std::uint64_t size = parse_size(is_bare ? fmt::format("{} GB", text) : std::string(text));
-    if (size < 100'000)
-        fail(ErrorCode::Usage, "'{}' is only {}; give it a unit, as in 12GB or 800MB", text, size_text(size));
+    const std::uint64_t size = parse_size(is_bare ? fmt::format("{} {}", text, usual_unit) : std::string(text));
+    if (size < 100'000) fail(ErrorCode::Usage, "'{}' is too small a size; give it a unit, as in 12GB or 800MB", text);
     return size;
 }
 

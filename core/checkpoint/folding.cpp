@@ -111,4 +111,26 @@ std::vector<std::optional<std::size_t>> hosts_of(const Checkpoint& checkpoint) {
     return hosts;
 }
 
+std::map<std::size_t, std::string> folded_words(const Checkpoint& checkpoint,
+                                                std::span<const std::optional<std::size_t>> hosts) {
+    std::map<std::size_t, std::pair<bool, std::size_t>> bias_and_norms;
+    for (const Layer& layer : checkpoint.layers()) {
+        const std::optional<std::size_t> host = hosts[checkpoint.index_of(layer)];
+        if (!host) continue;
+        auto& [has_bias, norms] = bias_and_norms[*host];
+        if (layer.name == checkpoint.layers()[*host].name + ".bias") has_bias = true;
+        else if (!layer.name.ends_with(".bias")) ++norms;
+    }
+
+    std::map<std::size_t, std::string> texts;
+    for (const auto& [host, parts] : bias_and_norms) {
+        const auto [has_bias, norms] = parts;
+        std::vector<std::string> words;
+        if (has_bias) words.emplace_back("bias");
+        if (norms > 0) words.push_back(norms == 1 ? "norm" : counted(norms, "norm"));
+        texts[host] = join(words, ", ");
+    }
+    return texts;
+}
+
 }  // namespace ql

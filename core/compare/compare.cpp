@@ -13,15 +13,15 @@ namespace ql {
 namespace {
 
 /// The comparisons of one job. A candidate that fails drops out, and the others go on.
-class Field {
+class Contestants {
 public:
-    Field(std::span<const Comparison> lined_up, const PairListener& on_pair) : on_pair_(on_pair) {
+    Contestants(std::span<const Comparison> lined_up, const PairListener& on_pair) : on_pair_(on_pair) {
         for (const Comparison& comparison : lined_up) outcome_.candidates.push_back({comparison});
     }
 
     const Comparison& comparison(std::size_t candidate) const { return outcome_.candidates[candidate].comparison; }
 
-    /// For work that reads only that candidate's files, or leaves the reference's faults to be found by others.
+    /// A failure of the work is put down to that candidate.
     void attempt(std::size_t candidate, const std::function<void()>& work) {
         if (has_failed(candidate)) return;
         try {
@@ -48,14 +48,14 @@ public:
         }
     }
 
-    Comparisons take_outcome() { return std::move(outcome_); }
-
-private:
     bool has_failed(std::size_t candidate) {
         const std::scoped_lock lock(mutex_);
         return outcome_.candidates[candidate].failure.has_value();
     }
 
+    Comparisons take_outcome() { return std::move(outcome_); }
+
+private:
     Comparisons outcome_;
     const PairListener& on_pair_;
     std::mutex mutex_;  ///< For the failures.
@@ -64,14 +64,14 @@ private:
 /// Reads some rows of the reference once, for all the candidates that have them.
 class SharedReading {
 public:
-    SharedReading(Field& field, const LayerView& view, const CalibrationPtr& calibration)
-        : field_(field), view_(view), calibration_(calibration, view.first_layer()) {}
+    SharedReading(Contestants& contestants, const LayerView& view, const CalibrationPtr& calibration)
+        : contestants_(contestants), view_(view), calibration_(calibration, view.first_layer()) {}
 
     const Tensor* weight() const { return view_.first_layer().stored.weight; }
 
     void add(std::size_t candidate, std::size_t pair) {
         members_.push_back(
-            {candidate, pair, PairMeter(field_.comparison(candidate).alignment->pairs[pair], calibration_)});
+            {candidate, pair, PairMeter(contestants_.comparison(candidate).alignment->pairs[pair], calibration_)});
     }
 
     void schedule(TaskList& tasks) {
@@ -95,14 +95,17 @@ private:
 
     std::vector<PairTally> compare_band(Workspace& space, Slice band) const {
         std::vector<PairTally> tallies(members_.size());
+        const auto has_failed = [&](const Member& member) { return contestants_.has_failed(member.candidate); };
+        if (std::ranges::all_of(members_, has_failed)) return tallies;
+
         const auto tally_run = [&](std::uint64_t first, const Rows& reference) {
             const Rows values =
                 members_.size() > 1 ? float_rows(space.decode(reference, space.target), reference.rows) : reference;
             for (std::size_t m = 0; m < members_.size(); ++m) {
                 const Member& member = members_[m];
                 if (!member.meter.is_decodable()) continue;
-                field_.attempt(member.candidate,
-                               [&] { member.meter.tally(tallies[m], space, first, reference, values); });
+                contestants_.attempt(member.candidate,
+                                     [&] { member.meter.tally(tallies[m], space, first, reference, values); });
             }
         };
         for_each_run(view_, band, space, tally_run, calibration_.rows_together());
@@ -112,12 +115,13 @@ private:
     void finish(Workspace& space) {
         calibration_.release();
         for (Member& member : members_) {
-            field_.attempt(member.candidate,
-                           [&] { field_.settle(member.candidate, member.pair, member.meter.finish(space)); });
+            contestants_.attempt(member.candidate, [&] {
+                contestants_.settle(member.candidate, member.pair, member.meter.finish(space));
+            });
         }
     }
 
-    Field& field_;
+    Contestants& contestants_;
     const LayerView& view_;
     CalibrationPass calibration_;
     std::vector<Member> members_;
@@ -125,20 +129,21 @@ private:
 
 Comparisons compare_on_device(std::span<const Comparison> lined_up, const JobContext& context,
                               const PairListener& on_pair) {
-    Field field(lined_up, on_pair);
-    field.require_intact();
+    Contestants contestants(lined_up, on_pair);
+    contestants.require_intact();
 
     std::deque<SharedReading> readings;
     // A reference is renamed for some candidates and not for others, and only its fingerprint tells which are the same.
     std::map<std::string, std::map<std::string, SharedReading*>> by_reference_and_rows;
     for (std::size_t candidate = 0; candidate < lined_up.size(); ++candidate) {
+        if (contestants.has_failed(candidate)) continue;
         const Comparison& comparison = lined_up[candidate];
         auto& by_rows = by_reference_and_rows[comparison.reference->fingerprint()];
         for (std::size_t pair = 0; pair < comparison.results.size(); ++pair) {
             if (comparison.results[pair].state != PairState::Pending) continue;
             const LayerView& view = comparison.alignment->pairs[pair].reference;
             SharedReading*& reading = by_rows[view.key()];
-            if (reading == nullptr) reading = &readings.emplace_back(field, view, comparison.calibration);
+            if (reading == nullptr) reading = &readings.emplace_back(contestants, view, comparison.calibration);
             reading->add(candidate, pair);
         }
     }
@@ -149,8 +154,8 @@ Comparisons compare_on_device(std::span<const Comparison> lined_up, const JobCon
     TaskList tasks(context, "Comparing");
     for (SharedReading* reading : in_file_order) reading->schedule(tasks);
     tasks.run();
-    field.require_intact();
-    return field.take_outcome();
+    contestants.require_intact();
+    return contestants.take_outcome();
 }
 
 }  // namespace

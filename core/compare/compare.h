@@ -36,8 +36,9 @@ struct PairResult {
     std::optional<std::uint32_t> true_rotation{};  ///< See Diagnosis.
 };
 
-/// An error may be this many times the expected one, which covers other tools' ways of rounding.
-constexpr double kGradeAllowance = 1.5;
+/// An error may be this many times the expected one, which covers other tools' ways of choosing scales.
+/// Quantizing twice at four bits gives some 1.25 times.
+constexpr double kGradeAllowance = 1.2;
 
 struct MetadataDifference {
     std::string key;

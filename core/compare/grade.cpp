@@ -5,6 +5,7 @@
 #include "core/checkpoint/names.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <map>
 #include <set>
@@ -15,6 +16,7 @@ namespace {
 
 /// The most that a cast between dense types changes a value.
 constexpr double kCastError = 0x1p-8;
+constexpr std::uint64_t kFewWeights = 4096;
 /// No format's rounding does this much, but for the 2-bit ones.
 constexpr double kRuinedMatrix = 0.3;
 /// Training can move a small bias by much of its size.
@@ -29,7 +31,10 @@ Grade grade_of_values(const LayerPair& pair, const PairResult& result) {
         return view.first_layer().rounding == Rounding::Calibrated;
     };
     const bool may_rise = is_calibrated(pair.reference) || is_calibrated(pair.candidate);
-    const double allowed = (result.expected_error * (may_rise ? kCalibratedAllowance : kGradeAllowance)) + kCastError;
+    // The error of a few values strays far from that of many.
+    const bool is_small = element_count(pair.reference.shape()) < kFewWeights;
+    const double factor = may_rise || is_small ? kCalibratedAllowance : kGradeAllowance;
+    const double allowed = std::hypot(factor * result.expected_error, kCastError);
     const double ruined = pair.reference.shape().size() >= 2 ? kRuinedMatrix : std::max(kRuinedVector, allowed);
 
     const double error = result.sums->rel_l2();
@@ -73,14 +78,16 @@ public:
 
     Assessment assessment() const {
         Assessment result{.worst_pair = worst_pair()};
-        if (!result.worst_pair) return result;
-        if (!comparison_.rel_l2() && comparison_.count(PairState::Differs) == 0) {
+        if (result.worst_pair && !comparison_.rel_l2() && comparison_.count(PairState::Identical) == 0 &&
+            comparison_.count(PairState::Differs) == 0) {
             return {Grade::Broken, "It has no layer in common with the original, so it is another model.",
                     result.worst_pair};
         }
 
-        result.grade = grades_[*result.worst_pair];
-        if (result.grade >= Grade::Worse) result.cause = cause_in(*result.worst_pair);
+        if (const auto worst = result.worst_pair) {
+            result.grade = grades_[*worst];
+            if (result.grade >= Grade::Worse) result.cause = cause_in(*worst);
+        }
         result.mending = marker_mending();
 
         const std::vector<const Finding*> faults = own_faults();
@@ -161,8 +168,12 @@ private:
     std::vector<const Finding*> own_faults() const {
         std::vector<const Finding*> faults;
         for (const Finding& finding : of_candidate_.findings) {
-            const bool is_shared = std::ranges::count(of_reference_.findings, finding.rule, &Finding::rule) > 0;
-            if (finding.severity == Severity::Error && !is_shared) faults.push_back(&finding);
+            const auto is_as_bad = [&](const Finding& own) {
+                return own.rule == finding.rule && own.severity == Severity::Error &&
+                       own.layers.size() >= finding.layers.size();
+            };
+            if (finding.severity == Severity::Error && std::ranges::none_of(of_reference_.findings, is_as_bad))
+                faults.push_back(&finding);
         }
         return faults;
     }

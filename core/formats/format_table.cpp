@@ -60,7 +60,7 @@ constexpr Format grouped(Format format) {
 
 constexpr std::array kFormats{
     int8({.name = "int8-convrot",
-          .summary = "8-bit integers after a rotation: the least error in 8 bits",
+          .summary = "8-bit integers after a rotation: the least error of the native formats",
           .rotated = true,
           .usual_error = 0.009,
           .comfy = {.marker_fields = R"({"convrot": true})", .weight_dtype = DType::I8}}),
@@ -110,7 +110,7 @@ constexpr std::array kFormats{
              .warning = kNotReleased,
              .comfy = {.marker_name = "w5a8_int8", .weight_dtype = DType::I8, .since = kUnreleased}}),
     grouped({.name = "w4a8",
-             .summary = "4-bit weights run on int8 kernels: the least error in 4 bits",
+             .summary = "4-bit weights run on int8 kernels: the best native format of its size",
              .encoding = {.codec = Codec::Codebook, .bits = 4, .block = 16, .levels = kLevels4},
              .usual_error = 0.073,
              .least_cosine = 0.98,

@@ -94,8 +94,10 @@ struct Plan {
     bool needs_comfyui_names = false;  ///< ComfyUI would not load the result under the names that it has.
     bool is_verbatim = false;          ///< Every tensor is copied under its name, and no marker is moved or mended.
     bool lossy_source = false;         ///< Some layer that changes was already quantized.
+    bool loses_scales = false;         ///< Its loader would take the codes that this plan writes for weights.
     std::vector<std::string> warnings;
-    Compatibility compatibility;  ///< Of the output. An obstacle may leave it empty.
+    std::size_t grave_warnings = 0;  ///< So many at their start say that ComfyUI will not load the file.
+    Compatibility compatibility;     ///< Of the output. An obstacle may leave it empty.
     /// Why the plan must not run. A window still shows the rest.
     std::optional<Error> obstacle;
 

@@ -243,7 +243,9 @@ void check_own_output(Plan& plan, const Selection& selection) {
         // That the file will not work matters more than anything else there is to say of it.
         if (finding.severity == Severity::Error) plan.warnings.insert(plan.warnings.begin() + grave++, finding.message);
         else if (finding.severity == Severity::Warning && !ours.empty()) plan.warnings.push_back(finding.message);
+        if (finding.severity == Severity::Error && !ours.empty()) plan.loses_scales = true;
     }
+    plan.grave_warnings = static_cast<std::size_t>(grave);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "core/base/units.h"
 
 #include <algorithm>
+#include "core/report/card_words.h"
 
 namespace ql {
 namespace {
@@ -49,9 +50,12 @@ std::string summary_of(const AdviceOption& option) {
 std::string why_recommended(const Advice& advice, const AdviceOption& option, const GraphicsCard& card) {
     const std::string yours = "your " + card_text(card);
     switch (advice.basis) {
+        case AdviceBasis::QuantizedAndFits:
+            return fmt::format("It is quantized already and fits {}, and converting it again would only add error.",
+                               yours);
         case AdviceBasis::NativeAndFits:
             if (option.is_the_file_itself())
-                return fmt::format("It fits {} and runs natively there, and converting would only add error.", yours);
+                return fmt::format("It fits {}, and converting would only add error.", yours);
             return fmt::format("It has the least error of all that run natively on {} and leave room to work.", yours);
         case AdviceBasis::Fits:
             return fmt::format(
@@ -66,6 +70,20 @@ std::string why_recommended(const Advice& advice, const AdviceOption& option, co
         case AdviceBasis::NoChoice: break;
     }
     return fmt::format("Quantlens can make nothing of it that is known to run on {} with your ComfyUI.", yours);
+}
+
+/// Where room to work is dearly bought, the user should know what less room would get them.
+std::string tight_alternative(const Advice& advice, const AdviceOption& recommended) {
+    const AdviceOption* best = nullptr;
+    for (const AdviceOption& option : advice.options) {
+        if (!option.is_usable() || option.fit != MemoryFit::Tight || option.error >= recommended.error) continue;
+        if (best == nullptr || std::pair(option.support, option.error) < std::pair(best->support, best->error))
+            best = &option;
+    }
+    constexpr double kVisibleLoss = 0.1;
+    if (best == nullptr || recommended.error < kVisibleLoss) return "";
+    return fmt::format("Its error is large; {} has less, and is worth trying although it is tight.",
+                       option_title(*best));
 }
 
 std::string support_sentence(const AdviceOption& option) {
@@ -88,21 +106,6 @@ std::string obstacle_text(const Survey& surveyed, const Error& obstacle) {
 }
 
 }  // namespace
-
-std::string memory_text(const GraphicsCard& card) {
-    return fmt::format("{:.4g} GB", static_cast<double>(card.memory) / kGigabyte);
-}
-
-std::string card_text(const GraphicsCard& card) { return fmt::format("{} with {}", card.name, memory_text(card)); }
-
-std::string fit_text(std::uint64_t bytes, const GraphicsCard& card) {
-    switch (fit_of(bytes, card)) {
-        case MemoryFit::Fits: return fmt::format("It fits your {}, with room to work.", card_text(card));
-        case MemoryFit::Tight: return fmt::format("It leaves too little room to work on your {}.", card_text(card));
-        case MemoryFit::Offloads: break;
-    }
-    return fmt::format("It is too large for your {}, so part of it stays in main memory.", card_text(card));
-}
 
 std::string option_title(const AdviceOption& option) {
     if (option.is_the_file_itself()) return "as it is";
@@ -131,7 +134,7 @@ Table advice_table(const Advice& advice) {
 }
 
 std::string proposal_text(const AdviceOption& option) {
-    if (option.is_the_file_itself()) return "Use it as it is";
+    if (option.is_the_file_itself()) return option.fault.empty() ? "Use it as it is" : "This file has a fault";
     return fmt::format("Make {}: {}{}", option_title(option), option.is_fitted() ? "at most " : "",
                        size_text(option.bytes));
 }
@@ -139,15 +142,26 @@ std::string proposal_text(const AdviceOption& option) {
 std::string option_reasons(const Advice& advice, std::size_t index) {
     const AdviceOption& option = advice.options[index];
     std::vector<std::string> sentences;
-    if (const auto& card = advice.machine.card) {
-        if (index == advice.recommended) sentences = {why_recommended(advice, option, *card)};
-        else sentences = {fit_text(option.bytes, *card), support_sentence(option)};
+    if (!option.fault.empty()) {
+        sentences.push_back(option.is_the_file_itself()
+                                ? "ComfyUI will not load it; check it for the remedy."
+                                : "ComfyUI will not load the result, for a fault that the source has too.");
+        sentences.push_back(sentence_of(option.fault));
+        return join(sentences, " ");
+    }
+    if (const auto& card = advice.machine.card; card && index == advice.recommended) {
+        sentences = {why_recommended(advice, option, *card), tight_alternative(advice, option)};
+        if (advice.fits_dense && !option.is_the_file_itself())
+            sentences.emplace_back("The model also fits as it is, so converting is up to you.");
+    } else if (card) {
+        sentences = {fit_text(option.bytes, *card), support_sentence(option)};
     }
     if (option.is_fitted()) sentences.emplace_back("The model is read twice, first to choose each layer's format.");
     if (option.needs_update)
         sentences.push_back(fmt::format("It needs {}, which is newer than yours.", version_needed(option)));
     else if (const std::string needs = needs_text(option); !needs.empty())
         sentences.push_back("It needs " + needs + ".");
+    std::erase(sentences, "");
     return join(sentences, " ");
 }
 
@@ -160,9 +174,6 @@ std::vector<std::string> advice_notes(const Survey& surveyed, const Advice& advi
             fmt::format("Your ComfyUI is too old for this model in any format: it needs {}.", needed.text()));
     if (surveyed.is_lossy && has_options)
         notes.emplace_back("It is quantized already, and these errors come on top. The original is a better start.");
-    if (!surveyed.is_lossy && has_options && machine.card &&
-        fit_of(surveyed.as_it_is.bytes, *machine.card) == MemoryFit::Fits)
-        notes.emplace_back("It fits your card as it is, so you need not convert it.");
 
     if (surveyed.safetensors_obstacle) notes.push_back(obstacle_text(surveyed, *surveyed.safetensors_obstacle));
     else if (surveyed.gguf_obstacle) notes.push_back("No GGUF: " + obstacle_text(surveyed, *surveyed.gguf_obstacle));
@@ -171,28 +182,17 @@ std::vector<std::string> advice_notes(const Survey& surveyed, const Advice& advi
         notes.emplace_back(
             "The sizes include its VAE and text encoders, which need not be on the card at the same time.");
     if (surveyed.detected.kind == ModelKind::TextEncoder)
-        notes.emplace_back("ComfyUI decodes a text encoder's layers on any card, so quantizing it saves only memory.");
+        notes.emplace_back(
+            "ComfyUI decodes a text encoder's layers even where their format is native, so quantizing it saves only "
+            "memory.");
     if (advice.recommended) {
         for (const std::string& warning : advice.options[*advice.recommended].warnings)
             notes.push_back(sentence_of(warning));
     }
-    return notes;
-}
-
-Table card_table() {
-    Table table{{{"name", "Card"},
-                 {"bytes", "Usual memory", CellKind::Bytes},
-                 {"generation", "Generation"},
-                 {"native", "Native"}}};
-    for (const GraphicsCard& card : known_cards()) {
-        std::vector<std::string> native;
-        for (const Format& format : all_formats()) {
-            if (!format.dense() && card.generation->support_for(format) == Support::Native)
-                native.emplace_back(format.name);
-        }
-        table.rows.push_back({card.name, card.memory, card.generation->title, join(native, ", ")});
+    for (std::string& note : notes) {
+        if (!note.ends_with('.')) note += '.';
     }
-    return table;
+    return notes;
 }
 
 }  // namespace ql

@@ -9,13 +9,6 @@
 
 namespace ql {
 
-/// "12 GB".
-std::string memory_text(const GraphicsCard& card);
-/// "RTX 3060 with 12 GB".
-std::string card_text(const GraphicsCard& card);
-/// A sentence on whether a file of that size fits the card.
-std::string fit_text(std::uint64_t bytes, const GraphicsCard& card);
-
 /// "w4a8", "GGUF q4_k_m" or "int8-convrot + w6a8".
 std::string option_title(const AdviceOption& option);
 /// A row for each option, in words.
@@ -29,7 +22,5 @@ std::vector<std::string> advice_notes(const Survey& surveyed, const Advice& advi
 
 constexpr std::string_view kEstimateCaveat =
     "Errors marked ~ are estimated from a sample of the weights. They are not a measure of picture quality.";
-
-Table card_table();
 
 }  // namespace ql

@@ -284,7 +284,7 @@ std::string ranking_json(const Checkpoint& reference, std::span<const Standing> 
                        {"bytes", value_or_null(standing.bytes)},
                        {"agrees", static_cast<bool>(agreements[i])},
                        {"best", i == best}};
-        if (card) entry["best_for_card"] = i == best_of(standings, *card);
+        if (card) entry["best_for_card"] = i == best_of(standings, card) && standing.suits(*card);
         add_standing(entry, standing);
         if (standing.predicted_error) entry["predicted_error"] = *standing.predicted_error;
         if (standing.failure)
@@ -336,6 +336,7 @@ std::string advice_json(const Survey& surveyed, const Advice& advice, std::span<
                            {"estimated", !option.is_the_file_itself()},
                            {"native", option.support == Support::Native},
                            {"usable", option.is_usable()},
+                           {"fault", text_or_null(option.fault)},
                            {"fit", fit_name(option.fit)},
                            {"comfyui", released_version_document(option.comfyui)},
                            {"node", option.is_gguf ? Document("ComfyUI-GGUF") : Document()},

@@ -28,7 +28,7 @@ ConvertRequest with_format(ConvertRequest request, const Format& format) {
 
 bool has_own_choices(const PlanRequest& input) {
     const Selection plain{.format = input.selection.format, .requantize = input.selection.requantize};
-    return input.selection != plain || !input.calibration.empty();
+    return input.selection != plain || !input.calibration.empty() || !input.like.empty();
 }
 
 ConvertRequest with_option(ConvertRequest request, const Survey& surveyed, const AdviceOption& option) {

@@ -93,7 +93,7 @@ void AdvicePage::draw_notes(const Advisor::Answer& answer) {
     QStringList notes;
     for (const std::string& note : answer.notes) notes << shown(note);
     if (const ConvertRequest& draft = session_.draft().request(); has_own_choices(draft.input))
-        notes.prepend("Convert here leaves out your choices on the Layers page, and Adjust keeps them.");
+        notes.prepend("Convert here leaves out your choices on the Layers page. To keep them, go on with Adjust.");
     if (!answer.surveyed->outlines.empty()) notes << qt(kEstimateCaveat);
     notes_->set_text(notes.join(' '));
 }
@@ -121,9 +121,9 @@ void AdvicePage::draw_choice() {
         say(Tone::Info, "Which card will run it?",
             "Name your card above, and Quantlens recommends a format. It asks only once.");
     } else {
-        const Tone other = option->is_usable() ? Tone::Info : Tone::Warning;
-        say(row == answer->advice.recommended ? Tone::Good : other, qt(proposal_text(*option)),
-            qt(option_reasons(answer->advice, *row)));
+        Tone tone = row == answer->advice.recommended ? Tone::Good : Tone::Info;
+        if (!option->is_usable() || !option->fault.empty()) tone = Tone::Warning;
+        say(tone, qt(proposal_text(*option)), shown(option_reasons(answer->advice, *row)));
     }
 }
 

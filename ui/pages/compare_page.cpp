@@ -53,7 +53,11 @@ ComparePage::ComparePage(Session& session)
         draw_current();
     });
     connect(ranking_, &RankingPanel::opened, this, &ComparePage::show_worst_layer);
-    connect(views_, &QTabWidget::currentChanged, this, &ComparePage::select_worst_if_due);
+    connect(ranking_, &RankingPanel::removal_asked, remove_, &QPushButton::click);
+    connect(views_, &QTabWidget::currentChanged, this, [this] {
+        if (views_->currentWidget() == layers_) is_chosen_ = true;
+        select_worst_if_due();
+    });
     // A layer that the user picks meanwhile stays.
     connect(&session.selection(), &LayerSelection::changed, this, [this] {
         if (layers_->isVisible()) is_unopened_ = false;
@@ -87,6 +91,7 @@ const CandidateList::Entry* ComparePage::current() const {
 
 void ComparePage::set_files(const Source& reference, const std::vector<Source>& candidates) {
     ordering_.cancel();
+    is_reference_assumed_ = false;
     is_chosen_ = false;
     list_.set_files(reference, candidates);
     show_fitting_view();
@@ -123,7 +128,9 @@ void ComparePage::show_fitting_view() {
     else views_->setCurrentWidget(ranking_);
 }
 
-bool ComparePage::takes_drop_at(QPointF global_point) const {
+bool ComparePage::takes_drop(std::size_t files, QPointF global_point) const {
+    // Several files are likely to bring their own original, which the open model need not be.
+    if (files > 1 && is_reference_assumed_ && list_.entries().empty()) return false;
     return !list_.reference().empty() && ranking_->isVisible() &&
            ranking_->rect().contains(ranking_->mapFromGlobal(global_point).toPoint());
 }
@@ -146,7 +153,11 @@ void ComparePage::choose_calibration() {
 }
 
 void ComparePage::showEvent(QShowEvent* /*event*/) {
-    if (list_.reference().empty() && list_.entries().empty() && session_.checkpoint()) set_files(session_.source(), {});
+    const bool is_unused = list_.entries().empty() && (list_.reference().empty() || is_reference_assumed_);
+    if (is_unused && session_.checkpoint()) {
+        set_files(session_.source(), {});
+        is_reference_assumed_ = true;
+    }
     select_worst_if_due();
 }
 
@@ -194,8 +205,7 @@ void ComparePage::draw() {
     if (current_ >= count) current_ = std::max<std::size_t>(count, 1) - 1;
     const std::vector<Standing> standings = list_.standings();
     const std::optional<GraphicsCard>& card = session_.machine().card;
-    if (!is_chosen_)
-        current_ = (card ? best_of(standings, *card) : std::nullopt).value_or(best_of(standings).value_or(0));
+    if (!is_chosen_) current_ = best_of(standings, card).value_or(0);
     ranking_->show_standings(standings, count > 0 ? std::optional(current_) : std::nullopt, card);
     draw_current();
 }
@@ -214,7 +224,9 @@ void ComparePage::draw_current() {
         state = "This file could not be read.";
     } else if (const std::optional<Error>& failure = list_.failure(); failure && !entry->standing.assessment) {
         state = failure->code() == ErrorCode::Cancelled ? "The comparison was cancelled." : shown(failure->what());
-        offers_->addWidget(button("Compare again", this, [this] { list_.add({}); }));
+        if (failure->code() != ErrorCode::Cancelled) card_->set_tone(Tone::Error);
+        add_offers(session_.offers_for(failure->remedies()));
+        add_offers({{"Compare again", [this] { list_.resume(); }}});
     }
     grade_->set_text(state);
     if (entry != nullptr && entry->standing.assessment) draw_grade(*entry);
@@ -235,6 +247,10 @@ void ComparePage::draw_grade(const CandidateList::Entry& entry) {
                           }});
     }
     if (assessment.worst_pair) offers.push_back({"&Show the worst layer", [this] { show_worst_layer(); }});
+    add_offers(offers);
+}
+
+void ComparePage::add_offers(const Offers& offers) {
     for (const Offer& offer : offers) offers_->addWidget(button(offer.text, this, offer.action));
 }
 

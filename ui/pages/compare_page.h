@@ -19,7 +19,7 @@ public:
     void set_unordered_files(const std::vector<Source>& files);
     void add_candidates(const std::vector<Source>& candidates);
     /// Whether files that are dropped there are meant for the list.
-    bool takes_drop_at(QPointF global_point) const;
+    bool takes_drop(std::size_t files, QPointF global_point) const;
     /// Compares again with the state dict or the part that the remedy chooses. False if it is about another file.
     bool take_choice(const Remedy& remedy);
     void step_to_difference(int direction);
@@ -40,10 +40,12 @@ private:
     void draw();
     void draw_current();
     void draw_grade(const CandidateList::Entry& entry);
+    void add_offers(const Offers& offers);
     void select_worst_if_due();
 
     Session& session_;
     CandidateList list_;
+    bool is_reference_assumed_ = false;  ///< It is only the open model, which nobody has chosen.
     std::size_t current_ = 0;
     bool is_chosen_ = false;  ///< By the user. Until then, the current candidate is the best one.
     /// The current candidate has not been looked at yet, so it opens on its worst layer.

@@ -115,11 +115,14 @@ void LayersPage::add_pin_menu() {
     const auto add = [&](const QString& text, const std::optional<Pin>& pin) {
         return menu->addAction(text, this, [this, pin] { draft_.pin(table_->selected_names(), pin); });
     };
+    menu->setToolTipsVisible(true);
     add("As the recipe says", std::nullopt);
     add("Keep as it is", Pin{});
     menu->addSeparator();
     for (const Format& format : all_formats()) {
         QAction* action = add(qt(format.name), Pin{&format});
+        action->setToolTip(
+            qt(fmt::format("{}{}{}", format.summary, format.warning.empty() ? "" : "; ", format.warning)));
         if (format.dense()) continue;
         // A file holds GGUF's formats or the others, never both.
         const auto follow_plan = [this, action, &format] {

@@ -96,7 +96,8 @@ void FitPanel::take_typed_size() {
     if (!typed_size_->isModified()) return;
     const std::string text = typed_size_->text().trimmed().toStdString();
     try {
-        const FitGoal goal = text.empty() ? FitGoal() : FitGoal{.size = parse_large_size(text)};
+        const FitGoal goal =
+            text.empty() ? FitGoal() : FitGoal{.size = parse_large_size(text, size_axis(draft_.source_bytes()).name)};
         typed_size_->setModified(false);
         draft_.edit("size", [&](ConvertRequest& request) { request.goal = goal; });
         draw();
@@ -164,7 +165,7 @@ void FitPanel::draw_curve() {
     if (planned != nullptr && planned->fit_error) add(mark, {planned->plan->file.size, *planned->fit_error});
     const bool is_calibrated = !draft_.request().input.calibration.empty();
     plot_->show_series({std::move(line), std::move(mark)},
-                       {axis.title, is_calibrated ? "Predicted error in %" : "Total error in %"});
+                       {axis.title(), is_calibrated ? "Predicted error in %" : "Total error in %"});
 }
 
 }  // namespace ql::ui

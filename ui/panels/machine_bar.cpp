@@ -1,7 +1,7 @@
 #include "ui/panels/machine_bar.h"
 
 #include "core/base/units.h"
-#include "core/report/advice_report.h"
+#include "core/report/card_words.h"
 #include "ui/text.h"
 #include "ui/widgets/parts.h"
 

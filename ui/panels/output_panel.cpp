@@ -7,7 +7,7 @@
 
 #include <QApplication>
 #include <QClipboard>
-#include "core/report/advice_report.h"
+#include "core/report/card_words.h"
 
 namespace ql::ui {
 namespace {

@@ -59,6 +59,10 @@ RankingPanel::RankingPanel()
         if (current_ && *current_ < rows_->size()) table_->setCurrentIndex(table_->table_model().index_of(*current_));
     });
     connect(table_, &TableView::activated, this, &RankingPanel::opened);
+    connect(table_, &TableView::pressed, this, [this] { emit chosen(current_.value_or(0)); });
+    QAction* remove = table_->addAction("Remove from the list", QKeySequence::Delete);
+    remove->setShortcutContext(Qt::WidgetShortcut);
+    connect(remove, &QAction::triggered, this, &RankingPanel::removal_asked);
     connect(plot_, &Plot::point_clicked, this, [this](std::size_t series, std::size_t point) {
         table_->setCurrentIndex(table_->table_model().index_of(places_[series][point]));
     });
@@ -110,7 +114,7 @@ void RankingPanel::draw_plot() {
             if (!standing.assessment || standing.assessment->grade != grade || !error) continue;
             points.x.push_back(static_cast<double>(standing.bytes.value_or(0)) / axis.unit);
             points.y.push_back(plotted_percent(*error));
-            points.captions << shown(shortened(captions[place], 24));
+            points.captions << shown(shortened(captions[place], 20));
             labels << shown(
                 fmt::format("{}: {}, {}", names[place], size_text(standing.bytes.value_or(0)), percent_text(*error)));
             places.push_back(place);
@@ -130,7 +134,7 @@ void RankingPanel::draw_plot() {
         return;
     }
     all.push_back(std::move(mark));
-    plot_->show_series(std::move(all), {.x = axis.title,
+    plot_->show_series(std::move(all), {.x = axis.title(),
                                         .y = is_predicted ? "Predicted error in %" : "Error in %",
                                         .log_y = true,
                                         .few_points = true});

@@ -23,6 +23,7 @@ signals:
     void chosen(std::size_t place);
     /// By a double click or the Enter key.
     void opened();
+    void removal_asked();
 
 private:
     void choose(std::size_t place);

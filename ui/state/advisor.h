@@ -24,7 +24,7 @@ public:
     void start();
     /// Null until there is one for this file and this machine.
     const Answer* answer() const { return answer_.get(); }
-    /// With an answer, it is only the errors that could not be estimated.
+    /// Even with an answer, it is a fault of the file that would stop any conversion, such as a NaN in the sample.
     const std::optional<Error>& failure() const { return failure_; }
 
 signals:

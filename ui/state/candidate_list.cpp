@@ -23,12 +23,9 @@ std::vector<Entry> entries_of(const CompareRequest& request, const PreparedCompa
     return entries;
 }
 
-Entry unread_entry(const Source& source) { return {source, {.path = source.path}}; }
-
 }  // namespace
 
 CandidateList::CandidateList(Session& session) : session_(session) {
-    session.report_failures(job_);
     connect(&job_, &BackgroundJob::failed, this, [this](const Error& error) {
         failure_ = error;
         emit changed();
@@ -53,6 +50,7 @@ void CandidateList::set_files(Source reference, const std::vector<Source>& candi
         calibration_ = reference == drafted.source ? drafted.calibration : Path();
     }
     reference_ = std::move(reference);
+    job_.cancel();
     entries_.clear();
     add(candidates);
 }
@@ -66,8 +64,8 @@ std::size_t CandidateList::add(const std::vector<Source>& candidates) {
     std::size_t place = 0;
     for (const Source& source : candidates) {
         place = static_cast<std::size_t>(std::ranges::find(entries_, source, &Entry::source) - entries_.begin());
-        if (place == entries_.size()) entries_.push_back(unread_entry(source));
-        else entries_[place] = unread_entry(source);
+        if (place == entries_.size()) entries_.emplace_back();
+        entries_[place] = {.source = source, .standing = {.path = source.path}, .id = ++last_id_};
     }
     compare_the_rest();
     return place;
@@ -75,7 +73,8 @@ std::size_t CandidateList::add(const std::vector<Source>& candidates) {
 
 void CandidateList::remove(std::size_t place) {
     entries_.erase(entries_.begin() + static_cast<std::ptrdiff_t>(place));
-    compare_the_rest();
+    if (job_.running()) compare_the_rest();
+    else announce();
 }
 
 void CandidateList::swap_with_reference(std::size_t place) {
@@ -85,57 +84,78 @@ void CandidateList::swap_with_reference(std::size_t place) {
     set_files(chosen, candidates);
 }
 
-/// Any change of the list leads here and ends the job, so the places that a job knows stay right.
-void CandidateList::compare_the_rest() {
-    job_.cancel();
-    failure_.reset();
-    CompareRequest request{.reference = reference_, .calibration = calibration_};
-    std::vector<std::size_t> places;
-    for (std::size_t place = 0; place < entries_.size(); ++place) {
-        if (entries_[place].standing.assessment) continue;
-        places.push_back(place);
-        request.candidates.push_back(entries_[place].source);
-    }
-    watch_files();
-
-    const auto take_lined_up = [this, places](const std::vector<Entry>& lined_up) {
-        for (std::size_t i = 0; i < places.size(); ++i) entries_[places[i]] = lined_up[i];
-        watch_files();
-        emit changed();
-    };
-    const auto take_result = [this, places](std::size_t candidate, std::size_t pair, const PairResult& result) {
-        entries_[places[candidate]].comparison->results[pair] = result;
-        emit pair_settled(places[candidate], pair);
-    };
-    const auto work = [=](const JobContext& context, const BackgroundJob::Publish& publish) {
-        PreparedComparison prepared = prepare(request, context);
-        publish(std::bind_front(take_lined_up, entries_of(request, prepared)));
-        const auto finished =
-            run(std::move(prepared), context, [&](std::size_t candidate, std::size_t pair, const PairResult& result) {
-                publish(std::bind_front(take_result, candidate, pair, result));
-            });
-        return std::pair(finished.standings, finished.device);
-    };
-    const auto take_grades = [this, places](const std::pair<std::vector<Standing>, DeviceUse>& graded) {
-        for (std::size_t i = 0; i < places.size(); ++i) {
-            Entry& entry = entries_[places[i]];
-            entry.standing = graded.first[i];
-            if (entry.standing.failure) entry.comparison.reset();
-        }
-        session_.report_fallback(graded.second);
-        watch_files();
-        emit changed();
-    };
-    if (!reference_.empty() && !places.empty()) job_.start(session_.context(), work, take_grades);
-    emit changed();
+Entry* CandidateList::entry_with(std::uint64_t id) {
+    const auto found = std::ranges::find(entries_, id, &Entry::id);
+    return found != entries_.end() ? &*found : nullptr;
 }
 
-void CandidateList::watch_files() {
+void CandidateList::compare_the_rest() {
+    const auto is_listed = [this](std::uint64_t id) { return entry_with(id) != nullptr; };
+    if (job_.running() && std::ranges::any_of(running_, is_listed)) {
+        announce();
+        return;
+    }
+
+    job_.cancel();
+    failure_.reset();
+    running_.clear();
+    CompareRequest request{.reference = reference_, .calibration = calibration_};
+    for (const Entry& entry : entries_) {
+        if (entry.standing.assessment) continue;
+        running_.push_back(entry.id);
+        request.candidates.push_back(entry.source);
+    }
+
+    const auto work = [this, request](const JobContext& context, const BackgroundJob::Publish& publish) {
+        PreparedComparison prepared = prepare(request, context);
+        publish(std::bind_front(&CandidateList::take_lined_up, this, entries_of(request, prepared)));
+        const auto hand_over = [&](std::size_t candidate, std::size_t pair, const PairResult& result) {
+            publish(std::bind_front(&CandidateList::take_result, this, candidate, pair, result));
+        };
+        const PreparedComparison finished = run(std::move(prepared), context, hand_over);
+        return Graded{finished.standings, finished.device};
+    };
+    if (!reference_.empty() && !running_.empty())
+        job_.start(session_.context(), work, std::bind_front(&CandidateList::take_grades, this));
+    announce();
+}
+
+void CandidateList::take_lined_up(const std::vector<Entry>& lined_up) {
+    for (std::size_t i = 0; i < running_.size(); ++i) {
+        Entry* entry = entry_with(running_[i]);
+        if (entry == nullptr) continue;
+        entry->standing = lined_up[i].standing;
+        entry->comparison = lined_up[i].comparison;
+    }
+    announce();
+}
+
+void CandidateList::take_result(std::size_t candidate, std::size_t pair, const PairResult& result) {
+    Entry* entry = entry_with(running_[candidate]);
+    if (entry == nullptr) return;
+    entry->comparison->results[pair] = result;
+    emit pair_settled(static_cast<std::size_t>(entry - entries_.data()), pair);
+}
+
+void CandidateList::take_grades(const Graded& graded) {
+    for (std::size_t i = 0; i < running_.size(); ++i) {
+        Entry* entry = entry_with(running_[i]);
+        if (entry == nullptr) continue;
+        entry->standing = graded.standings[i];
+        if (entry->standing.failure) entry->comparison.reset();
+    }
+    session_.report_fallback(graded.device);
+    running_.clear();
+    compare_the_rest();
+}
+
+void CandidateList::announce() {
     std::vector<CheckpointPtr> files;
     for (const Entry& entry : entries_) {
         if (entry.comparison) files.insert(files.end(), {entry.comparison->reference, entry.comparison->candidate});
     }
     session_.watch(this, std::move(files), [this] { set_files(reference_, sources()); });
+    emit changed();
 }
 
 }  // namespace ql::ui

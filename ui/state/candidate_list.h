@@ -8,7 +8,7 @@
 
 namespace ql::ui {
 
-/// A reference, and the files that are held against it. Each is compared once, however the list changes around it.
+/// A reference, and the files that are held against it. Files that are added during a job wait for its end.
 class CandidateList : public QObject {
     Q_OBJECT
 
@@ -18,6 +18,7 @@ public:
         Standing standing;
         /// Null until its headers are read, and if it cannot be. Its results fill in as the job goes on.
         std::shared_ptr<Comparison> comparison{};
+        std::uint64_t id = 0;  ///< By which a job knows it, wherever it is in the list.
     };
 
     explicit CandidateList(Session& session);
@@ -39,6 +40,8 @@ public:
     void remove(std::size_t place);
     /// The candidate and the reference change places.
     void swap_with_reference(std::size_t place);
+    /// After a failure or a cancelling.
+    void resume() { compare_the_rest(); }
     void stop() { job_.interrupt(); }
 
 signals:
@@ -47,13 +50,25 @@ signals:
     void pair_settled(std::size_t place, std::size_t pair);
 
 private:
+    struct Graded {
+        std::vector<Standing> standings;
+        DeviceUse device;
+    };
+
     void compare_the_rest();
-    void watch_files();
+    void take_lined_up(const std::vector<Entry>& lined_up);
+    void take_result(std::size_t candidate, std::size_t pair, const PairResult& result);
+    void take_grades(const Graded& graded);
+    /// Null if it has left the list.
+    Entry* entry_with(std::uint64_t id);
+    void announce();
 
     Session& session_;
     Source reference_;
     Path calibration_;
     std::vector<Entry> entries_;
+    std::uint64_t last_id_ = 0;
+    std::vector<std::uint64_t> running_;  ///< Those that the job is about.
     std::optional<Error> failure_;
     BackgroundJob job_;
 };

@@ -44,6 +44,7 @@ public:
     /// keeps all.
     void use_source(const Source& source, CheckpointPtr checkpoint);
 
+    std::uint64_t source_bytes() const { return checkpoint_ ? checkpoint_->file_bytes() : 0; }
     const ConvertRequest& request() const { return request_; }
     /// Replaces the whole request but for its source, as one step to undo. `what` names that step.
     void set(ConvertRequest request, const QString& what);

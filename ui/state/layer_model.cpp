@@ -5,7 +5,6 @@
 #include "core/report/tables.h"
 
 #include <algorithm>
-#include <map>
 #include "core/checkpoint/folding.h"
 #include "ui/text.h"
 
@@ -59,25 +58,6 @@ auto measuring_work(const ConversionDraft::Planned& planned, const ConvertReques
                const JobContext& context) { return measure_plan(plan, may_requantize, context); };
 }
 
-/// "bias, 2 norms", in the row of each host.
-void name_folded_layers(NamedTable& listed, const Checkpoint& checkpoint) {
-    std::map<std::size_t, std::pair<bool, std::size_t>> bias_and_norms;
-    for (const Layer& layer : checkpoint.layers()) {
-        const std::optional<std::size_t> host = listed.hosts[checkpoint.index_of(layer)];
-        if (!host) continue;
-        auto& [has_bias, norms] = bias_and_norms[*host];
-        if (layer.name == checkpoint.layers()[*host].name + ".bias") has_bias = true;
-        else if (!layer.name.ends_with(".bias")) ++norms;
-    }
-    for (const auto& [host, parts] : bias_and_norms) {
-        const auto [has_bias, norms] = parts;
-        std::vector<std::string> words;
-        if (has_bias) words.emplace_back("bias");
-        if (norms > 0) words.push_back(norms == 1 ? "norm" : counted(norms, "norm"));
-        cell_in(listed.table.rows[host], Added::Folded) = join(words, ", ");
-    }
-}
-
 NamedTable table_of(const Checkpoint& checkpoint) {
     Table table = layer_table(checkpoint);
     // The pages pick their columns once, so this one is there for any file.
@@ -93,7 +73,8 @@ NamedTable table_of(const Checkpoint& checkpoint) {
     }
     NamedTable listed(std::move(table), std::move(tensors));
     listed.hosts = hosts_of(checkpoint);
-    name_folded_layers(listed, checkpoint);
+    for (auto& [host, words] : folded_words(checkpoint, listed.hosts))
+        cell_in(listed.table.rows[host], Added::Folded) = std::move(words);
     return listed;
 }
 

@@ -11,6 +11,8 @@ namespace {
 constexpr std::size_t kMostBanners = 9;
 constexpr int kProgressSteps = 1000;
 
+bool is_passing(const Notice& notice) { return notice.tone <= Tone::Info; }
+
 }  // namespace
 
 BannerArea::BannerArea(QWidget* when_idle) : messages_(named(panel(column({})), "Messages")) {
@@ -20,14 +22,25 @@ BannerArea::BannerArea(QWidget* when_idle) : messages_(named(panel(column({})), 
     place->addWidget(messages_, 0, 0);
     messages_->setAutoFillBackground(true);
     messages_->hide();
+    passing_.setInterval(8000);
+    connect(&passing_, &QTimer::timeout, this, [this] {
+        if (!underMouse()) dismiss_newest();
+    });
     setFixedHeight((2 * fontMetrics().lineSpacing()) + 12);
 }
 
 void BannerArea::show_notice(const Notice& notice) {
-    const auto is_passing = [](const Notice& any) { return any.tone <= Tone::Info; };
-    dismiss_where(
-        [&](const Banner& earlier) { return earlier.notice.text == notice.text || is_passing(earlier.notice); });
-    if (banners_.size() == kMostBanners) dismiss(banners_.front().widget);
+    // Whoever is about to press a button of one message must not get that of the next.
+    const QWidget* aimed_at = underMouse() && !banners_.empty() ? banners_.back().widget : nullptr;
+    dismiss_where([&](const Banner& earlier) {
+        return earlier.widget != aimed_at && (earlier.notice.text == notice.text || is_passing(earlier.notice));
+    });
+    if (aimed_at != nullptr && banners_.back().notice.text == notice.text) return;
+    if (banners_.size() == kMostBanners) {
+        const auto mildest = std::ranges::min_element(banners_.begin(), banners_.end() - 1, {},
+                                                      [](const Banner& banner) { return banner.notice.tone; });
+        dismiss(mildest->widget);
+    }
 
     auto* card = new Card(notice.tone);
     card->setAccessibleName(notice.text);
@@ -45,13 +58,12 @@ void BannerArea::show_notice(const Notice& notice) {
     line->addWidget(dismiss_button);
     card->setLayout(line);
     messages_->layout()->addWidget(card);
-    if (is_passing(notice)) QTimer::singleShot(8000, card, [this, card] { dismiss(card); });
 
-    // A warning must not hide an error. And whoever is about to press a button must not get that of the next message.
+    // A warning must not hide an error.
     auto place = banners_.end();
     while (place != banners_.begin() && notice.tone == Tone::Warning && std::prev(place)->notice.tone == Tone::Error)
         --place;
-    if (place == banners_.end() && !banners_.empty() && underMouse()) --place;
+    if (place == banners_.end() && aimed_at != nullptr) --place;
     banners_.insert(place, {card, dismiss_button, notice});
     show_newest();
 }
@@ -81,8 +93,10 @@ void BannerArea::dismiss_where(const std::function<bool(const Banner&)>& test) {
 void BannerArea::show_newest() {
     for (const Banner& banner : banners_) banner.widget->setVisible(&banner == &banners_.back());
     messages_->setVisible(!banners_.empty());
+    passing_.stop();
     if (banners_.empty()) return;
 
+    if (is_passing(banners_.back().notice)) passing_.start();
     QPushButton* dismiss_button = banners_.back().dismiss;
     dismiss_button->setFixedWidth(fontMetrics().horizontalAdvance("Dismiss (9 more)") + 20);
     dismiss_button->setText(banners_.size() == 1 ? "Dismiss" : QString("Dismiss (%1 more)").arg(banners_.size() - 1));

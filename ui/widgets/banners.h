@@ -28,6 +28,7 @@ private:
     void show_newest();
 
     QWidget* messages_;
+    QTimer passing_;               ///< Runs while good news is on show.
     std::vector<Banner> banners_;  ///< The one on show is the last.
 };
 

@@ -87,7 +87,7 @@ void style_graph(QCPGraph* graph, const Series& series, std::size_t place, const
 }  // namespace
 
 SizeAxis size_axis(std::uint64_t largest) {
-    return largest >= 2'000'000'000 ? SizeAxis{1e9, "File size in GB"} : SizeAxis{1e6, "File size in MB"};
+    return largest >= 2'000'000'000 ? SizeAxis{1e9, "GB"} : SizeAxis{1e6, "MB"};
 }
 
 Plot::Plot(const QString& name) : plot_(new QCustomPlot) {
@@ -191,7 +191,7 @@ void Plot::reset_view() {
     if (histograms_.empty()) {
         plot_->xAxis->rescale();
         plot_->xAxis->scaleRange(1.05);
-        if (axes_.few_points) plot_->xAxis->setRange(0, 1.5 * largest_x(series_));
+        if (axes_.few_points) plot_->xAxis->setRange(0, 1.6 * largest_x(series_));
     }
     setAccessibleDescription(axes_.y + " by " + axes_.x);
     plot_->show();

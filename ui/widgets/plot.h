@@ -36,7 +36,8 @@ struct Axes {
 /// An axis of file sizes up to that.
 struct SizeAxis {
     double unit;
-    QString title;
+    const char* name;
+    QString title() const { return QString("File size in %1").arg(name); }
 };
 SizeAxis size_axis(std::uint64_t largest);
 

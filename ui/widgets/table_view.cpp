@@ -190,8 +190,8 @@ void TableView::share_width() {
         const int width = std::max(widths[column] + spare, std::min(widths[column], least));
         spare -= width - std::exchange(widths[column], width);
     };
-    if (!isColumnHidden(wide_)) adjust(wide_, wide_ == 0 ? 190 : 110);
-    adjust(0, 190);
+    if (!isColumnHidden(wide_)) adjust(wide_, wide_ == 0 ? 250 : 110);
+    adjust(0, 250);
     for (int column = 0; column < std::ssize(widths); ++column) setColumnWidth(column, widths[column]);
 }
 
