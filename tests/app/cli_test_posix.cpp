@@ -37,6 +37,44 @@ void check_fields(const Json& object, std::initializer_list<const char*> fields)
         CHECK_MESSAGE((object.contains(field) && !object[field].is_null()), std::string(field));
 }
 
+TEST_CASE_FIXTURE(Workshop, "advise recommends one option, whose command writes that file") {
+    const Json advice =
+        report({"advise", "m_bf16.safetensors", "--gpu", "rtx4090", "--vram", "20", "--comfyui", "0.33"});
+    CHECK(advice["vram"] == 20'000'000'000);
+    std::vector<Json> recommended;
+    for (const Json& option : advice["options"]) {
+        check_fields(option, {"format", "bytes", "native", "fit", "recommended", "rel_l2"});
+        if (option["recommended"]) recommended.push_back(option);
+    }
+    REQUIRE(recommended.size() == 1);
+    CHECK(recommended[0]["command"].get<std::string>().ends_with("m_bf16.safetensors --format int8-convrot"));
+    CHECK(report({"convert", "m_bf16.safetensors"})["output_bytes"] == recommended[0]["bytes"]);
+
+    CHECK(report({"advise", "m_bf16.safetensors", "--gpu", "RTX 4099"}, 2)["error"]["remedies"][0]["kind"] ==
+          "show-cards");
+    CHECK(report({"cards"})["cards"].size() > 100);
+}
+
+TEST_CASE_FIXTURE(Workshop, "several candidates give the worst one's status") {
+    const std::string source = "m_bf16.safetensors";
+    report({"convert", source, "a.safetensors"});
+    report({"convert", source, "b.safetensors", "--format", "w4a8"});
+    const Json both = report({"compare", source, "a.safetensors", "b.safetensors", "--tolerance", "0.1"});
+    for (const Json& candidate : both["candidates"]) {
+        check_fields(candidate, {"path", "bytes", "rel_l2", "grade"});
+        const Json alone = report({"compare", source, candidate["path"]}, 1);
+        CHECK((alone["rel_l2"] == candidate["rel_l2"] && alone["grade"] == "expected"));
+    }
+    report({"compare", source, source, source});
+    report({"compare", source, "a.safetensors", "b.safetensors", "--tolerance", "0.02"}, 1);
+
+    const Json with_missing = report({"compare", source, "none.safetensors", source}, 2)["candidates"];
+    CHECK((with_missing[0]["grade"] == "broken" && with_missing[0]["error"]["code"] == "io"));
+    CHECK(with_missing[1]["grade"] == "identical");
+    CHECK(report({"compare", source, "none.safetensors"}, 2)["error"]["code"] == "io");
+    report({"compare", source, "a.safetensors", "b.safetensors", "--csv", "b.safetensors"}, 2);
+}
+
 TEST_CASE_FIXTURE(Workshop, "each command gives its fields and its status") {
     const std::string output = "m_int8_convrot.safetensors";
     const Json planned = report({"convert", "m_bf16.safetensors", "--dry-run"});

@@ -132,6 +132,12 @@ void WindowDriver::type(const QString& field, const QString& text) const {
     QTest::keyClicks(&edit, text);
 }
 
+void WindowDriver::enter(const QString& field, const QString& text) const {
+    type(field, text);
+    if (QWidget* completions = QApplication::activePopupWidget()) completions->hide();
+    QTest::keyClick(&widget(field), Qt::Key_Return);
+}
+
 void WindowDriver::show_tab(const QString& tabs, const QString& title) const {
     QTabBar* bar = find<QTabWidget>(tabs).tabBar();
     for (int index = 0; index < bar->count(); ++index) {

@@ -45,6 +45,8 @@ public:
     void trigger(const QString& menu_entry) const;
     void press(const QString& shortcut) const;
     void type(const QString& field, const QString& text) const;
+    /// Types, and then presses Return.
+    void enter(const QString& field, const QString& text) const;
     void show_tab(const QString& tabs, const QString& title) const;
     void drop(const std::vector<Path>& paths, QPoint place = {300, 40}) const;
     /// Drops the file, and goes to its layers.
