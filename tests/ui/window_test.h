@@ -14,6 +14,19 @@ private slots:
     void init();
     void cleanup();
 
+    void asks_for_the_card_once_and_converts_in_one_click();
+    void a_detected_card_gets_the_flux_that_fits();
+    void an_advised_mix_is_written_or_adjusted();
+
+    void ranks_downloads_and_repairs_the_broken_one();
+    void the_list_changes_while_it_is_compared();
+
+    void biases_and_norms_fold_into_their_layer();
+    void a_layer_is_pinned_in_its_cell_and_a_size_is_typed();
+    void rare_options_wait_until_they_are_asked_for();
+    void nothing_moves_when_a_message_or_a_job_appears();
+    void every_term_of_art_has_a_tooltip();
+
     void opens_by_demo_dialog_and_recent_list();
     void lists_filters_sorts_and_groups();
     void no_group_repeats_the_name_of_a_layer();
@@ -70,6 +83,8 @@ private:
     void start_held_conversion();
     /// Presses Convert, and waits for the file.
     CheckpointPtr convert_and_open();
+    /// The source in that format, under that name in the folder.
+    Path download(const char* name, std::string_view format, const Path& source);
     void wait_for_cell(const QString& table, const std::string& layer, std::string_view key,
                        const std::string& text) const;
 
