@@ -22,7 +22,7 @@ FORMATS = [
 ]  # fmt: skip
 GGUF_TYPES = ["q8_0", "q5_1", "q5_0", "q4_1", "q4_0", "q6_k", "q5_k", "q4_k", "q3_k", "q2_k"]
 GGML_NUMBERS = {"q6_k": 14, "q5_k": 13, "q4_k": 12, "q3_k": 11, "q2_k": 10}
-SECTIONS = ["formats", "gguf", "peers", "sources", "calibration", "shapes", "disk", "scale"]
+SECTIONS = ["formats", "gguf", "peers", "sources", "calibration", "candidates", "shapes", "disk", "scale"]
 Tensors = dict[str, tuple[str, list[int]]]
 
 
@@ -312,6 +312,27 @@ def bench_calibration(bench: Bench) -> None:
     bench.table("Calibrated rounding, with the output errors", source, jobs)
 
 
+def forget_cached(folder: Path) -> str:
+    """A command that drops the folder's files from the page cache."""
+    return f"sync; for f in {shlex.quote(str(folder))}/*; do dd if=$f iflag=nocache count=0 status=none; done"
+
+
+def bench_candidates(bench: Bench, on_disk: bool) -> None:
+    source = bench.model(3)
+    files = []
+    for name in ("int8-convrot", "fp8", "w4a8", "nvfp4", "q4_k"):
+        files.append(f"{name}.gguf" if name in GGUF_TYPES else f"{name}.safetensors")
+        bench.execute(f"{{cli}} convert {{src}} {files[-1]} --device cpu --format {name}", source)
+    # Models that are larger than the memory are read from the disk anew in every run.
+    forget = forget_cached(bench.folder) if on_disk else "true"
+    compare = f"{forget}; {{cli}} compare {{src}} --device cpu --tolerance 0.2"
+    jobs = [
+        Job("five runs", " && ".join(f"({compare} {file})" for file in files)),
+        Job("one run", f"{compare} {' '.join(files)}"),
+    ]
+    bench.table(f"Five candidates {'from a disk' if on_disk else 'in RAM'}", source, jobs)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cli", type=Path)
@@ -340,6 +361,10 @@ def main() -> int:
                 bench_sources(bench, arguments.python.absolute())
             elif section == "calibration":
                 bench_calibration(bench)
+            elif section == "candidates":
+                bench_candidates(bench, on_disk=False)
+                with tempfile.TemporaryDirectory(dir=arguments.disk) as folder:
+                    bench_candidates(Bench(bench.cli, Path(folder).resolve(), bench.runs), on_disk=True)
             elif section == "shapes":
                 bench_shapes(bench)
             elif section == "disk":

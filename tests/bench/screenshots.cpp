@@ -1,4 +1,4 @@
-// Takes the pictures of the guide from the real window: screenshots FOLDER.
+// Takes the pictures of the guide from the real window: screenshots FOLDER. It needs 25 GB in the temporary folder.
 
 #include "core/jobs/demo.h"
 #include "tests/support/window_driver.h"
@@ -6,9 +6,33 @@
 
 #include <QApplication>
 #include <QTest>
+#include "tests/support/large_models.h"
 
 namespace ql::test {
 namespace {
+
+/// It takes its full 24 GB, since zeros would have no errors to show.
+Path write_flux(const Folder& folder) {
+    std::vector<SyntheticTensor> tensors;
+    for (const Tensor& tensor : full_size_flux()) tensors.push_back({tensor.name, tensor.shape});
+    const Path path = folder / "flux1-dev.safetensors";
+    write_synthetic(path, tensors, {}, {});
+    return path;
+}
+
+/// Three sound conversions, one that was quantized twice, and one with a wrong marker.
+std::vector<Path> write_downloads(Folder& folder, const Path& demo) {
+    const auto convert_to = [&](const char* name, const char* format, const Path& source) {
+        const Selection selection{.format = &format_named(format), .requantize = true};
+        return convert(make_plan(Checkpoint::open(source), selection), {folder / name}, {}).destination;
+    };
+    const Path int8 = convert_to("demo_int8_convrot.safetensors", "int8-convrot", demo);
+    const Path w4a8 = convert_to("demo_w4a8.safetensors", "w4a8", demo);
+    const Path noise = folder / "demo_int8_v2.safetensors";
+    Model::of(*Checkpoint::open(int8)).set_marker("layers.4.proj.o", R"({"format": "int8_tensorwise"})").write(noise);
+    return {int8, w4a8, convert_to("demo_q6_k.gguf", "q6_k", demo),
+            convert_to("demo_fp8_reupload.safetensors", "fp8", w4a8), noise};
+}
 
 void take_pictures(const Path& pictures) {
     Folder folder;
@@ -20,28 +44,30 @@ void take_pictures(const Path& pictures) {
     };
     user.window().resize(1340, 740);
     user.trigger("Light theme");
+    user.drop({write_flux(folder)});
+    user.enter("Card name", "RTX 3060");
+    wait_for("the errors", [&] { return !user.cell("Options", "int8-convrot + w6a8", "rel_l2").empty(); });
+    user.widget("Options").setFocus();
+    shoot("advice.png");
+
     user.open(demo);
-    user.choose("Format to preview", "int8-rowwise");
-    user.click("Measure errors");
+    user.click_row("Layers", "layers.0.proj.o");
+    user.choose_in_menu("Set format", "w4a8");
     user.click_row("Layers", "layers.1.proj.qkv");
     user.wait_for_plot("Error histogram");
-    shoot("inspect.png");
+    shoot("layers.png");
 
-    user.press("Ctrl+2");
-    user.click("Convert");
-    user.wait_for_queue();
-    user.show_tab("Details", "Fit a size");
-    user.click("Measure");
-    user.wait_for_text("Fitted size", "total error");
-    user.type("Output", "demo_mixed.safetensors");
-    shoot("convert.png");
+    std::vector<Path> files = write_downloads(folder, demo);
+    files.push_back(demo);
+    user.drop(files);
+    user.wait_for_text("Ranking summary", "is the closest");
+    shoot("compare.png");
 
     user.trigger("Dark theme");
-    user.click("Compare with source");
-    user.click("Clear");
-    user.wait_for_text("Verdict", "32 different");
+    user.click_row("Candidates", "demo_int8_v2.safetensors");
+    user.click("Show the worst layer");
     wait_for("the maps", [&, &maps = user.find<ui::HeatView>("Heat maps")] { return maps.up_to_date(); });
-    shoot("compare.png");
+    shoot("differences.png");
 
     Model broken = Model::of(*Checkpoint::open(folder / "demo_int8_convrot.safetensors"));
     broken.set_marker("layers.2.proj.o", R"({"convrot": true, "per_row": true})")

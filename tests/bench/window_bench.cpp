@@ -1,6 +1,6 @@
 // How quickly the window answers. Its files go to the temporary folder, which should be in RAM.
+// Given a model, it times only the advice for that.
 
-#include "core/container/safetensors.h"
 #include "core/jobs/demo.h"
 #include "tests/bench/window_timing.h"
 #include "tests/support/window_driver.h"
@@ -8,6 +8,8 @@
 
 #include <QApplication>
 #include <QTest>
+#include "core/base/units.h"
+#include "tests/support/large_models.h"
 
 namespace ql::test {
 namespace {
@@ -23,7 +25,6 @@ void bench_large_layers(Folder& folder) {
     report("[24576, 4096]: first histograms, from a sample", first);
     report("[24576, 4096]: exact histograms of three formats",
            first + milliseconds([&] { user.wait_for_text("Layer facts", "MB\n"); }));
-    user.press("Ctrl+2");
     user.wait_for_text("Plan summary", "12 layers");
     report("1.3 GB: longest stall while converting", longest_stall([&] {
                user.click("Convert");
@@ -40,17 +41,27 @@ void bench_large_layers(Folder& folder) {
            }));
 }
 
+void bench_advice(const Path& model) {
+    const WindowDriver user;
+    const std::string size = size_text(std::filesystem::file_size(model));
+    const auto until_shown = [&](const char* key) {
+        wait_for(key, [&] { return user.shows("Options") && !user.cell("Options", "int8-convrot", key).empty(); });
+    };
+    const double sizes = milliseconds([&] {
+        user.drop({model});
+        until_shown("bytes");
+    });
+    const double errors = sizes + milliseconds([&] { until_shown("rel_l2"); });
+    report(size + ": from the drop to the sizes of the advice", sizes);
+    report(size + ": from the drop to its errors", errors);
+}
+
 /// Sparse files of zeros, which cost the window as much memory as real ones.
 void bench_memory(Folder& folder) {
     std::vector<Tensor> tensors;
     for (int i = 0; i < 200; ++i)
         tensors.push_back({fmt::format("blocks.{}.mlp.weight", i), DType::BF16, {24576, 4096}});
-    const FileMap layout = lay_out_safetensors(tensors, {});
-    const std::vector<Path> paths{folder.fresh(), folder.fresh()};
-    for (const Path& path : paths) {
-        write_bytes(path, layout.header);
-        std::filesystem::resize_file(path, layout.size);
-    }
+    const std::vector<Path> paths{write_sparse(folder.fresh(), tensors), write_sparse(folder.fresh(), tensors)};
     forget_peak_memory();
     const WindowDriver user;
     user.open(paths[0]);
@@ -70,6 +81,11 @@ int main(int argc, char** argv) {
     const ql::test::Sandbox sandbox;
     ql::test::Folder folder;
     fmt::print("\n| The window | Measured |\n|---|---|\n");
+    if (QApplication::arguments().size() > 1) {
+        ql::test::bench_advice(ql::ui::path_of(QApplication::arguments().last()));
+        return 0;
+    }
+    ql::test::bench_advice(ql::test::write_sparse(folder.fresh(), ql::test::full_size_flux()));
     ql::test::bench_memory(folder);
     ql::test::bench_stalls(folder);
     ql::test::bench_large_layers(folder);

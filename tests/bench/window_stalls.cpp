@@ -4,6 +4,7 @@
 #include "tests/bench/window_timing.h"
 #include "tests/support/drive_watch.h"
 
+#include <QSettings>
 #include <QSlider>
 #include <QTest>
 
@@ -14,9 +15,12 @@ constexpr auto kSomeLayer = "model.diffusion_model.blocks.250.part7.proj";
 
 Path write_many_tensors(Folder& folder) {
     std::vector<SyntheticTensor> tensors;
-    for (int i = 0; i < 15000; ++i)
-        tensors.push_back(
-            {fmt::format("model.diffusion_model.blocks.{}.part{}.proj.weight", i / 30, i % 30), {16, 256}});
+    for (int i = 0; i < 15000; ++i) {
+        const std::string layer = fmt::format("model.diffusion_model.blocks.{}.part{}.proj", i / 30, i % 30);
+        // The last of each block is a norm, for the table to fold away.
+        if (i % 30 == 29) tensors.push_back({layer + "_norm.weight", {256}});
+        else tensors.push_back({layer + ".weight", {16, 256}});
+    }
     const Path path = folder / "many_bf16.safetensors";
     write_synthetic(path, tensors, {}, {});
     return path;
@@ -66,16 +70,22 @@ void bench_inspect(const WindowDriver& user, const Path& path) {
         wait_for_plan(user);
     });
     report("15,000 tensors: from the drop to the table", until_listed);
-    report_stall("in Preview all, and in its overview", [&] {
+    report_stall("giving advice for one card after another", [&] {
+        in_turn({[&] { user.type("Include", "."); }, [&] { user.press("Ctrl+1"); },
+                 [&] { user.enter("Card name", "3060"); }, [&] { user.wait_for_text("Reasons", "RTX 3060"); },
+                 [&] { user.enter("Card name", "M4"); }, [&] { user.wait_for_text("Reasons", "M4"); },
+                 [&] { user.press("Ctrl+2"); }});
+    });
+    report_stall("measuring the errors, and in their overview", [&] {
         user.click("Measure errors");
         wait_for("the previews", [&] {
-            return !user.cell("Layers", "model.diffusion_model.blocks.499.part29.proj", "rel_l2").empty();
+            return !user.cell("Layers", "model.diffusion_model.blocks.499.part28.proj", "rel_l2").empty();
         });
         pause(300);
         in_turn({[&] { user.show_tab("Overview", "Along depth"); }, [&] { user.click_row("Layers", kSomeLayer); },
                  [&] { user.show_tab("Overview", "By block"); }});
     });
-    report_stall("filtering, sorting and selecting in Inspect", [&] { work_the_table(user, "Layers"); });
+    report_stall("filtering, sorting and selecting in Layers", [&] { work_the_table(user, "Layers"); });
 }
 
 void bench_fit_drag(const WindowDriver& user) {
@@ -99,8 +109,7 @@ void bench_fit_drag(const WindowDriver& user) {
 void bench_convert(const WindowDriver& user) {
     auto& draft = user.window().session().draft();
     report_stall("editing options, pinning all layers and measuring a fit", [&] {
-        in_turn({[&] { user.press("Ctrl+2"); }, [&] { type_slowly(user, "Exclude", R"((\w+\.?)+[XY])"); },
-                 [&] { user.type("Include", "."); }, [&] { user.widget("Layers").setFocus(); },
+        in_turn({[&] { type_slowly(user, "Exclude", R"((\w+\.?)+[XY])"); }, [&] { user.widget("Layers").setFocus(); },
                  [&] { user.press("Ctrl+A"); }, [&] { user.choose_in_menu("Set format", "fp8"); },
                  [&] { wait_for_plan(user); }, [&] { type_slowly(user, "Output", ".sft"); },
                  [&] { user.click("Copy command"); }, [&] { user.choose_in_menu("Set format", "As the recipe says"); },
@@ -109,19 +118,25 @@ void bench_convert(const WindowDriver& user) {
         wait_for("the fit", [&] { return !draft.request().goal.empty() && draft.readiness(); });
     });
     bench_fit_drag(user);
-    report_stall("filtering, sorting and selecting in Convert", [&] { work_the_table(user, "Layers"); });
     report_stall("while converting", [&] {
         user.click("Convert");
         user.wait_for_queue();
     });
 }
 
-void bench_compare_and_health(const WindowDriver& user) {
+void bench_compare_and_health(const WindowDriver& user, const Path& path) {
     report_stall("while comparing", [&] {
         user.click("Compare with source");
-        user.wait_for_text("Verdict", "15000 different");
+        user.wait_for_text("Verdict", "14500 different");
     });
     report_stall("filtering, sorting and selecting in Compare", [&] { work_the_table(user, "Comparison"); });
+    report_stall("adding a file to Compare, and changing between the two", [&] {
+        emit user.window().session().compare_requested({path}, {path});
+        user.wait_for_text("Ranking summary", "is the closest");
+        in_turn({[&] { user.click_row("Candidates", "many_mixed.safetensors"); },
+                 [&] { user.click("Show the worst layer"); },
+                 [&] { user.wait_for_text("Verdict", "14500 different"); }});
+    });
     report_stall("opening the result, and scanning it in Health", [&] {
         user.answer_question("Open it");
         user.click("Open");
@@ -143,8 +158,8 @@ void bench_slow_drive(const Path& path) {
     report_stall("on all pages, when each file call takes 200 ms", [&] {
         user.open(path);
         in_turn({[&] { user.click_row("Layers", kSomeLayer); }, [&] { user.wait_for_plot("Error histogram"); },
-                 [&] { start_and_cancel("Measure errors"); }, [&] { user.press("Ctrl+2"); },
-                 [&] { user.type("Include", "."); }, [&] { type_slowly(user, "Output", ".sft"); },
+                 [&] { user.type("Include", "."); }, [&] { wait_for_plan(user); },
+                 [&] { start_and_cancel("Measure errors"); }, [&] { type_slowly(user, "Output", ".sft"); },
                  [&] { start_and_cancel("Convert"); }, [&] { user.click("Clear"); }, [&] { user.press("Ctrl+4"); },
                  [&] { start_and_cancel("Scan the data"); }, [&] { user.drop({path, path}); },
                  [&] { user.click("Cancel"); }, [&] { user.press("Ctrl+W"); }});
@@ -155,11 +170,12 @@ void bench_slow_drive(const Path& path) {
 
 void bench_stalls(Folder& folder) {
     const Path path = write_many_tensors(folder);
+    QSettings().setValue("moreOptions", true);
     {
         const WindowDriver user;
         bench_inspect(user, path);
         bench_convert(user);
-        bench_compare_and_health(user);
+        bench_compare_and_health(user, path);
     }
     if (DriveWatch::available()) bench_slow_drive(path);
 }
