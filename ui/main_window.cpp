@@ -212,7 +212,8 @@ void MainWindow::choose_checkpoint() {
 void MainWindow::show_page(QWidget* page) {
     tabs_->setCurrentWidget(page);
     stack_->setCurrentWidget(tabs_);
-    if (TableView* table = current_view()) table->setFocus();
+    if (page == advice_) advice_->take_focus();
+    else if (TableView* table = current_view()) table->setFocus();
 }
 
 void MainWindow::show_checkpoint() {

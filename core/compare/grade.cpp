@@ -80,7 +80,8 @@ public:
         Assessment result{.worst_pair = worst_pair()};
         if (result.worst_pair && !comparison_.rel_l2() && comparison_.count(PairState::Identical) == 0 &&
             comparison_.count(PairState::Differs) == 0) {
-            return {Grade::Broken, "It has no layer in common with the original, so it is another model.",
+            return {Grade::Broken,
+                    "It has no layer in common with the original, by name and shape, so it is another model.",
                     result.worst_pair};
         }
 

@@ -51,6 +51,7 @@ void take_pictures(const Path& pictures) {
     shoot("advice.png");
 
     user.open(demo);
+    user.type("Output", "demo_int8_convrot.safetensors");
     user.click_row("Layers", "layers.0.proj.o");
     user.choose_in_menu("Set format", "w4a8");
     user.click_row("Layers", "layers.1.proj.qkv");

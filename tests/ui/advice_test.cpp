@@ -15,6 +15,7 @@ void WindowTest::asks_for_the_card_once_and_converts_in_one_click() {
     user_->drop({source_});
     user_->wait_for_text("Proposal", "Which card");
     QVERIFY(!user_->widget("Convert").isEnabled());
+    QVERIFY(user_->widget("Card").hasFocus());
     user_->enter("Card name", "3060");
     user_->enter("ComfyUI version", "v0.33");
     user_->wait_for_text("Proposal", "Make int8-convrot");

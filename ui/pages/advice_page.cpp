@@ -13,6 +13,7 @@ namespace ql::ui {
 AdvicePage::AdvicePage(Session& session)
     : session_(session),
       advisor_(session),
+      machine_(new MachineBar(session)),
       rows_(new Rows(this)),
       table_(new TableView("Options", *rows_, {.tone = std::bind_front(&AdvicePage::tone_of, this)})),
       card_(new Card(Tone::Info)),
@@ -31,7 +32,7 @@ AdvicePage::AdvicePage(Session& session)
     words->setSpacing(1);
     card_->setLayout(row({{words, 1}, adjust_, convert_}));
     card_->layout()->setContentsMargins(14, 6, 10, 6);
-    setLayout(column({row({new MachineBar(session), {}, new SourceBar(session)}), card_, {table_, 1}, notes_}, 6));
+    setLayout(column({row({machine_, {}, new SourceBar(session)}), card_, {table_, 1}, notes_}, 6));
 
     connect(&advisor_, &Advisor::changed, this, &AdvicePage::draw);
     connect(&session, &Session::opening_changed, this, &AdvicePage::draw_choice);
@@ -47,6 +48,11 @@ AdvicePage::AdvicePage(Session& session)
         draw_choice();
     });
     draw();
+}
+
+void AdvicePage::take_focus() {
+    if (session_.machine().card) table_->setFocus();
+    else machine_->setFocus();
 }
 
 void AdvicePage::showEvent(QShowEvent* /*event*/) {
@@ -104,7 +110,8 @@ void AdvicePage::draw_choice() {
     const AdviceOption* option = row ? &answer->advice.options[*row] : nullptr;
     const bool can_make = option != nullptr && !option->is_the_file_itself() && !session_.opening();
     for (QPushButton* action : {adjust_, convert_}) action->setEnabled(can_make && !advisor_.failure());
-    destination_->set_text(can_make ? "Saves " + shown(to_text(option->destination)) : QString());
+    destination_->set_text(can_make ? "Saves " + file_name(option->destination) + " beside the source" : QString());
+    if (can_make) destination_->setToolTip(tooltip(shown(to_text(option->destination))));
 
     const auto say = [this](Tone tone, const QString& title, const QString& text) {
         card_->set_tone(tone);

@@ -13,6 +13,8 @@ public:
     explicit AdvicePage(Session& session);
     /// Writes the option that the card at the top describes.
     void convert();
+    /// The question for the card gets it, while that is open.
+    void take_focus();
 
 protected:
     void showEvent(QShowEvent* event) override;
@@ -29,6 +31,7 @@ private:
 
     Session& session_;
     Advisor advisor_;
+    QWidget* machine_;
     Rows* rows_;
     TableView* table_;
     Card* card_;

@@ -248,8 +248,8 @@ void ComparisonPanel::show_histograms() {
     counting_.start(
         {}, [pair = pair_](const JobContext& context) { return pair_histograms(*pair, context); },
         [this](const PairHistograms& counted) {
-            values_->show_histograms({{"Reference", counted.reference}, {"Candidate", counted.candidate}}, "Value");
-            errors_->show_histograms({{{}, counted.difference}}, "Candidate less reference");
+            values_->show_histograms({{"Original", counted.reference}, {"This file", counted.candidate}}, "Value");
+            errors_->show_histograms({{{}, counted.difference}}, "This file less the original");
         });
 }
 

@@ -31,6 +31,7 @@ MachineBar::MachineBar(Session& session)
     comfyui_->setPlaceholderText("newest");
     for (QLineEdit* field : {memory_, comfyui_}) field->setFixedWidth(fontMetrics().horizontalAdvance("000.0 GB") + 20);
     setLayout(row({labelled("Your ca&rd", card_), labelled("&Memory", memory_), labelled("Comfy&UI", comfyui_)}));
+    setFocusProxy(card_);
     layout()->setSpacing(14);
 
     connect(card_, &QComboBox::activated, this, &MachineBar::take_card);

@@ -237,7 +237,7 @@ void HeatView::paintEvent(QPaintEvent* /*event*/) {
         return;
     }
     QPainter painter(this);
-    const std::array<QString, kPanes> titles{"Reference", "Candidate", "Difference"};
+    const std::array<QString, kPanes> titles{"Original", "This file", "Difference"};
     for (int index = 0; index < kPanes; ++index) {
         painter.drawText(QRect(pane(index).left(), 0, pane(index).width(), kTitleHeight), Qt::AlignVCenter,
                          titles[index]);
