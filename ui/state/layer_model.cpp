@@ -1,11 +1,11 @@
 #include "ui/state/layer_model.h"
 
-#include "core/plan/chooser.h"
 #include "core/report/prediction.h"
 #include "core/report/tables.h"
 
 #include <algorithm>
 #include "core/checkpoint/folding.h"
+#include "core/request/plan_errors.h"
 #include "ui/text.h"
 
 namespace ql::ui {
@@ -33,26 +33,7 @@ auto& cell_in(AnyRow& row, Added column) {
     return row[row.size() - static_cast<std::size_t>(Added::Count) + static_cast<std::size_t>(column)];
 }
 
-/// A layer that is quantized already has no new format to be measured in, until the user allows that.
-bool gets_quantized(const PlannedLayer& layer, bool may_requantize) {
-    return layer.choice.action == Action::Quantize && (may_requantize || !layer.source->layout.quantized);
-}
-
 /// The errors reach the rows through the cache of measurements.
-std::pair<std::string, DeviceUse> measure_plan(const PlanPtr& plan, bool may_requantize, const JobContext& context) {
-    std::vector<Trial> trials = trials_of({&plan, 1});
-    std::erase_if(trials, [&](const Trial& trial) {
-        return !gets_quantized(plan->layers[plan->source->index_of(*trial.layer)], may_requantize);
-    });
-    if (trials.empty()) {
-        fail(ErrorCode::Refused,
-             "This plan quantizes no layer. To see the errors of a quantized file, compare it with its original.");
-    }
-    const Measurement measured = measure(plan->source, trials, false, context);
-    const std::optional<Prediction> prediction = prediction_of(*plan, measured.trials);
-    return {prediction ? prediction_text(*prediction) : "", measured.device};
-}
-
 auto measuring_work(const ConversionDraft::Planned& planned, const ConvertRequest& request) {
     return [plan = released_in_background(planned.plan), may_requantize = request.input.selection.requantize](
                const JobContext& context) { return measure_plan(plan, may_requantize, context); };
@@ -150,9 +131,8 @@ LayerModel::PlannedFormat LayerModel::planned_format(const Layer& layer) const {
 void LayerModel::measure(const JobContext& context) {
     if (draft_.planned() == nullptr) return;
     topping_up_.cancel();
-    measuring_.start(
-        context, measuring_work(*draft_.planned(), draft_.request()),
-        [this](const std::pair<std::string, DeviceUse>& result) { emit measured(qt(result.first), result.second); });
+    measuring_.start(context, measuring_work(*draft_.planned(), draft_.request()),
+                     [this](const PlanErrors& errors) { emit measured(qt(errors.prediction), errors.device); });
 }
 
 void LayerModel::measure_if_quick() {
