@@ -63,15 +63,7 @@ OutlineOrObstacle try_format(const Survey& surveyed, const Format& format, const
     }
 }
 
-/// Where no layer has the shape for a format, its plan holds only fallbacks, and repeats the plan of those.
-bool uses_its_format(const Outline& outline) {
-    return std::ranges::any_of(outline.layers, [&](const Outline::QuantizedLayer& layer) {
-        return outline.is_gguf ? layer.format->gguf.dtype == outline.format->gguf.dtype
-                               : layer.format == outline.format;
-    });
-}
-
-/// A mix of GGUF types knows the layers of only some families, and for the others equals its plain type.
+/// A format that no layer has the shape for gives only its fallback, and a mix of GGUF types may equal its plain type.
 bool repeats(const Outline& outline, const Outline& earlier) {
     return std::ranges::equal(outline.layers, earlier.layers, {}, &Outline::QuantizedLayer::format,
                               &Outline::QuantizedLayer::format);
@@ -86,8 +78,7 @@ void add_outcome(Survey& surveyed, const Format& format, OutlineOrObstacle outco
     auto& outline = std::get<Outline>(outcome);
     if (&format == &fp8_cast_format() && !surveyed.outlines.empty()) return;
     const auto is_repeated = [&](const Outline& earlier) { return repeats(outline, earlier); };
-    if (uses_its_format(outline) && std::ranges::none_of(surveyed.outlines, is_repeated))
-        surveyed.outlines.push_back(std::move(outline));
+    if (std::ranges::none_of(surveyed.outlines, is_repeated)) surveyed.outlines.push_back(std::move(outline));
 }
 
 }  // namespace

@@ -18,9 +18,7 @@ StartPage::StartPage(Session& session)
     QBoxLayout* actions = row({button("&Open a model…", this, [this] { emit open_requested(); }),
                                button("&Compare downloads", this, [this] { emit compare_requested(); }),
                                button("Open a &demo checkpoint", this, [&session] { session.open_demo(); })});
-    QLabel* drop = hint(
-        "Or drop a safetensors or GGUF file, a shard index or a model folder here. Drop several files to compare "
-        "them.");
+    QLabel* drop = hint("Or drop a model's file or folder here. Drop several files to compare them.");
     QWidget* content = panel(column({row({icon, {title, 1}}), actions, drop, recent_section_}));
     content->layout()->setSpacing(18);
     content->setFixedWidth(640);
