@@ -1,5 +1,6 @@
 // The specification of every codec: plain loops over the lane arithmetic of core/math.
 
+#include "core/compute/aligned_storage.h"
 #include "core/compute/kernels.h"
 #include "core/math/block_layout.h"
 #include "core/math/packing.h"
@@ -261,7 +262,6 @@ void store_records(const I* lanes, std::size_t count, void* record, std::size_t 
     std::memcpy(record, lanes, count * sizeof(I));
 }
 
-#include "core/compute/aligned_storage.h"
 #include "core/compute/calibrated_rows.inc"
 
 /// The midpoint would not do, since `nearer` compares two rounded differences.
