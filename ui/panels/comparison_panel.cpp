@@ -12,6 +12,8 @@ namespace {
 constexpr std::array<const char*, kPairStateCount> kStateTitles{"Pending",     "Identical", "Differ",
                                                                 "Other shape", "Missing",   "Extra"};
 
+constexpr std::size_t kMostRowsToCatchUp = 2000;
+
 /// A pair's views point into both checkpoints, so this pointer keeps them open for as long as a job has it.
 PairPtr shared_pair(const Comparison& comparison, const LayerPair& pair) {
     struct Owners {
@@ -79,7 +81,6 @@ ComparisonPanel::ComparisonPanel(Session& session)
 
     for (const BackgroundJob* job : {&tabulating_, &counting_}) session.report_failures(*job);
     redraw_.setSingleShot(true);
-    redraw_.setInterval(200);
     connect(&redraw_, &QTimer::timeout, this, &ComparisonPanel::show_results);
     connect(&session.selection(), &LayerSelection::current_changed, this, &ComparisonPanel::show_current_pair);
     connect(tabs_, &QTabWidget::currentChanged, this, &ComparisonPanel::show_histograms);
@@ -121,7 +122,8 @@ void ComparisonPanel::showEvent(QShowEvent* /*event*/) { show_histograms(); }
 void ComparisonPanel::show_comparison(std::shared_ptr<const Comparison> comparison, const QString& empty_text) {
     table_->set_empty_text(empty_text);
     if (comparison == comparison_) {
-        show_results();
+        // Not in the same turn as whatever else has changed with the grades.
+        redraw_.start(20);
         return;
     }
 
@@ -132,18 +134,32 @@ void ComparisonPanel::show_comparison(std::shared_ptr<const Comparison> comparis
     for (QPushButton* state : state_buttons_) state->setChecked(false);
     comparison_ = std::move(comparison);
     show_tables({});
-    if (!comparison_) return;
+    if (comparison_) tabulate();
+}
+
+void ComparisonPanel::tabulate() {
+    unshown_.clear();
     tabulating_.start(
         {},
         [as_now = shared_for_window(Comparison(*comparison_))](const JobContext&) {
             return Tables{NamedTable(comparison_table(*as_now)), NamedTable(text_difference_table(*as_now))};
         },
-        std::bind_front(&ComparisonPanel::show_tables, this));
+        [this](Tables tables) {
+            // Catching up with a quick job would stall the window, and such a job is soon over.
+            if (unshown_.size() > kMostRowsToCatchUp) tabulate();
+            else show_tables(std::move(tables));
+        });
+}
+
+void ComparisonPanel::update_row(std::size_t pair) {
+    rows_->edit(pair) =
+        comparison_row(comparison_->alignment->pairs[pair], comparison_->results[pair], comparison_->calibration);
 }
 
 void ComparisonPanel::show_result(std::size_t pair) {
-    unshown_.push_back(pair);
-    if (!redraw_.isActive()) redraw_.start();
+    if (rows_->size() > 0) update_row(pair);
+    else unshown_.push_back(pair);
+    if (!redraw_.isActive()) redraw_.start(200);
 }
 
 void ComparisonPanel::show_layer(const std::string& name) {
@@ -156,6 +172,7 @@ void ComparisonPanel::show_layer(const std::string& name) {
 
 void ComparisonPanel::show_tables(Tables tables) {
     rows_->replace(std::move(tables.layers));
+    for (const std::size_t pair : std::exchange(unshown_, {})) update_row(pair);
     text_rows_->replace(std::move(tables.texts));
     texts_->fit_columns("candidate");
     is_outcome_shown_ = false;
@@ -179,8 +196,6 @@ void ComparisonPanel::show_results() {
     static const Comparison none;
     const bool has_rows = rows_->size() > 0;
     const Comparison& comparison = has_rows ? *comparison_ : none;
-    for (const std::size_t i : has_rows ? std::exchange(unshown_, {}) : std::vector<std::size_t>())
-        rows_->edit(i) = comparison_row(comparison.alignment->pairs[i], comparison.results[i], comparison.calibration);
     const bool is_finished = has_rows && comparison.count(PairState::Pending) == 0;
     rows_->announce(is_finished);
     if (is_finished && !std::exchange(is_outcome_shown_, true)) show_outcome();

@@ -33,6 +33,8 @@ private:
 
     QBoxLayout* make_state_buttons();
     QWidget* make_details();
+    void tabulate();
+    void update_row(std::size_t pair);
     void show_tables(Tables tables);
     void show_usual_columns(bool same_formats);
     void show_results();
@@ -57,7 +59,7 @@ private:
     TableView* texts_;
     QTabWidget* tabs_;
     std::shared_ptr<const Comparison> comparison_;
-    std::vector<std::size_t> unshown_;  ///< The pairs whose results have come since their rows were made.
+    std::vector<std::size_t> unshown_;  ///< The pairs whose results came while the rows were being made.
     bool is_outcome_shown_ = false;
     PairPtr pair_;
     QTimer redraw_;

@@ -12,7 +12,10 @@
 #include <QStyledItemDelegate>
 
 #include <QMouseEvent>
+#include <QStaticText>
 #include <algorithm>
+#include <map>
+#include <tuple>
 #include <utility>
 
 namespace ql::ui {
@@ -47,10 +50,11 @@ public:
         // Names differ at both ends. A number must not run into the text of the next column.
         const Qt::TextElideMode elision = index.column() == 0 ? Qt::ElideMiddle : Qt::ElideRight;
         const QRect arrow = view_.arrow_of(index);
-        if (!arrow.isEmpty()) painter->drawText(arrow, Qt::AlignCenter, "▾");
+        if (!arrow.isEmpty())
+            draw(*painter, laid_out("▾", Qt::ElideNone, kArrowWidth, option.font), Qt::AlignCenter, arrow);
         const QRect room = option.rect.adjusted(4, 0, arrow.isEmpty() ? -6 : -kArrowWidth, 0);
-        painter->drawText(room, index.data(Qt::TextAlignmentRole).toInt() | Qt::TextSingleLine,
-                          option.fontMetrics.elidedText(text, elision, room.width()));
+        const auto alignment = static_cast<Qt::Alignment>(index.data(Qt::TextAlignmentRole).toInt());
+        draw(*painter, laid_out(text, elision, room.width(), option.font), alignment, room);
     }
 
     QSize sizeHint(const QStyleOptionViewItem& option, const QModelIndex& index) const override {
@@ -58,7 +62,27 @@ public:
     }
 
 private:
+    static void draw(QPainter& painter, const QStaticText& line, Qt::Alignment alignment, const QRect& room) {
+        painter.drawStaticText(QStyle::alignedRect(Qt::LeftToRight, alignment, line.size().toSize(), room).topLeft(),
+                               line);
+    }
+
+    /// Laying text out is most of the time of painting a table, and most cells repeat from one painting to the next.
+    const QStaticText& laid_out(const QString& text, Qt::TextElideMode elision, int width, const QFont& font) const {
+        constexpr std::size_t kMostLines = 2000;
+        if (lines_.size() > kMostLines) lines_.clear();
+        const auto [entry, is_new] = lines_.try_emplace({text, elision, width});
+        QStaticText& line = entry->second;
+        if (is_new) {
+            line.setTextFormat(Qt::PlainText);
+            line.setText(QFontMetrics(font).elidedText(text, elision, width));
+            line.prepare({}, font);
+        }
+        return line;
+    }
+
     const TableView& view_;
+    mutable std::map<std::tuple<QString, Qt::TextElideMode, int>, QStaticText> lines_;
 };
 
 }  // namespace
