@@ -65,7 +65,7 @@ unsigned usable_cores() {
 void lower_thread_priority() {
 #ifdef __linux__
     // Elsewhere this call would apply to the whole process.
-    ::setpriority(PRIO_PROCESS, 0, ::getpriority(PRIO_PROCESS, 0) + 5);
+    ::setpriority(PRIO_PROCESS, 0, ::getpriority(PRIO_PROCESS, 0) + 12);
 #endif
 }
 
