@@ -51,11 +51,12 @@ Cause foreign_format(const Subject& /*subject*/, const Layer& layer) {
     if (layout.defect == Defect::UnknownFormat) return layout.problem;
     if (quantized_as(layer) != nullptr || layout.defect == Defect::StaleMarker) return std::nullopt;
     const std::string_view decodes = layout.readable() ? "Quantlens decodes" : "Quantlens cannot decode here";
-    if (!name.empty())
-        return when(!is_stock_name(name), fmt::format("its format is {}, which {}", shortened(name, 80), decodes));
+    if (!name.empty() && is_stock_name(name)) return std::nullopt;
+    if (!name.empty()) return fmt::format("its format is {}, which {}", shortened(name, 80), decodes);
     const bool has_scales =
         layout.readable() && layout.quantized && !layer.stored.companions.empty() && layout.scheme != Scheme::Plain;
-    return when(has_scales && !layer.stored.legacy, fmt::format("it is undeclared {}, which {}", layout.name, decodes));
+    if (!has_scales || layer.stored.legacy) return std::nullopt;
+    return fmt::format("it is undeclared {}, which {}", layout.name, decodes);
 }
 
 Cause scale_grid(const Subject& /*subject*/, const Layer& layer) {

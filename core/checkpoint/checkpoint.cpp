@@ -26,6 +26,7 @@ Checkpoint::Checkpoint(Path path, std::vector<Tensor> tensors, Metadata metadata
       lineage_(std::move(lineage)),
       tensors_(std::move(tensors)),
       metadata_(std::move(metadata)) {
+    tensors_by_name_.reserve(tensors_.size());
     for (const Tensor& tensor : tensors_) {
         const auto [first, added] = tensors_by_name_.emplace(tensor.name, &tensor);
         if (!added && !shards().empty()) {
@@ -42,10 +43,10 @@ Checkpoint::Checkpoint(Path path, std::vector<Tensor> tensors, Metadata metadata
     stray_header_names_ = std::move(built.stray_header_names);
     const auto rounding = metadata_.find(kRoundingKey);
     const bool is_calibrated = rounding != metadata_.end() && rounding->second == rounding_name(Rounding::Calibrated);
+    layers_by_key_.reserve(layers_.size());
     for (Layer& layer : layers_) {
         if (is_calibrated && layer.layout.quantized) layer.rounding = Rounding::Calibrated;
-        const std::string key = layer.key();
-        layers_by_key_.emplace(key, &layer);
+        const std::string& key = layers_by_key_.emplace(layer.key(), &layer).first->first;
         if (const auto found = lineage_.origins.find(key); found != lineage_.origins.end())
             layer.origin = found->second;
     }

@@ -12,7 +12,6 @@
 #include <optional>
 #include <string_view>
 #include <unordered_map>
-#include <unordered_set>
 
 namespace ql {
 namespace {
@@ -89,6 +88,9 @@ public:
     }
 
 private:
+    bool is_used(const Tensor* tensor) const { return used_.at(tensor - tensors_.data()); }
+    void set_used(const Tensor* tensor) { used_.at(tensor - tensors_.data()) = true; }
+
     const Tensor* find(const std::string& name) const {
         const auto found = index_.find(name);
         return found != index_.end() ? found->second : nullptr;
@@ -109,15 +111,14 @@ private:
         for (const Tensor& tensor : tensors_) {
             std::optional<Layer> layer = foreign_8bit_layer(tensor, index_, sdnq_is_plain_);
             if (!layer || header_.by_layer.contains(layer->name)) continue;
-            for (const Tensor* own : layer->tensors()) used_.insert(own);
+            for (const Tensor* own : layer->tensors()) set_used(own);
             layers_.push_back(std::move(*layer));
         }
     }
 
     void add_weights() {
         for (const Tensor& tensor : tensors_) {
-            if (!tensor.name.ends_with(kWeightSuffix) || split_companion(tensor.name) || used_.contains(&tensor))
-                continue;
+            if (!tensor.name.ends_with(kWeightSuffix) || split_companion(tensor.name) || is_used(&tensor)) continue;
             add_layer(tensor.name.substr(0, tensor.name.size() - kWeightSuffix.size()), &tensor);
         }
     }
@@ -125,8 +126,7 @@ private:
     void add_markers_without_weight() {
         for (const Tensor& tensor : tensors_) {
             const auto name = split_companion(tensor.name);
-            if (name && name->role == Role::Marker && !used_.contains(&tensor))
-                add_layer(std::string(name->layer), nullptr);
+            if (name && name->role == Role::Marker && !is_used(&tensor)) add_layer(std::string(name->layer), nullptr);
         }
     }
 
@@ -140,7 +140,7 @@ private:
                 continue;
             }
             header_.by_layer[entry.name] = entry;
-            if (!used_.contains(companions->second.front().tensor)) add_layer(entry.name, nullptr);
+            if (!is_used(companions->second.front().tensor)) add_layer(entry.name, nullptr);
         }
         return stray_names;
     }
@@ -148,7 +148,7 @@ private:
     /// Biases, norms and buffers are each a layer of one tensor.
     void add_other_tensors() {
         for (const Tensor& tensor : tensors_) {
-            if (used_.contains(&tensor)) continue;
+            if (is_used(&tensor)) continue;
             Layer& layer = layers_.emplace_back();
             layer.name = tensor.name;
             layer.stored.weight = &tensor;
@@ -202,7 +202,7 @@ private:
 
         // Beside an ordinary weight, a name such as proj_up is a parameter in its own right.
         if (!layer.marker && !layer.layout.quantized) layer.stored.companions.clear();
-        for (const Tensor* tensor : layer.tensors()) used_.insert(tensor);
+        for (const Tensor* tensor : layer.tensors()) set_used(tensor);
     }
 
     const std::vector<Tensor>& tensors_;
@@ -218,7 +218,7 @@ private:
     std::vector<const Tensor*> legacy_flags_;
 
     std::vector<Layer> layers_;
-    std::unordered_set<const Tensor*> used_;
+    std::vector<bool> used_ = std::vector<bool>(tensors_.size());
 };
 
 }  // namespace

@@ -19,8 +19,8 @@ std::string_view module_of(std::string_view name) {
 }
 
 std::string without_wrappers(std::string_view name) {
-    const auto occurs = [&](std::string_view wrapper) { return name.find(wrapper) != std::string_view::npos; };
-    if (std::ranges::none_of(kWrapperSegments, occurs)) return std::string(name);
+    // Every wrapper starts with an underscore, which few segments do.
+    if (!name.starts_with('_') && name.find("._") == std::string_view::npos) return std::string(name);
 
     std::vector<std::string> kept;
     for (const std::string_view segment : split(name, '.')) {

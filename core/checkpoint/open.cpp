@@ -24,10 +24,7 @@ constexpr int kRankOfSafetensors = 5;
 /// both containers, and trainers leave other pickles beside it.
 int rank_of(const Path& path, Containers containers) {
     const std::string name = lower_case(to_text(path.filename()));
-    if (name.ends_with(".json")) {
-        if (name.find(".safetensors.index") != std::string::npos) return kRankOfSafetensors + 1;
-        return name.find(".bin.index") != std::string::npos ? 4 : 0;
-    }
+    if (is_shard_index(path)) return name.find(".safetensors.") != std::string::npos ? kRankOfSafetensors + 1 : 4;
     if (safetensors_container().has_extension(path)) return kRankOfSafetensors;
     if (!has_checkpoint_extension(path, containers)) return 0;
     // A GGUF beside a pickle is most likely a conversion of it.
@@ -131,7 +128,8 @@ CheckpointPtr Checkpoint::open(const Path& path, const ReadOptions& options, Con
         Header header = container.read(file, options);
         if (!gguf) gguf = header.gguf;
         metadata.add(header.metadata, file->name());
-        std::ranges::move(header.tensors, std::back_inserter(tensors));
+        tensors.insert(tensors.end(), std::move_iterator(header.tensors.begin()),
+                       std::move_iterator(header.tensors.end()));
         if (tensors.size() > kMaxTensors)
             fail(ErrorCode::Unsupported, "{} has more than {} tensors, which is the limit", to_text(entry),
                  kMaxTensors);

@@ -27,6 +27,12 @@ Path shard_path(const InputFile& index, const std::string& name) {
 
 }  // namespace
 
+bool is_shard_index(const Path& path) {
+    const std::string name = lower_case(to_text(path.filename()));
+    return name.ends_with(".json") &&
+           (name.find(".safetensors.index") != std::string::npos || name.find(".bin.index") != std::string::npos);
+}
+
 ShardContents read_index(const InputFile& index) {
     const std::string text = read_text_file(index);
     const std::size_t start = text.find_first_not_of(" \t\r\n");

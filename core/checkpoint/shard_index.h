@@ -12,6 +12,8 @@ namespace ql {
 /// The names of the tensors that each shard should hold.
 using ShardContents = std::map<Path, std::vector<std::string>>;
 
+/// By its name, such as "model.safetensors.index.json".
+bool is_shard_index(const Path& path);
 ShardContents read_index(const InputFile& index);
 
 }  // namespace ql

@@ -15,6 +15,9 @@ namespace {
 /// Far beyond any disk, and small enough that sizes in bits cannot overflow.
 constexpr std::uint64_t kMaxElements = std::uint64_t{1} << 54U;
 constexpr std::string_view kMetadataKey = "__metadata__";
+constexpr std::string_view kDtypeKey = "dtype";
+constexpr std::string_view kShapeKey = "shape";
+constexpr std::string_view kOffsetsKey = "data_offsets";
 
 /// Builds tensors straight from parser events: a 100 MB header never becomes a tree in memory.
 /// At depth 1 the keys are entries, each a tensor or the metadata; at depth 2 their fields; at depth 3 lists of
@@ -41,7 +44,7 @@ public:
     bool string(string_t& value) override {
         if (depth_ == 2 && in_metadata()) {
             header_.metadata[field_] = std::move(value);
-        } else if (depth_ == 2 && field_ == "dtype") {
+        } else if (depth_ == 2 && field_ == kDtypeKey) {
             dtype_ = dtype_named(value);
             if (!dtype_) reject(fmt::format("has the unknown dtype '{}'", shortened(value, 40)));
         } else {
@@ -52,8 +55,9 @@ public:
 
     bool key(string_t& name) override {
         if (depth_ > 2 && in_metadata()) append_nested(json_quoted(name) + ":");
-        if (depth_ == 1) entry_ = std::move(name);
-        else if (depth_ == 2) field_ = std::move(name);
+        // A move would take the parser's buffer, which it would then grow again for each key.
+        if (depth_ == 1) entry_ = name;
+        else if (depth_ == 2) field_ = name;
         if (header_.metadata.size() > kMaxTensors) reject(fmt::format("has more than {} entries", kMaxTensors));
         return true;
     }
@@ -71,7 +75,7 @@ public:
     }
 
     bool start_array(std::size_t /*size*/) override {
-        if (depth_ == 2 && in_number_list()) number_list().emplace();
+        if (depth_ == 2 && in_number_list()) number_list().emplace().reserve(2);
         else other_value("[");
         return descend();
     }
@@ -94,9 +98,9 @@ public:
 
 private:
     bool in_metadata() const { return entry_ == kMetadataKey; }
-    bool in_number_list() const { return !in_metadata() && (field_ == "shape" || field_ == "data_offsets"); }
+    bool in_number_list() const { return !in_metadata() && (field_ == kShapeKey || field_ == kOffsetsKey); }
 
-    std::optional<Shape>& number_list() { return field_ == "shape" ? shape_ : offsets_; }
+    std::optional<Shape>& number_list() { return field_ == kShapeKey ? shape_ : offsets_; }
 
     [[noreturn]] void reject(std::string_view cause) const {
         fail(ErrorCode::InvalidFile,
@@ -151,8 +155,11 @@ private:
             reject(fmt::format("spans {} bytes, but {} {} needs {}", end - begin, info(*dtype_).name,
                                shape_text(*shape_), static_cast<double>(bits) / 8));
         }
-        header_.tensors.push_back(
-            {.name = entry_, .dtype = *dtype_, .shape = *shape_, .source = file_, .offset = data_start_ + begin});
+        header_.tensors.push_back({.name = entry_,
+                                   .dtype = *dtype_,
+                                   .shape = std::move(*shape_),
+                                   .source = file_,
+                                   .offset = data_start_ + begin});
     }
 
     SourcePtr file_;
@@ -203,8 +210,9 @@ std::uint64_t header_length(const ByteSource& file) {
 
 /// Sorts the tensors by offset, refuses those that overlap, and notes what is merely untidy or missing.
 void check_extents(const ByteSource& file, std::uint64_t data_start, Header& header) {
-    std::ranges::stable_sort(header.tensors, {}, &Tensor::offset);
-    std::unordered_set<std::string_view> names;
+    if (!std::ranges::is_sorted(header.tensors, {}, &Tensor::offset))
+        std::ranges::stable_sort(header.tensors, {}, &Tensor::offset);
+    std::unordered_set<std::string_view> names(header.tensors.size());
     std::uint64_t cursor = data_start;
     const Tensor* previous = nullptr;
     for (const Tensor& tensor : header.tensors) {

@@ -19,10 +19,17 @@ constexpr std::size_t kUniversalPrefixes = 2;
 
 /// Makes the spellings of one layer equal in any block: "blocks.3.attn.q" and "blocks_7_attn_q" give "blocks_#_attn_q".
 std::string outline_of(std::string_view layer) {
-    const std::string flat = replace_all(layer, ".", "_");
-    std::vector<std::string> words;
-    for (const std::string_view word : split(flat, '_')) words.emplace_back(is_number(word) ? "#" : word);
-    return join(words, "_");
+    std::string outline;
+    outline.reserve(layer.size());
+    for (std::size_t start = 0; start <= layer.size();) {
+        const auto is_separator = [](char c) { return c == '.' || c == '_'; };
+        const std::string_view word(layer.begin() + start,
+                                    std::find_if(layer.begin() + start, layer.end(), is_separator));
+        if (start > 0) outline += '_';
+        outline += is_number(word) ? "#" : word;
+        start += word.size() + 1;
+    }
+    return outline;
 }
 
 std::unordered_set<std::string> layer_outlines(const Family& family) {
@@ -46,6 +53,23 @@ std::unordered_set<std::string> other_outlines(const Family& family) {
     return outlines;
 }
 
+struct FamilyOutlines {
+    const Family* family;
+    std::unordered_set<std::string> native;
+    std::unordered_set<std::string> all;
+};
+
+std::vector<FamilyOutlines> outlines_of_diffusion_families() {
+    std::vector<FamilyOutlines> families;
+    for (const Family& family : known_families()) {
+        if (family.kind != ModelKind::DiffusionModel) continue;
+        FamilyOutlines& outlines =
+            families.emplace_back(FamilyOutlines{&family, layer_outlines(family), other_outlines(family)});
+        outlines.all.insert(outlines.native.begin(), outlines.native.end());
+    }
+    return families;
+}
+
 void find_fitting_families(std::span<const AdapterModule> modules, AdapterFacts& facts) {
     std::map<std::string, std::size_t> uses;
     std::size_t universal = 0;
@@ -66,17 +90,15 @@ void find_fitting_families(std::span<const AdapterModule> modules, AdapterFacts&
     };
     std::size_t most = 0;
     std::size_t most_native = 0;
-    for (const Family& family : known_families()) {
-        if (family.kind != ModelKind::DiffusionModel) continue;
-        auto outlines = layer_outlines(family);
-        const std::size_t native = uses_of(outlines);
+    static const std::vector<FamilyOutlines> families = outlines_of_diffusion_families();
+    for (const FamilyOutlines& outlines : families) {
+        const std::size_t native = uses_of(outlines.native);
         if (2 * native > total) most_native = std::max(most_native, native);
-        outlines.merge(other_outlines(family));
-        const std::size_t matched = uses_of(outlines);
+        const std::size_t matched = uses_of(outlines.all);
         if (2 * matched <= total || matched < most) continue;
         if (matched > most) facts.fits.clear();
         most = matched;
-        facts.fits.push_back(&family);
+        facts.fits.push_back(outlines.family);
     }
     facts.doubtful_targets = total - std::min(most_native, universal);
 }

@@ -71,8 +71,12 @@ constexpr auto kKeyEndings = std::to_array<KeyEnding>({
 });
 
 std::optional<KeyEnding> ending_of(std::string_view key) {
-    const auto* found =
-        std::ranges::find_if(kKeyEndings, [&](const KeyEnding& ending) { return key.ends_with(ending.text); });
+    // Two characters rule out nearly all endings without comparing any text.
+    const auto* found = std::ranges::find_if(kKeyEndings, [&](const KeyEnding& ending) {
+        const std::string_view text = ending.text;
+        return key.size() >= text.size() && key.back() == text.back() &&
+               key[key.size() - text.size()] == text.front() && key.ends_with(text);
+    });
     if (found != kKeyEndings.end()) return *found;
 
     // PEFT puts the name that the trainer gave the adapter where "default" would stand.

@@ -35,14 +35,15 @@ bool Marker::same_as(const Marker& other) const {
 }
 
 std::string Marker::format() const {
-    if (!has_at_top("format") || json_->at("format").is_null()) return "";
-    return word("format");
+    const auto value = json_->find(std::string_view("format"));
+    if (value == json_->end() || value->is_null()) return "";
+    return value->is_string() ? value->get<std::string>() : value->dump();
 }
 
 bool Marker::has_at_top(const char* field) const { return json_->contains(field); }
 
 const Json* Marker::find(const char* field) const {
-    if (json_->contains(field)) return &json_->at(field);
+    if (const auto value = json_->find(std::string_view(field)); value != json_->end()) return &*value;
     const auto params = json_->find("params");
     if (params == json_->end() || !params->contains(field)) return nullptr;
     return &params->at(field);

@@ -21,10 +21,11 @@ std::string companion_name(std::string_view layer, Role role) { return fmt::form
 std::optional<CompanionName> split_companion(std::string_view tensor_name) {
     for (const Role role : all_roles()) {
         const std::string_view suffix = suffix_of(role);
-        if (traits_of(role).only_with_its_codes || !tensor_name.ends_with(suffix)) continue;
-
-        const std::string_view stem = tensor_name.substr(0, tensor_name.size() - suffix.size());
-        if (stem.ends_with('.')) return CompanionName{stem.substr(0, stem.size() - 1), role};
+        // The dot is looked for first, since it rules most roles out without comparing any text.
+        if (tensor_name.size() <= suffix.size()) continue;
+        const std::size_t dot = tensor_name.size() - suffix.size() - 1;
+        if (tensor_name[dot] == '.' && tensor_name.ends_with(suffix) && !traits_of(role).only_with_its_codes)
+            return CompanionName{tensor_name.substr(0, dot), role};
     }
     return std::nullopt;
 }
