@@ -9,7 +9,7 @@ from pathlib import Path
 FLOORS = [
     "base", "os", "math", "stats", "container", "compute", "formats", "checkpoint", "family",
     "runtime", "source", "calibration", "recipe", "check", "target", "plan", "jobs", "advice", "compare", "report",
-    "request",
+    "library", "request", "batch",
 ]  # fmt: skip
 INCLUDE = re.compile(r'\s*#\s*include\s*(?:"(?P<quoted>[^"]+)"|<(?P<angled>(?:core|gpu|ui|app|tests)/[^>]+)>)')
 

@@ -55,6 +55,7 @@ configure_static() {
     fi
     static_library "$preset" pcre2 -DPCRE2_BUILD_TESTS=OFF -DPCRE2_BUILD_PCRE2GREP=OFF
     static_library "$preset" zlib
+    static_library "$preset" yaml-cpp -DYAML_CPP_BUILD_TESTS=OFF -DYAML_CPP_BUILD_TOOLS=OFF -DYAML_BUILD_SHARED_LIBS=OFF
     # Libraries that are only headers serve every platform.
     dpkg-query -L nlohmann-json3-dev libcli11-dev libprotozero-dev doctest-dev | grep -E '/include/|\.cmake$' | while read -r file; do
         [[ ! -f $file ]] || install -Dpm644 "$file" "$prefix/${file#/usr/}"
@@ -69,7 +70,7 @@ copy_documents() {
     local folder=$1 package
     mkdir -p "$folder/licences"
     cp -r README.md LICENSE docs app/comfyui/quantlens_calibration "$folder"
-    for package in libhwy-dev libfmt-dev libpcre2-dev libprotozero-dev libminizip-dev zlib1g-dev libcli11-dev nlohmann-json3-dev libssl-dev; do
+    for package in libhwy-dev libfmt-dev libpcre2-dev libprotozero-dev libminizip-dev libyaml-cpp-dev zlib1g-dev libcli11-dev nlohmann-json3-dev libssl-dev; do
         cp "/usr/share/doc/$package/copyright" "$folder/licences/${package%-dev}.txt"
     done
     cp /usr/share/common-licenses/Apache-2.0 "$folder/licences"
