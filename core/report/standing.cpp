@@ -9,9 +9,7 @@
 #include <tuple>
 
 namespace ql {
-namespace {
 
-/// The quantized formats by their share of the bytes, or else the commonest dense one.
 std::string main_formats(const Checkpoint& checkpoint) {
     const bool is_quantized = std::ranges::any_of(checkpoint.layers(), &Layout::quantized, &Layer::layout);
     std::map<std::string, std::uint64_t> bytes;
@@ -24,8 +22,6 @@ std::string main_formats(const Checkpoint& checkpoint) {
     if (!is_quantized && !names.empty()) names.resize(1);
     return list_some(names, 3);
 }
-
-}  // namespace
 
 Standing standing_before(const Comparison& lined_up) {
     const Checkpoint& file = *lined_up.candidate;

@@ -31,6 +31,9 @@ struct Standing {
     bool suits(const GraphicsCard& card) const;
 };
 
+/// The quantized formats by their share of the bytes, or else the commonest dense one.
+std::string main_formats(const Checkpoint& checkpoint);
+
 /// From the headers.
 Standing standing_before(const Comparison& lined_up);
 Standing standing_after(const Comparison& finished);
