@@ -19,13 +19,7 @@ inline QString number(double value, int digits = 5) { return QString::number(val
 inline QString shown(std::string_view text) { return qt(printable(shortened(text, 4000))); }
 inline QString file_name(const Path& path) { return shown(to_text(path.filename())); }
 
-inline QString source_name(const Source& source) {
-    // A folder may be given with a slash at its end.
-    const QString name = file_name(source.path.has_filename() ? source.path : source.path.parent_path());
-    std::vector<std::string> choices{source.component, source.state_dict, source.part};
-    std::erase(choices, "");
-    return choices.empty() ? name : QString("%1 (%2)").arg(name, shown(join(choices, ", ")));
-}
+inline QString source_name(const Source& source) { return shown(source.title()); }
 
 inline QString source_with_folder(const Source& source) {
     return QString("%1   in   %2").arg(source_name(source), shown(to_text(source.path.parent_path())));

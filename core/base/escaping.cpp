@@ -84,6 +84,23 @@ std::string printable(std::string_view text) {
     });
 }
 
+std::string html_escaped(std::string_view text) {
+    std::string result = printable(text);
+    for (const auto& [from, to] :
+         {std::pair{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}, {"'", "&#39;"}})
+        result = replace_all(result, from, to);
+    return result;
+}
+
+std::string markdown_code(std::string_view text) {
+    // Parsers disagree on an escaped bar within a table, so none is left.
+    const std::string inner = replace_all(printable(text), "|", "\\x7c");
+    std::string fence = "`";
+    while (inner.find(fence) != std::string::npos) fence += '`';
+    const char* gap = fence.size() > 1 || inner.empty() ? " " : "";
+    return fmt::format("{0}{1}{2}{1}{0}", fence, gap, inner);
+}
+
 std::string shell_quoted(std::string_view text) {
     const auto is_plain = [](char c) {
         return is_digit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '-' || c == '_' || c == '.' ||

@@ -57,14 +57,28 @@ std::string with_precision(const std::string& name, const std::string& word) {
     return *replaced;
 }
 
+std::string words_for(const Lineage& lineage) {
+    std::string words;
+    if (!lineage.part.empty()) words += "_" + replace_all(replace_all(lineage.part, "text-encoder:", ""), ":", "_");
+    if (!lineage.adapters.empty()) words += "_merged";
+    return words;
+}
+
 }  // namespace
+
+std::string model_name(const Checkpoint& source) {
+    // No name holds a slash, so one can mark the gap, which is then closed.
+    static const Regex gap("^/[-_. ]*|[-_. ]*/");
+    const std::string name = stem_of(source).name;
+    const std::string marked = last_precision_word().replaced(name, "/").value_or(name);
+    const std::string bare = gap.replaced(marked, "").value_or(marked);
+    return (bare.empty() ? name : bare) + words_for(source.lineage());
+}
 
 Path default_destination(const Checkpoint& source, const std::string& format_name, const Target& target) {
     const Stem stem = stem_of(source);
     const Lineage& lineage = source.lineage();
-    std::string name = stem.name;
-    if (!lineage.part.empty()) name += "_" + replace_all(replace_all(lineage.part, "text-encoder:", ""), ":", "_");
-    if (!lineage.adapters.empty()) name += "_merged";
+    std::string name = stem.name + words_for(lineage);
 
     if (!format_name.empty()) name = with_precision(name, replace_all(format_name, "-", "_"));
     else if (lineage.renamed && name == stem.name) name += "_comfyui";

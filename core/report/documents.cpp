@@ -376,6 +376,16 @@ std::string repair_json(const Repair& repair, const Path& destination) {
     return dump_document(document);
 }
 
+std::string files_json(std::span<const std::pair<std::string, std::string>> reports) {
+    Document document = report();
+    Document& files = document["files"] = Document::array();
+    for (const auto& [path, text] : reports) {
+        files.push_back({{"path", path}});
+        files.back().update(Document::parse(text));
+    }
+    return dump_document(document);
+}
+
 std::string table_json(const char* key, const Table& table) {
     Document document = report();
     document[key] = to_document(table);

@@ -26,6 +26,8 @@ std::string ranking_json(const Checkpoint& reference, std::span<const Standing> 
 std::string advice_json(const Survey& surveyed, const Advice& advice, std::span<const std::string> commands);
 std::string check_json(const CheckReport& report);
 std::string repair_json(const Repair& repair, const Path& destination);
+/// The reports of several files as one, from each file's name and its own report or error.
+std::string files_json(std::span<const std::pair<std::string, std::string>> reports);
 /// A document whose only content is one table under `key`.
 std::string table_json(const char* key, const Table& table);
 std::string error_json(const Error& error);

@@ -23,18 +23,10 @@ footer { opacity: .7; font-size: 13px; }
 </style></head><body>
 )";
 
-std::string escaped(std::string_view text) {
-    std::string result = printable(text);
-    for (const auto& [from, to] :
-         {std::pair{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}, {"'", "&#39;"}})
-        result = replace_all(result, from, to);
-    return result;
-}
-
 std::string table_html(const Table& table) {
     const auto cell = [&](const char* tag, std::size_t column, const std::string& text) {
         return fmt::format("<{0}{1}>{2}</{0}>", tag, table.columns[column].kind == CellKind::Text ? "" : " class=\"n\"",
-                           escaped(text));
+                           html_escaped(text));
     };
     std::string html = "<table><tr>";
     for (std::size_t c = 0; c < table.columns.size(); ++c) html += cell("th", c, table.columns[c].title);
@@ -62,15 +54,15 @@ std::string chart_html(const Comparison& comparison) {
         const double height = 190 * bars[i].second / peak;
         html +=
             fmt::format(R"(<rect x="{:.2f}" y="{:.2f}" width="{:.2f}" height="{:.2f}"><title>{}: {}</title></rect>)",
-                        70 + (step * static_cast<double>(i)), 195 - height, step * 0.85, height, escaped(bars[i].first),
-                        percent_text(bars[i].second));
+                        70 + (step * static_cast<double>(i)), 195 - height, step * 0.85, height,
+                        html_escaped(bars[i].first), percent_text(bars[i].second));
     }
     return html + "</svg>\n";
 }
 
 /// File names only: the page is for publishing, and folders are private.
 std::string side_html(std::string_view role, const Checkpoint& checkpoint) {
-    return fmt::format("<h2>{}: {} ({})</h2>\n{}", role, escaped(to_text(checkpoint.path().filename())),
+    return fmt::format("<h2>{}: {} ({})</h2>\n{}", role, html_escaped(to_text(checkpoint.path().filename())),
                        size_text(checkpoint.file_bytes()), table_html(format_summary(checkpoint)));
 }
 
@@ -78,9 +70,9 @@ std::string side_html(std::string_view role, const Checkpoint& checkpoint) {
 
 std::string comparison_html(const Comparison& comparison) {
     std::string html =
-        fmt::format("{}<h1>Checkpoint comparison</h1>\n<p>{}</p>\n", kHead, escaped(comparison.verdict()));
+        fmt::format("{}<h1>Checkpoint comparison</h1>\n<p>{}</p>\n", kHead, html_escaped(comparison.verdict()));
     if (const auto prediction = prediction_of(comparison))
-        html += fmt::format("<p>{}</p>\n", escaped(prediction_text(*prediction)));
+        html += fmt::format("<p>{}</p>\n", html_escaped(prediction_text(*prediction)));
     html += side_html("Reference", *comparison.reference) + side_html("Candidate", *comparison.candidate) +
             chart_html(comparison);
     if (const Table texts = text_difference_table(comparison, MetadataShown::Sizes); !texts.rows.empty())

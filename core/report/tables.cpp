@@ -6,26 +6,10 @@
 #include "core/report/prediction.h"
 
 #include <algorithm>
+#include "core/report/error_totals.h"
 
 namespace ql {
 namespace {
-
-struct ErrorTotals {
-    std::uint64_t layers = 0;
-    double sum = 0;
-    double worst = -1;
-    std::string worst_layer;
-
-    void add(const std::string& layer, const ErrorSums& sums) {
-        ++layers;
-        sum += sums.rel_l2();
-        if (sums.rel_l2() > worst) {
-            worst = sums.rel_l2();
-            worst_layer = layer;
-        }
-    }
-    double mean() const { return sum / static_cast<double>(layers); }
-};
 
 std::string fate_of_entry(const Plan& plan, const std::string& key) {
     const auto before = plan.source->metadata().find(key);
@@ -272,12 +256,17 @@ std::vector<std::string> plan_requirements(const Plan& plan) {
     return lines;
 }
 
-std::string error_summary(const ConvertResult& result) {
+ErrorTotals error_totals(const ConvertResult& result) {
     ErrorTotals totals;
     for (std::size_t i = 0; i < result.layers.size(); ++i) {
         if (const PlannedLayer& layer = result.plan->layers[i]; layer.choice.action == Action::Quantize)
             totals.add(layer.source->name, result.layers[i].errors.sums);
     }
+    return totals;
+}
+
+std::string error_summary(const ConvertResult& result) {
+    const ErrorTotals totals = error_totals(result);
     if (totals.layers == 0) return "";
     return fmt::format("Relative L2 of the weights: mean {}, worst {} in {}", percent_text(totals.mean()),
                        percent_text(totals.worst), totals.worst_layer);

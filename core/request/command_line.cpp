@@ -6,6 +6,16 @@ namespace {
 
 class Command {
 public:
+    explicit Command(PathStyle style) : style_(style) {}
+
+    /// Neither form can be taken for a flag.
+    std::string path_text(const Path& path) const {
+        const Path absolute = std::filesystem::absolute(path);
+        if (style_ == PathStyle::Absolute) return to_text(absolute);
+        const std::string name = to_text(last_name(absolute));
+        return name.starts_with('-') ? "./" + name : name;
+    }
+
     void add(std::string_view word) {
         if (word.find('\0') != std::string_view::npos) {
             fail(ErrorCode::Usage, "'{}' holds a NUL character, which no command can pass on; save a recipe instead",
@@ -25,14 +35,13 @@ public:
         add(value);
     }
 
+    PathStyle style() const { return style_; }
     const std::string& text() const { return text_; }
 
 private:
+    PathStyle style_;
     std::string text_ = "quantlens-cli convert";
 };
-
-/// An absolute path cannot be taken for a flag, and works from any folder.
-std::string absolute_text(const Path& path) { return to_text(std::filesystem::absolute(path)); }
 
 void add_source_steps(Command& command, const Source& source) {
     if (!source.component.empty()) command.add("--component", source.component);
@@ -40,7 +49,7 @@ void add_source_steps(Command& command, const Source& source) {
     if (!source.part.empty()) command.add("--part", source.part);
     if (source.names) command.add("--names", naming_name(*source.names));
     for (AdapterChoice adapter : source.adapters) {
-        adapter.path = std::filesystem::absolute(adapter.path);
+        adapter.path = to_path(command.path_text(adapter.path));
         command.add("--lora", adapter.text());
     }
 }
@@ -68,9 +77,11 @@ void add_formats_and_goal(Command& command, const ConvertRequest& request) {
 void add_choices(Command& command, const PlanRequest& input) {
     const Selection& selection = input.selection;
     if (selection.cast_kept != nullptr) command.add("--cast-kept", selection.cast_kept->name);
-    if (selection.recipe != kAutomaticRecipe) command.add("--recipe", selection.recipe);
-    if (!input.like.empty()) command.add("--like", absolute_text(input.like.path));
-    if (!input.calibration.empty()) command.add("--calibration", absolute_text(input.calibration));
+    if (names_recipe_file(selection.recipe) && command.style() == PathStyle::NameOnly)
+        command.add("--recipe", command.path_text(to_path(selection.recipe)));
+    else if (selection.recipe != kAutomaticRecipe) command.add("--recipe", selection.recipe);
+    if (!input.like.empty()) command.add("--like", command.path_text(input.like.path));
+    if (!input.calibration.empty()) command.add("--calibration", command.path_text(input.calibration));
     if (selection.rounding) command.add("--rounding", rounding_name(*selection.rounding));
     if (selection.scales) command.add("--scales", scale_mode_name(*selection.scales));
     if (selection.group_size != 0) command.add("--groupsize", std::to_string(selection.group_size));
@@ -85,11 +96,11 @@ void add_choices(Command& command, const PlanRequest& input) {
 
 }  // namespace
 
-std::string convert_command(const ConvertRequest& request) {
+std::string convert_command(const ConvertRequest& request, PathStyle style) {
     const Source& source = request.input.source;
-    Command command;
-    command.add(absolute_text(source.path));
-    if (!request.destination.empty()) command.add(absolute_text(request.destination));
+    Command command(style);
+    command.add(command.path_text(source.path));
+    if (!request.destination.empty()) command.add(command.path_text(request.destination));
     add_source_steps(command, source);
     add_formats_and_goal(command, request);
     add_choices(command, request.input);

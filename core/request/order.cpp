@@ -51,6 +51,15 @@ const Path& Order::destination() const {
     return std::visit([](const auto& any) -> const Path& { return any.destination; }, request);
 }
 
+void outline_plan(const PreparedConversion& conversion, OrderOutline& outline) {
+    const Plan& plan = *conversion.plan;
+    outline.plan_digest = digest_of(plan);
+    outline.plan_summary = plan_summary(plan);
+    outline.bytes = plan.file.size;
+    outline.source_bytes = plan.source->file_bytes();
+    outline.warnings = conversion.warnings;
+}
+
 OrderSummary carry_out(const Order& order, const JobContext& context,
                        const std::function<void(const OrderOutline&)>& on_outline) {
     OrderOutline outline{.destination = order.destination(), .found_there = os::state_of(order.destination())};
@@ -61,12 +70,7 @@ OrderSummary carry_out(const Order& order, const JobContext& context,
     outline.destination = conversion.request.destination;
     outline.found_there = os::state_of(outline.destination);
     // A refused destination stops a fit before it starts, and the plan is then not the one asked for.
-    if (!conversion.obstacle) {
-        outline.plan_digest = digest_of(plan);
-        outline.plan_summary = plan_summary(plan);
-        outline.bytes = plan.file.size;
-        outline.warnings = conversion.warnings;
-    }
+    if (!conversion.obstacle) outline_plan(conversion, outline);
     if (on_outline) on_outline(outline);
 
     conversion.require_runnable();
@@ -79,6 +83,7 @@ OrderSummary carry_out(const Order& order, const JobContext& context,
 
     OrderSummary summary{.outline = outline};
     conversion.options.replace_only = order.replaces;
+    if (order.verifies) conversion.options.verify = true;
     try {
         summary.result = run(conversion, context).result.value();
     } catch (const Error& error) {
@@ -88,7 +93,12 @@ OrderSummary carry_out(const Order& order, const JobContext& context,
         throw;
     }
     summary.errors = error_summary(summary.result);
-    if (const auto prediction = prediction_of(summary.result)) summary.errors += ". " + prediction_text(*prediction);
+    summary.totals = error_totals(summary.result);
+    summary.has_lossy_source = plan.lossy_source;
+    if (const auto prediction = prediction_of(summary.result)) {
+        summary.errors += ". " + prediction_text(*prediction);
+        summary.predicted_error = prediction->error();
+    }
     summary.result.plan = nullptr;
     summary.written = os::state_of(outline.destination);
     return summary;

@@ -6,6 +6,7 @@
 
 #include <functional>
 #include <variant>
+#include "core/report/error_totals.h"
 
 namespace ql {
 
@@ -16,6 +17,8 @@ struct Order {
     std::string plan_digest{};
     /// The file that the user agreed to replace. One that has taken its place since is spared.
     std::optional<os::FileState> replaces{};
+    std::uint64_t source_bytes = 0;  ///< For the time left; 0 if it is not known.
+    bool verifies = false;           ///< See ConvertOptions.
 
     const Source& source() const;
     /// Empty if the job is to choose the name.
@@ -29,6 +32,7 @@ struct OrderOutline {
     std::string plan_digest{};
     std::string plan_summary{};
     std::uint64_t bytes = 0;
+    std::uint64_t source_bytes = 0;
     std::vector<std::string> warnings{};
     std::vector<Change> repairs{};
     std::vector<Finding> remaining_faults{};  ///< The errors that a repair leaves in the file.
@@ -38,8 +42,15 @@ struct OrderSummary {
     OrderOutline outline;
     std::string errors{};    ///< Of the weights, as a sentence; empty if nothing was quantized.
     ConvertResult result{};  ///< Without its plan.
+    ErrorTotals totals{};
+    std::optional<double> predicted_error{};
+    bool has_lossy_source = false;
     std::optional<os::FileState> written{};
+    bool was_there = false;  ///< An earlier job had written just this file, so nothing was done.
 };
+
+/// Fills in what the plan decides.
+void outline_plan(const PreparedConversion& conversion, OrderOutline& outline);
 
 /// Prepares the job and runs it. `on_outline` hears what is known so far, also of a job that is then refused.
 OrderSummary carry_out(const Order& order, const JobContext& context,

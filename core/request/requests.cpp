@@ -10,6 +10,12 @@ std::vector<const Format*> usual_fit_formats(bool for_gguf) {
             &format_named("q3_k")};
 }
 
+const Format* leading_format(const std::vector<const Format*>& formats) {
+    if (formats.empty()) return nullptr;
+    const auto gguf = std::ranges::find_if(formats, &Format::is_gguf);
+    return gguf != formats.end() ? *gguf : formats.front();
+}
+
 ConvertRequest with_format(ConvertRequest request, const Format& format) {
     request.input.selection.format = &format;
     request.goal = {};

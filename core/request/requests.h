@@ -77,6 +77,8 @@ struct CompareRequest {
 
 /// What a fit chooses from until the user says otherwise.
 std::vector<const Format*> usual_fit_formats(bool for_gguf);
+/// The one of a list that decides the container; a dense one in a list suits either. Null for an empty list.
+const Format* leading_format(const std::vector<const Format*>& formats);
 /// The request for that one format. Its name and the formats for a later fit follow it into the other container.
 ConvertRequest with_format(ConvertRequest request, const Format& format);
 
@@ -90,7 +92,12 @@ ConvertRequest request_for(const Source& source, const Survey& surveyed, const A
 /// The request with the remedy applied, or nothing if that is no change that a request can take by itself.
 std::optional<ConvertRequest> mended(ConvertRequest request, const Remedy& remedy);
 
+enum class PathStyle : std::uint8_t {
+    Absolute,
+    NameOnly,  ///< For publishing, since folders are private.
+};
+
 /// The command that writes the same checkpoint. It leaves out the reports, and the permission to replace a file.
-std::string convert_command(const ConvertRequest& request);
+std::string convert_command(const ConvertRequest& request, PathStyle style = PathStyle::Absolute);
 
 }  // namespace ql

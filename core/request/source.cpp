@@ -76,6 +76,13 @@ std::string AdapterChoice::text() const {
     return fmt::format("{}:{}:{}", to_text(path), strength, encoder_strength.value_or(strength));
 }
 
+std::string Source::title() const {
+    const std::string name = to_text(last_name(path));
+    std::vector<std::string> choices{component, state_dict, part};
+    std::erase(choices, "");
+    return choices.empty() ? name : fmt::format("{} ({})", name, join(choices, ", "));
+}
+
 const Family* Source::component_family() const {
     if (component.empty()) return nullptr;
 
@@ -102,6 +109,8 @@ CheckpointPtr Source::open(const JobContext& context) const {
     else if (!names) model = as_gguf_loader_reads(model);
     return with_adapters(model, adapters, context);
 }
+
+Path last_name(const Path& path) { return (path.has_filename() ? path : path.parent_path()).filename(); }
 
 CheckpointPtr with_adapters(CheckpointPtr model, std::span<const AdapterChoice> adapters, const JobContext& context) {
     for (const AdapterChoice& adapter : adapters) {

@@ -43,6 +43,8 @@ struct Source {
     bool operator==(const Source&) const = default;
 
     bool empty() const { return path.empty(); }
+    /// Its name without folders, and the part that is taken.
+    std::string title() const;
     /// Unless they were chosen, a part gets the names that its loader expects, and anything else keeps its own.
     /// A text encoder in GGUF is then read as its loader reads it.
     Naming naming() const { return names.value_or(part.empty() ? Naming::Source : Naming::ComfyUi); }
@@ -57,6 +59,9 @@ struct Source {
     /// With the state dict or the part that the remedy chooses, if it does.
     Source with_choice(const Remedy& remedy) const;
 };
+
+/// The name of a file or a folder, also if a slash follows it.
+Path last_name(const Path& path);
 
 CheckpointPtr with_adapters(CheckpointPtr model, std::span<const AdapterChoice> adapters, const JobContext& context);
 

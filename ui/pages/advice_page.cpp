@@ -141,7 +141,9 @@ void AdvicePage::convert() {
     const AdviceOption& option = answer.advice.options[*row];
     ConvertRequest request = request_for(session_.source(), *answer.surveyed, option);
     request.destination = option.destination;
-    Dialogs(session_, this).confirm_order({request, option.digest});
+    Dialogs(session_, this)
+        .confirm_order(
+            {.request = request, .plan_digest = option.digest, .source_bytes = session_.draft().source_bytes()});
 }
 
 void AdvicePage::adjust() {

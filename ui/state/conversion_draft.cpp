@@ -309,7 +309,7 @@ ConvertRequest ConversionDraft::named_request() const {
 
 std::optional<Order> ConversionDraft::order() const {
     if (!readiness_ || readiness_->obstacle) return std::nullopt;
-    return Order{named_request(), planned_->digest};
+    return Order{.request = named_request(), .plan_digest = planned_->digest, .source_bytes = source_bytes()};
 }
 
 }  // namespace ql::ui
