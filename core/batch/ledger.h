@@ -1,0 +1,54 @@
+// What batches have finished in a folder. It is uploaded with that folder, and so holds nothing private.
+#pragma once
+
+#include "core/base/path.h"
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace ql {
+
+constexpr int kLedgerVersion = 1;
+constexpr const char* kLedgerName = ".quantlens-ledger.json";
+
+struct LedgerEntry {
+    std::string name;  ///< Of the file, in the ledger's folder.
+    std::uint64_t bytes = 0;
+    std::int64_t modified = 0;
+    std::string sha256{};
+    std::string plan_digest{};
+    std::string inputs_hash{};  ///< Of the hashes of its source, its adapters and its calibration.
+
+    // For the card.
+    std::string source{};
+    std::string source_sha256{};
+    std::string formats{};
+    std::string comfyui{};
+    std::string node{};
+    std::string command{};
+    std::optional<double> mean_error{};  ///< Both are empty if nothing was quantized.
+    std::optional<double> worst_error{};
+    std::optional<double> predicted_error{};
+    bool has_lossy_source = false;
+    bool has_hidden_edits = false;  ///< The command leaves out edits of the metadata.
+};
+
+struct Ledger {
+    std::vector<LedgerEntry> entries{};
+    std::vector<std::string> base_models{};
+    /// The SHA-256 of the card and of its plot as we wrote them, by name. Only those may be written over.
+    std::map<std::string, std::string> own_files{};
+
+    /// Null if there is none of that name.
+    const LedgerEntry* find(const std::string& name) const;
+    void enter(LedgerEntry entry);
+};
+
+/// Empty for a folder that has none.
+Ledger read_ledger(const Path& folder);
+void write_ledger(const Path& folder, const Ledger& ledger);
+
+}  // namespace ql
