@@ -40,17 +40,18 @@ int run_advise(const Options& options, Console& console) {
                                                        : convert_command(request_for(opened.source, surveyed, option)));
 
     reports.write(csv, [&] { return to_csv(advice_table(advice)); });
-    console.result([&] { return advice_json(surveyed, advice, commands); },
-                   [&] {
-                       console.table(advice_table(advice).picked(
-                           {"format", "bytes", "rel_l2", "fit", "support", "needs", "recommended"}));
-                       if (!surveyed.outlines.empty()) console.line(kEstimateCaveat);
-                       for (const std::string& note : advice_notes(surveyed, advice)) console.line(note);
-                       const std::size_t best = advice.recommended.value();
-                       console.line("");
-                       console.line(proposal_text(advice.options[best]) + ". " + option_reasons(advice, best));
-                       if (!commands[best].empty()) console.line("  " + commands[best]);
-                   });
+    console.result(
+        [&] { return advice_json(surveyed, advice, commands); },
+        [&] {
+            console.table(
+                advice_table(advice).picked({"format", "bytes", "rel_l2", "fit", "support", "needs", "recommended"}));
+            if (!surveyed.outlines.empty()) console.line(kEstimateCaveat);
+            for (const std::string& note : advice_notes(surveyed, advice)) console.line(note);
+            const std::size_t best = advice.recommended.value();
+            console.line("");
+            console.line(proposal_text(advice.options[best]) + ". " + option_reasons(advice, best), Style::Strong);
+            if (!commands[best].empty()) console.line("  " + commands[best]);
+        });
     return 0;
 }
 

@@ -30,7 +30,7 @@ void print_warnings(const PreparedComparison& prepared, Console& console) {
 
 void print_grade(const Standing& standing, const std::string& opening, Console& console) {
     const Assessment& assessment = standing.assessment.value();
-    console.line(opening + grade_text(assessment));
+    console.line(opening + grade_text(assessment), standing.is_sound() ? Style::Good : Style::Error);
     if (assessment.mending) console.line("  " + repair_command(standing.path, *assessment.mending));
 }
 
@@ -46,8 +46,8 @@ int report_one(const CompareRequest& request, const PreparedComparison& finished
     finished.reports.write(request.page, [&] { return comparison_html(comparison); });
     console.result([&] { return compare_json(comparison, standing, agrees); },
                    [&] {
-                       console.table(difference_table(comparison));
-                       console.table(text_difference_table(comparison));
+                       console.long_table(difference_table(comparison), "differing layer", "rel_l2");
+                       console.long_table(text_difference_table(comparison), "differing text");
                        for (const std::string& note : comparison.alignment->notes) console.line("Note: " + note);
                        if (standing.assessment->grade != Grade::Identical) print_grade(standing, "", console);
                        console.line(comparison.verdict());
@@ -92,7 +92,7 @@ int report_several(const CompareRequest& request, const PreparedComparison& fini
                        for (std::size_t i = 0; i < standings.size(); ++i) {
                            if (!standings[i].is_sound()) print_grade(standings[i], names[i] + ": ", console);
                        }
-                       console.line(ranking_summary(standings, card));
+                       console.line(ranking_summary(standings, card), Style::Strong);
                        if (tolerance)
                            console.line(fmt::format("Within the tolerance of {}: {} of {}.", percent_text(*tolerance),
                                                     std::ranges::count(agreements, true), standings.size()));

@@ -10,7 +10,8 @@ namespace ql::cli {
 namespace {
 
 void print_plan(const Options& options, const Plan& plan, const Table& table, Console& console) {
-    if (options.dry_run) console.table(table.picked({"name", "action", "format", "bytes", "adapter_change", "reason"}));
+    if (options.dry_run)
+        console.long_table(table.picked({"name", "action", "format", "bytes", "adapter_change", "reason"}), "layer");
     if (options.stats && !options.dry_run) {
         const Table quantized =
             table.rows_where([&](std::size_t row) { return plan.layers[row].choice.action == Action::Quantize; });
@@ -33,7 +34,8 @@ void print_result(const ConvertResult& result, const Comparison* agreement, Cons
                                  percent_text(scales.share().value_or(1))));
     }
     console.line(fmt::format("Wrote {} in {} on {}", to_text(result.destination), duration_text(result.seconds),
-                             result.device.name));
+                             result.device.name),
+                 Style::Good);
 }
 
 }  // namespace
