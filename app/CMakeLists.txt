@@ -2,6 +2,7 @@ find_package(CLI11 REQUIRED)
 
 ql_sources(sources cli)
 ql_add(executable quantlens-cli ${sources})
+ql_embed(quantlens-cli embedded_completion "${PROJECT_SOURCE_DIR}/packaging/linux/completion.bash")
 target_link_libraries(quantlens-cli PRIVATE ql_gpu CLI11::CLI11)
 install(TARGETS quantlens-cli)
 

@@ -6,6 +6,7 @@
 #include "core/report/documents.h"
 
 #include <CLI/CLI.hpp>
+#include "app/cli/examples.h"
 
 namespace ql::cli {
 namespace {
@@ -33,6 +34,14 @@ CLI::Option* add_state_dict(CLI::App& command, Options& options) {
         ->type_name("KEY");
 }
 
+CLI::Option* add_adapters(CLI::App& command, Options& options) {
+    return command
+        .add_option("--lora", options.adapters,
+                    "Merge an adapter at the strength S, and at E into text encoders; repeatable")
+        ->type_name("FILE[:S[:E]]")
+        ->allow_extra_args(false);
+}
+
 void add_source_steps(CLI::App& command, Options& options, const std::string& group) {
     add_state_dict(command, options)->group(group);
     const auto option = [&](const char* name, auto& value, const char* type, const std::string& help) {
@@ -41,8 +50,7 @@ void add_source_steps(CLI::App& command, Options& options, const std::string& gr
     option("--part", options.part, "PART",
            "Of an all-in-one file or a pipeline: diffusion, vae or text-encoder[:NAME]");
     option("--names", options.names, "WHOSE", "comfyui, or source (the default, but for a --part and for GGUF)");
-    option("--lora", options.adapters, "FILE[:S[:E]]",
-           "Merge an adapter at the strength S, and at E into text encoders; repeatable");
+    add_adapters(command, options)->group(group);
 }
 
 void add_metadata_options(CLI::App& command, Options& options) {
@@ -108,6 +116,16 @@ void add_selection(CLI::App& command, Options& options) {
     option("--mode", options.mode, "int8|int4", "The same as --format int8-convrot or w4a4")->excludes("--format");
 }
 
+void add_goal(CLI::App& command, Options& options) {
+    auto* size = command
+                     .add_option("--target-size", options.target_size,
+                                 "The mix of the listed formats with the least error that fits, such as 11GB")
+                     ->type_name("SIZE");
+    command.add_option("--max-error", options.max_error, "Per layer, the smallest listed format within this error")
+        ->type_name("REL_L2")
+        ->excludes(size);
+}
+
 void add_convert(CLI::App& command, Options& options) {
     auto* source = command.add_option("SRC", options.first, kSourceHelp);
     auto* destination =
@@ -119,13 +137,7 @@ void add_convert(CLI::App& command, Options& options) {
     add_source_steps(command, options, "Preparing the source");
     add_selection(command, options);
     add_metadata_options(command, options);
-    auto* size = command
-                     .add_option("--target-size", options.target_size,
-                                 "The mix of the listed formats with the least error that fits, such as 11GB")
-                     ->type_name("SIZE");
-    command.add_option("--max-error", options.max_error, "Per layer, the smallest listed format within this error")
-        ->type_name("REL_L2")
-        ->excludes(size);
+    add_goal(command, options);
     command.add_option("--compare", options.compare, "Require REF's keys, shapes and dtypes, and report the agreement")
         ->type_name("REF");
     command.add_option("--receipt", options.receipt, "Verify the output, and write hashes, recipe and errors as JSON")
@@ -142,6 +154,40 @@ void add_convert(CLI::App& command, Options& options) {
     add_job_options(command, options, true);
 }
 
+void add_batch(CLI::App& command, Options& options) {
+    const auto option = [&](const char* name, auto& value, const char* type, const std::string& help) {
+        return command.add_option(name, value, help)->type_name(type)->allow_extra_args(false);
+    };
+    command.add_option("FILE", options.files, "The models");
+    option("-o,--output", options.second, "DIR", "The folder for the outputs and the model card");
+    option("--preset", options.presets, "NAME|FILE", "Also make this saved variant; repeatable")->delimiter(',');
+    option("--name-pattern", options.name_pattern, "PATTERN",
+           "Of {model}, {variant} and {folder} (default {model}_{variant})");
+    option("--base-model", options.base_models, "OWNER/NAME",
+           "The original on the Hugging Face Hub, for the card; repeatable");
+    option("--load", options.load, "FILE", "Start from a saved batch");
+    option("--save", options.save, "FILE", "Also save this batch, for --load or the window");
+    add_source_steps(command, options, "Preparing the sources");
+    command.get_option("--names")->description("comfyui (the default) or source");
+    add_selection(command, options);
+    command.get_option("--format")
+        ->description("A variant for each of these formats, or with a goal one fit of them; see 'formats'");
+    add_goal(command, options);
+    add_metadata_options(command, options);
+    command.add_flag("--dry-run", options.dry_run, "Show the plans, their warnings and the space; write no checkpoint");
+    command.add_flag("--force", options.force, "Replace the files that are in the way (never a source)");
+    add_job_options(command, options, true);
+}
+
+void add_save_preset(CLI::App& command, Options& options) {
+    command.add_option("NAME", options.first, "Its name, which {variant} stands for in a batch")->required();
+    add_adapters(command, options);
+    add_selection(command, options);
+    add_goal(command, options);
+    add_metadata_options(command, options);
+    command.add_flag("--force", options.force, "Replace a preset of that name");
+}
+
 void add_advise(CLI::App& command, Options& options) {
     command.add_option("--gpu", options.gpu, "The card that will run it, such as 'RTX 3060' (default: the one here)")
         ->type_name("NAME");
@@ -155,6 +201,7 @@ void add_advise(CLI::App& command, Options& options) {
 void add_commands(CLI::App& app, Options& options) {
     const auto command = [&](const char* name, const char* help, bool has_table) -> CLI::App& {
         CLI::App& added = *app.add_subcommand(name, help);
+        added.footer(examples_for(name));
         added.add_flag("--json", options.json, "Print one JSON document");
         if (has_table) added.add_option("--csv", options.csv, "Also write the table as CSV")->type_name("FILE");
         return added;
@@ -163,8 +210,16 @@ void add_commands(CLI::App& app, Options& options) {
         added.add_option(name, options.first, kSourceHelp)->required();
         return added;
     };
+    const auto takes_files = [&](CLI::App& added) -> CLI::App& {
+        added.add_option("FILE", options.files, std::string(kSourceHelp) + "; or several")->required();
+        return added;
+    };
     add_advise(takes_file(command("advise", "Say what to make of a model for your card", true)), options);
-    add_source_steps(takes_file(command("inspect", "List the layers, from headers alone", true)), options,
+    command("list", "Say what each model under a folder is, from headers alone", true)
+        .add_option("DIR", options.first, "A ComfyUI, or any folder of models")
+        ->required();
+    add_job_options(*app.get_subcommand("list"), options, false);
+    add_source_steps(takes_files(command("inspect", "List the layers, from headers alone", true)), options,
                      "Preparing the source");
 
     CLI::App& measure = takes_file(command("measure", "Show the errors of a conversion; write nothing", true));
@@ -173,6 +228,10 @@ void add_commands(CLI::App& app, Options& options) {
     add_job_options(measure, options, true);
 
     add_convert(command("convert", "Quantize, decode, rename, split or merge a checkpoint", true), options);
+    add_batch(command("batch", "Convert several models into several variants, with a model card", true), options);
+    add_save_preset(command("save-preset", "Keep a format or a fit, with its choices, under a name", false), options);
+    command("presets", "List the saved presets, or print one", true)
+        .add_option("NAME", options.first, "The preset to print");
 
     CLI::App& compare = takes_file(
         command("compare", "Show how checkpoints differ from a reference, and grade them", true), "REFERENCE");
@@ -187,7 +246,8 @@ void add_commands(CLI::App& app, Options& options) {
     add_source_steps(compare, options, "Preparing all files (adapters go into REFERENCE alone)");
     add_job_options(compare, options, true);
 
-    CLI::App& check = takes_file(command("check", "Say whether ComfyUI will load a checkpoint, and if not, why", true));
+    CLI::App& check =
+        takes_files(command("check", "Say whether ComfyUI will load a checkpoint, and if not, why", true));
     check.add_flag("--quick", options.quick, "Skip the data scan");
     add_state_dict(check, options);
     add_job_options(check, options, false);
@@ -224,11 +284,16 @@ void add_commands(CLI::App& app, Options& options) {
         .add_option("DIR", options.first, "The folder of that ComfyUI")
         ->required();
 
+    command("completion", "Print the script that completes commands, formats and recipes in bash and zsh", false);
+
     CLI::App& demo = command("demo", "Write a small checkpoint to try things on", false);
     demo.add_option("DIR", options.first, "The folder to write it in")->required();
     demo.add_option("--blocks", options.blocks, "Write N full-size blocks of 436 MB instead, for benchmarks")
         ->type_name("N")
         ->check(whole_number());
+
+    for (const char* name : {"inspect", "measure", "convert", "compare"})
+        app.get_subcommand(name)->add_flag("--full", options.full, "List every layer on a terminal too, as in a pipe");
 }
 
 /// The nearest flag to the first argument that looks like one and is none.
@@ -263,7 +328,7 @@ std::optional<Options> parse_options(std::vector<std::string> arguments) {
     Options options;
     CLI::App app("Inspect, quantize, compare and repair safetensors and GGUF checkpoints for ComfyUI.",
                  "quantlens-cli");
-    app.footer("Exit status: 0 fine, 1 differences or faults found, 2 could not do the job.");
+    app.footer(examples_for(""));
     app.set_version_flag("--version", fmt::format("quantlens-cli {}", program_version()));
     app.allow_windows_style_options(false);
     app.require_subcommand(1);

@@ -13,10 +13,12 @@ struct Options {
     std::string first;   ///< FILE, SRC, REFERENCE or DIR.
     std::string second;  ///< DST.
     std::vector<std::string> candidates;
+    std::vector<std::string> files;  ///< Of a command that takes several.
     /// The option whose value came right before DST, such as "--exclude"; empty if there was none.
     std::string option_before_second;
 
     bool json = false;
+    bool full = false;
     std::string csv;
     std::string html;
     std::string device = "auto";
@@ -60,6 +62,12 @@ struct Options {
     bool stats = false;
     bool dry_run = false;
     bool force = false;
+
+    std::vector<std::string> presets;
+    std::string name_pattern;
+    std::vector<std::string> base_models;
+    std::string load;
+    std::string save;
 
     std::string gpu;
     std::string vram;

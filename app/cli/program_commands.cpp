@@ -12,14 +12,12 @@
 #include <algorithm>
 #include "core/report/card_words.h"
 
+namespace ql {
+std::span<const std::span<const std::uint8_t>> embedded_completion();
+}
+
 namespace ql::cli {
 namespace {
-
-void print_listing(const Options& options, Console& console, const char* key, const Table& table) {
-    const Path csv = to_path(options.csv);
-    ReportFiles({}, {csv}).write(csv, [&] { return to_csv(table); });
-    console.result([&] { return table_json(key, table); }, [&] { console.table(table); });
-}
 
 std::optional<std::string> first_fault_of(const Backend& backend) {
     const auto specification = cpu_backend(cpu::scalar_kernels())->make_worker();
@@ -52,24 +50,33 @@ void add_kernel_speeds(const Device& device, Table& table) {
     }
 }
 
+}  // namespace
+
+void print_listing(const Options& options, Console& console, const char* key, const Table& table) {
+    const Path csv = to_path(options.csv);
+    ReportFiles({}, {csv}).write(csv, [&] { return to_csv(table); });
+    console.result([&] { return table_json(key, table); }, [&] { console.table(table); });
+}
+
+void print_document(const std::string& text, Console& console) {
+    console.result([&] { return text; },
+                   [&] {
+                       for (const auto line : split(std::string_view(text).substr(0, text.size() - 1), '\n'))
+                           console.line(line);
+                   });
+}
+
 void print_written(const Path& path, const std::string& line, Console& console) {
     console.result([&] { return table_json("files", {{{"path", "Path"}}, {{to_text(path)}}}); },
                    [&] { console.line(line); });
 }
-
-}  // namespace
 
 int run_recipes(const Options& options, Console& console) {
     if (options.first.empty()) {
         print_listing(options, console, "recipes", recipe_table());
         return 0;
     }
-    const std::string text = recipe_text(load_recipe(recipe_meant_by(options.first)));
-    console.result([&] { return std::string(text); },
-                   [&] {
-                       for (const auto line : split(std::string_view(text).substr(0, text.size() - 1), '\n'))
-                           console.line(line);
-                   });
+    print_document(recipe_text(load_recipe(recipe_meant_by(options.first))), console);
     return 0;
 }
 
@@ -130,6 +137,14 @@ int run_demo(const Options& options, Console& console) {
 int run_install_node(const Options& options, Console& console) {
     const Path folder = install_node(to_path(options.first));
     print_written(folder, fmt::format("Wrote {}. Restart ComfyUI to see its nodes.", to_text(folder)), console);
+    return 0;
+}
+
+int run_completion(const Options& /*options*/, Console& console) {
+    const std::span<const std::uint8_t> bytes = embedded_completion().front();
+    const std::string script(bytes.begin(), bytes.end());
+    console.result([&] { return table_json("scripts", {{{"text", "Text"}}, {{script}}}); },
+                   [&] { print_document(script, console); });
     return 0;
 }
 

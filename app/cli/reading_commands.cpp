@@ -3,6 +3,7 @@
 #include "app/cli/commands.h"
 #include "app/cli/remedies.h"
 #include "app/cli/requests.h"
+#include "app/cli/several_files.h"
 #include "app/cli/slips.h"
 #include "core/base/units.h"
 #include "core/report/documents.h"
@@ -13,10 +14,20 @@
 namespace ql::cli {
 namespace {
 
+Style style_of(Severity severity) {
+    switch (severity) {
+        case Severity::Error: return Style::Error;
+        case Severity::Warning: return Style::Warning;
+        case Severity::Note: break;
+    }
+    return Style::Strong;
+}
+
 void print_findings(std::span<const Finding> findings, Console& console) {
     for (const Finding& finding : findings) {
         console.line(fmt::format("{} [{}]{}", severity_name(finding.severity), finding.rule,
-                                 finding.repairable ? " (repairable)" : ""));
+                                 finding.repairable ? " (repairable)" : ""),
+                     style_of(finding.severity));
         console.line("  " + finding.message);
         console.line("");
     }
@@ -37,38 +48,69 @@ void print_predictions(std::span<const PlanPtr> plans, const Measurement& measur
     }
 }
 
-}  // namespace
+void print_inspection(const CheckpointPtr& checkpoint, Console& console) {
+    console.long_table(
+        layer_table(*checkpoint).picked({"name", "format", "shape", "dtype", "bytes", "adapter_change", "problem"}),
+        "layer");
+    console.long_table(metadata_table(checkpoint->metadata()), "metadata key");
+    console.long_table(marker_table(*checkpoint), "marker");
+    console.table(format_summary(*checkpoint));
+    console.line(
+        fmt::format("{}: {}, {}, {}", checkpoint->name(), size_text(checkpoint->file_bytes()),
+                    counted(checkpoint->layers().size(), "layer"), counted(checkpoint->tensors().size(), "tensor")),
+        Style::Strong);
+    const Detection detected = detect_family(*as_gguf_loader_reads(checkpoint));
+    console.line(identity_text(detected));
+    if (const auto adapter = describe_adapter(*checkpoint, detected)) console.line(adapter_text(*adapter));
+    print_origins(checkpoint, console);
+}
 
-int run_inspect(const Options& options, Console& console) {
+FileReport inspect_file(Source source, const Options& options, Console& console) {
     // A GGUF text encoder is listed under its stored names, unless an adapter has to find its layers.
-    Source source = source_of(options);
     if (source.adapters.empty()) source.names = source.naming();
     const auto checkpoint = source.open(console.job(options, false));
     for (const std::string& warning : checkpoint->warnings()) console.warn(warning);
-    const Path csv = to_path(options.csv);
-    const ReportFiles reports({checkpoint}, {csv});
     if (checkpoint->missing_bytes() > 0)
         console.warn(fmt::format("{} is truncated: it is missing its last {}; download it again", checkpoint->name(),
                                  size_text(checkpoint->missing_bytes())));
-    reports.write(csv, [&] { return to_csv(layer_table(*checkpoint)); });
-    console.result(
-        [&] { return inspect_json(*checkpoint, part_choices(checkpoint)); },
-        [&] {
-            console.table(layer_table(*checkpoint)
-                              .picked({"name", "format", "shape", "dtype", "bytes", "adapter_change", "problem"}));
-            console.table(metadata_table(checkpoint->metadata()));
-            console.table(marker_table(*checkpoint));
-            console.table(format_summary(*checkpoint));
-            console.line(fmt::format("{}: {}, {}, {}", checkpoint->name(), size_text(checkpoint->file_bytes()),
-                                     counted(checkpoint->layers().size(), "layer"),
-                                     counted(checkpoint->tensors().size(), "tensor")));
-            const Detection detected = detect_family(*as_gguf_loader_reads(checkpoint));
-            console.line(identity_text(detected));
-            if (const auto adapter = describe_adapter(*checkpoint, detected)) console.line(adapter_text(*adapter));
-            print_origins(checkpoint, console);
-        });
-    return 0;
+    return {.checkpoint = checkpoint,
+            .table = [checkpoint] { return layer_table(*checkpoint); },
+            .json = [checkpoint] { return inspect_json(*checkpoint, part_choices(checkpoint)); },
+            .print = [checkpoint, &console] { print_inspection(checkpoint, console); }};
 }
+
+void print_check(const CheckReport& report, bool was_opened, Console& console) {
+    print_findings(report.findings, console);
+    if (was_opened) {
+        for (const std::string& line : compatibility_lines(report)) console.line(line);
+    }
+    const Style unless_loads = report.verdict() == Verdict::Fails ? Style::Error : Style::Warning;
+    console.line(check_summary(report), report.verdict() == Verdict::Loads ? Style::Good : unless_loads);
+}
+
+FileReport check_file(const Source& source, const Options& options, Console& console) {
+    CheckpointPtr checkpoint;
+    CheckReport report;
+    try {
+        checkpoint = as_stored(source.open());
+    } catch (const Error& error) {
+        // A file that is no checkpoint is a fault found, not a job that could not be done.
+        if (error.code() != ErrorCode::InvalidFile) throw;
+        report = unreadable_report(error);
+    }
+    if (checkpoint)
+        report = options.quick ? check_headers(*checkpoint) : check_data(*checkpoint, console.job(options, false));
+    add_flags(report.findings);
+    return {.checkpoint = checkpoint,
+            .table = [report] { return findings_table(report); },
+            .json = [report] { return check_json(report); },
+            .print = [report, checkpoint, &console] { print_check(report, checkpoint != nullptr, console); },
+            .status = report.verdict() == Verdict::Fails ? 1 : 0};
+}
+
+}  // namespace
+
+int run_inspect(const Options& options, Console& console) { return report_on_files(options, console, inspect_file); }
 
 int run_measure(const Options& options, Console& console) {
     const MeasureRequest request = measure_request(options);
@@ -81,7 +123,8 @@ int run_measure(const Options& options, Console& console) {
     prepared.reports.write(request.table, [&] { return to_csv(measurement_table(measurement)); });
     console.result([&] { return measure_json(measurement, prepared.plans); },
                    [&] {
-                       console.table(measurement_table(measurement));
+                       console.long_table(measurement_table(measurement), "result",
+                                          plan.calibration ? "harm" : "rel_l2");
                        console.table(measurement_summary(measurement));
                        print_predictions(prepared.plans, measurement, console);
                        console.line(fmt::format("Family: {}; recipe: {}; measured on {}", plan.detected.title(),
@@ -90,34 +133,7 @@ int run_measure(const Options& options, Console& console) {
     return 0;
 }
 
-int run_check(const Options& options, Console& console) {
-    CheckpointPtr checkpoint;
-    CheckReport report;
-    try {
-        checkpoint = as_stored(source_of(options).open());
-    } catch (const Error& error) {
-        // A file that is no checkpoint is a fault found, not a job that could not be done.
-        if (error.code() != ErrorCode::InvalidFile) throw;
-        report = unreadable_report(error);
-    }
-
-    // A report may not replace the file even if it could not be opened.
-    const Path csv = to_path(options.csv);
-    const ReportFiles reports(Inputs{checkpoint}.add(to_path(options.first)), {csv});
-    if (checkpoint)
-        report = options.quick ? check_headers(*checkpoint) : check_data(*checkpoint, console.job(options, false));
-    add_flags(report.findings);
-    reports.write(csv, [&] { return to_csv(findings_table(report)); });
-    console.result([&] { return check_json(report); },
-                   [&] {
-                       print_findings(report.findings, console);
-                       if (checkpoint) {
-                           for (const std::string& line : compatibility_lines(report)) console.line(line);
-                       }
-                       console.line(check_summary(report));
-                   });
-    return report.verdict() == Verdict::Fails ? 1 : 0;
-}
+int run_check(const Options& options, Console& console) { return report_on_files(options, console, check_file); }
 
 int run_repair(const Options& options, Console& console) {
     const RepairRequest request = repair_request(options);

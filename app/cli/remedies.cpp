@@ -28,9 +28,9 @@ std::string pin_flags(const Remedy& remedy) {
 /// What to type after `command` has failed; empty if that command has no way to do it.
 std::string typed(const Remedy& remedy, const std::string& command) {
     const std::string file = shell_quoted(remedy.file);
-    const bool writes = command == "convert" || command == "repair";
+    const bool writes = command == "convert" || command == "repair" || command == "batch" || command == "save-preset";
     // Under any other command, the flags that choose layers need a conversion to go with them.
-    const bool chooses_layers = command == "convert" || command == "measure";
+    const bool chooses_layers = command == "convert" || command == "measure" || command == "batch";
     const std::string convert =
         chooses_layers ? "" : fmt::format("quantlens-cli convert {} DST ", remedy.file.empty() ? "ORIGINAL" : file);
 
@@ -42,7 +42,7 @@ std::string typed(const Remedy& remedy, const std::string& command) {
         case RemedyKind::UseFormat: return convert + "--format " + remedy.format;
         case RemedyKind::Requantize: return convert + "--requantize";
         case RemedyKind::DropCast: return "leave out --cast-kept";
-        case RemedyKind::SkipScan: return "--quick";
+        case RemedyKind::SkipScan: return command == "batch" ? "quantlens-cli convert --quick" : "--quick";
         case RemedyKind::StripPrivate: return convert + "--format keep --strip-private";
         case RemedyKind::FollowFile: return convert + "--like " + file;
         case RemedyKind::StopFollowing: return "leave out --like";

@@ -73,17 +73,12 @@ Selection selection_of(const Options& options) {
 }
 
 PlanRequest plan_request(const Options& options) {
-    if (options.first.empty()) fail(ErrorCode::Usage, "SRC is required; see 'quantlens-cli convert --help'");
-
     PlanRequest request{.source = source_of(options),
                         .like = {to_path(options.like)},
                         .selection = selection_of(options),
                         .formats = formats_of(options),
                         .calibration = to_path(options.calibration)};
-    if (!request.formats.empty()) request.selection.format = request.formats.front();
-    // That format decides the container, and a dense one in a list suits either.
-    if (const auto gguf = std::ranges::find_if(request.formats, &Format::is_gguf); gguf != request.formats.end())
-        request.selection.format = *gguf;
+    request.selection.format = leading_format(request.formats);
     return request;
 }
 
@@ -99,7 +94,7 @@ Source source_of(const Options& options) {
     return source;
 }
 
-ConvertRequest convert_request(const Options& options, Console& console) {
+ConvertRequest typed_request(const Options& options, Console& console) {
     const auto is_name_of_cast = [](const std::string& name) { return folded(name) == "fp8e4m3fn"; };
     if (std::ranges::any_of(options.formats, is_name_of_cast))
         console.warn(
@@ -117,6 +112,12 @@ ConvertRequest convert_request(const Options& options, Console& console) {
                            .table = to_path(options.csv)};
     request.goal.max_error = share_option("--max-error", options.max_error, console);
     if (!options.target_size.empty()) request.goal.size = parse_size(options.target_size);
+    return request;
+}
+
+ConvertRequest convert_request(const Options& options, Console& console) {
+    if (options.first.empty()) fail(ErrorCode::Usage, "SRC is required; see 'quantlens-cli convert --help'");
+    ConvertRequest request = typed_request(options, console);
     if (request.input.formats.size() > 1 && request.goal.empty()) {
         fail(ErrorCode::Usage, "a list of formats needs --target-size or --max-error to choose among them");
     }

@@ -8,6 +8,8 @@ namespace ql::cli {
 
 /// The first file, with the steps that prepare it.
 Source source_of(const Options& options);
+/// It may lack a source, and list formats without a goal.
+ConvertRequest typed_request(const Options& options, Console& console);
 ConvertRequest convert_request(const Options& options, Console& console);
 MeasureRequest measure_request(const Options& options);
 RepairRequest repair_request(const Options& options);
