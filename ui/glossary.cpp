@@ -53,6 +53,15 @@ constexpr auto kTerms = std::to_array<Term>({
      "Natively: the card multiplies the quantized weights as they are. By decoding: each layer is turned back into "
      "floats whenever it is used."},
     {"needs", "", "The first ComfyUI that loads it, and any custom node"},
+    {"kind", "", "What the file is for, which decides the node that loads it"},
+    {"family", "", "The model's architecture, as the names of its tensors show it"},
+    {"health", "", "Whether ComfyUI loads the file, as far as its header tells. The Health page also scans the data."},
+    {"belongs_in", "", "For a file that lies where its node does not look: the folder of ComfyUI's to move it to"},
+    {"versions", "", "Files with the same number hold the same model, in other formats or under other names"},
+    {"source", "", "The model that the output is made from"},
+    {"variant", "", "The format, the fit or the preset that it is made with"},
+    {"fate", "", "What the batch will do. A file that is done already is hashed, and skipped if it is unchanged."},
+    {"plan", "", "The sizes before and after, and how many layers get each format"},
     {"grade", "",
      "Identical: the same bytes. As expected: only the error that its formats give. Worse: more than that. Broken: it "
      "gives noise or does not load."},

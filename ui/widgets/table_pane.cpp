@@ -14,22 +14,25 @@ constexpr std::size_t kMostMatchesToUnfold = 500;
 
 }  // namespace
 
-TablePane::TablePane(const QString& name, LayerSelection& selection, const Rows& rows, Projection projection)
-    : selection_(selection),
+TablePane::TablePane(const QString& name, LayerSelection& selection, const Rows& rows, Projection projection,
+                     Content content)
+    : content_(content),
+      selection_(selection),
       view_(new TableView(name, rows, std::move(projection))),
       filter_(view_->table_model()),
       filter_text_(named(new QLineEdit, "Filter")),
       regex_(named(new QPushButton(".*"), "Filter by regular expression")),
-      count_(named(plain_label(), "Layer count")),
+      count_(named(plain_label(), content == Content::Files ? "File count" : "Layer count")),
       tools_(row({{filter_text_, 1}, regex_, count_})) {
     setLayout(column({tools_, {view_, 1}}));
-    filter_text_->setPlaceholderText("Filter by name or format (Ctrl+F)");
+    filter_text_->setPlaceholderText(content == Content::Files ? "Filter by any column (Ctrl+F)"
+                                                               : "Filter by name or format (Ctrl+F)");
     filter_text_->setClearButtonEnabled(true);
     regex_->setCheckable(true);
     regex_->setFixedWidth(30);
     regex_->setToolTip("Filter by regular expression");
     count_->setForegroundRole(QPalette::PlaceholderText);
-    view_->setRootIsDecorated(true);
+    view_->setRootIsDecorated(content == Content::Layers);
     view_->setSelectionMode(QAbstractItemView::ExtendedSelection);
     view_->header()->setSortIndicator(0, Qt::AscendingOrder);
     view_->setSortingEnabled(true);
@@ -91,7 +94,7 @@ void TablePane::show_only(const std::vector<std::string>& names) {
 void TablePane::set_grouped(bool grouped) {
     // The current layer must not vanish into a closed group.
     backlog_.scroll_to_current = true;
-    grouped_ = grouped;
+    grouped_ = grouped && content_ == Content::Layers;
     catch_up();
 }
 
@@ -108,8 +111,8 @@ void TablePane::clear_filter() {
 void TablePane::apply_filter_text() {
     std::vector<std::size_t> searched{0};
     for (int column = 1; column < model().columnCount(); ++column) {
-        if (model().columns()[column].key.ends_with("format") && !view_->isColumnHidden(column))
-            searched.push_back(column);
+        const bool is_searched = content_ == Content::Files || model().columns()[column].key.ends_with("format");
+        if (is_searched && !view_->isColumnHidden(column)) searched.push_back(column);
     }
     select_first_match_ = false;
     filter_.match(filter_text_->text(), regex_->isChecked(), searched);
@@ -120,12 +123,13 @@ void TablePane::show_filter_outcome() {
     const std::size_t total = model().rows().size();
     const std::vector<std::size_t>& visible = model().visible_rows();
     const std::string part = visible.size() == total ? "" : fmt::format("{} of ", visible.size());
-    count_->setText(total == 0 ? QString() : qt(part + counted(total, "layer")));
+    const std::string_view noun = content_ == Content::Files ? "file" : "layer";
+    count_->setText(total == 0 ? QString() : qt(part + counted(total, noun)));
 
     if (total == 0) view_->set_empty_text(empty_text_);
     else if (filter_.busy()) view_->set_empty_text("Filtering…");
     else if (!filter_.problem().isEmpty()) view_->set_empty_text("The " + filter_.problem());
-    else view_->set_empty_text("No layer matches. Clear the filter to see them all.");
+    else view_->set_empty_text(qt(fmt::format("No {} matches. Clear the filter to see them all.", noun)));
 
     if (filter_.busy() || !std::exchange(select_first_match_, false) || visible.empty()) return;
     selection_.select_only(model().rows().name(visible.front()));

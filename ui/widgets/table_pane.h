@@ -12,13 +12,17 @@
 
 namespace ql::ui {
 
-/// A table of layers with its filter. It shows the shared selection, and sets it.
+/// A table of layers or files with its filter. It shows the shared selection, and sets it.
 /// The row at its top and the rows that are expanded are known by name, and so outlast any change of the model.
 class TablePane : public QWidget {
     Q_OBJECT
 
 public:
-    TablePane(const QString& name, LayerSelection& selection, const Rows& rows, Projection projection = {});
+    /// Files are in no blocks, and the filter searches all their columns.
+    enum class Content : std::uint8_t { Layers, Files };
+
+    TablePane(const QString& name, LayerSelection& selection, const Rows& rows, Projection projection = {},
+              Content content = Content::Layers);
 
     TableView& view() const { return *view_; }
     TableModel& model() const { return view_->table_model(); }
@@ -50,6 +54,7 @@ private:
     void show_selection();
     void share_selection();
 
+    Content content_;
     LayerSelection& selection_;
     TableView* view_;
     RowFilter filter_;
