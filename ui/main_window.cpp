@@ -4,8 +4,9 @@
 #include "ui/pages/compare_page.h"
 #include "ui/pages/health_page.h"
 #include "ui/pages/layers_page.h"
+#include "ui/pages/queue_page.h"
 #include "ui/pages/start_page.h"
-#include "ui/panels/queue_panel.h"
+#include "ui/panels/current_job.h"
 #include "ui/text.h"
 #include "ui/widgets/banners.h"
 #include "ui/widgets/dialogs.h"
@@ -72,8 +73,7 @@ MainWindow::MainWindow(std::function<std::vector<Device>()> list_devices)
     stack_->addWidget(start);
     stack_->addWidget(tabs_);
     // Messages and jobs have room of their own, so that none can move anything from under the pointer.
-    setCentralWidget(
-        panel(column({banners_, {stack_, 1}, new QueuePanel(session_, QueuePanel::Extent::CurrentJob)}, 6)));
+    setCentralWidget(panel(column({banners_, {stack_, 1}, new CurrentJob(session_)}, 6)));
     setAcceptDrops(true);
     // Text fields would otherwise take a dropped file for text.
     for (QWidget* child : centralWidget()->findChildren<QWidget*>()) child->setAcceptDrops(false);
@@ -98,7 +98,7 @@ MainWindow::~MainWindow() {
 }
 
 void MainWindow::add_queue_page() {
-    const int index = tabs_->addTab(panel(column({new QueuePanel(session_, QueuePanel::Extent::AllJobs)}, 6)), "Queue");
+    const int index = tabs_->addTab(new QueuePage(session_), "Queue");
     tabs_->setTabToolTip(index, "All conversions and repairs, finished or waiting");
     const auto show_count = [this, index] {
         const int jobs = session_.queue().rowCount();

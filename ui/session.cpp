@@ -7,7 +7,9 @@
 #include "core/request/source.h"
 #include "ui/text.h"
 
+#include <QDesktopServices>
 #include <QStandardPaths>
+#include <QUrl>
 
 namespace ql::ui {
 
@@ -159,8 +161,30 @@ void Session::enqueue(Order order) {
     emit noticed({Tone::Warning, "A job for " + name + " is in the queue already. Cancel it, or choose another name."});
 }
 
+void Session::enqueue(const std::shared_ptr<const BatchPlan>& batch) {
+    const std::vector<std::string> queued = queue_.add(batch, context());
+    if (!queued.empty())
+        emit noticed({Tone::Warning, "The queue has jobs for " + shown(list_some(queued)) + " already."});
+}
+
+void Session::report_batch(const BatchPlan& batch) {
+    std::optional<std::vector<JobOutcome>> outcomes = queue_.outcomes_of(batch);
+    if (!outcomes) return;
+    for (const BatchJob& job : batch.jobs) {
+        if (job.obstacle) outcomes->push_back({.failure = job.obstacle});
+    }
+    const auto show_folder = [folder = batch.folder] {
+        QDesktopServices::openUrl(QUrl::fromLocalFile(qt_path(folder)));
+    };
+    const std::string note = card_note(*outcomes);
+    emit noticed({is_whole(*outcomes) ? Tone::Good : Tone::Warning,
+                  shown(fmt::format("The batch has ended: {} {}", outcome_summary(*outcomes), note)),
+                  note.empty() ? Offers() : Offers{{"Show the folder", show_folder}}});
+}
+
 void Session::report_ended(const ConversionQueue::Entry& job) {
     if (job.state == ConversionQueue::State::Failed) report_failed(job);
+    if (job.batch) report_batch(*job.batch);
     // The job may have taken up space.
     draft_.check_destination();
     if (job.state != ConversionQueue::State::Done) return;

@@ -78,6 +78,8 @@ public:
     ConversionQueue& queue() { return queue_; }
     /// Adds the job to the queue, or says why not.
     void enqueue(Order order);
+    /// The same for each of its jobs that is not refused.
+    void enqueue(const std::shared_ptr<const BatchPlan>& batch);
     /// On the device that is chosen now.
     void retry(const ConversionQueue::Entry& job, const std::optional<Remedy>& remedy = std::nullopt);
 
@@ -129,6 +131,7 @@ private:
     /// Such a pin would stop the plan, and no row would be there to take it off.
     void drop_unknown_pins(Pins& pins);
     void report_ended(const ConversionQueue::Entry& job);
+    void report_batch(const BatchPlan& batch);
     Offers offers_for_failed(const ConversionQueue::Entry& job);
     void report_failed(const ConversionQueue::Entry& job);
     void announce_waiting();

@@ -233,8 +233,7 @@ void WindowTest::a_long_queue_shows_the_running_job() {
         queue.add({request}, job == 6 ? JobContext{.backend = held_} : JobContext());
     }
     wait_for("the seventh job", [&] { return held_->holding() && queue.unfinished() == 6; });
-    const auto& view = user_->find<QTreeView>("Current job");
-    QCOMPARE(view.indexAt({20, 5}), queue.index(6, 0));
+    QCOMPARE(user_->find<QLabel>("Current job").text(), ui::file_name(queue.entries()[6].order.destination()));
     user_->press("Ctrl+5");
     QCOMPARE(user_->find<QTreeView>("Queue").indexAt({20, 5}), queue.index(0, 0));
 }

@@ -124,9 +124,9 @@ void WindowTest::every_term_of_art_has_a_tooltip() {
     user_->drop({source_, other});
     user_->wait_for_text("Verdict", "6 different");
 
-    const QStringList plain_words{"Layer",  "File",          "Size",       "Layers",    "Note",
-                                  "Remark", "Advice",        "What it is", "Where",     "Key",
-                                  "Value",  "In the output", "Reference",  "Candidate", "Candidate's name"};
+    const QStringList plain_words{"Layer",         "File",      "Size",       "Layers",          "Note", "Remark",
+                                  "Progress",      "Advice",    "What it is", "Where",           "Key",  "Value",
+                                  "In the output", "Reference", "Candidate",  "Candidate's name"};
     int explained = 0;
     for (const QTreeView* view : user_->window().findChildren<QTreeView*>()) {
         for (int column = 0; column < view->model()->columnCount() && !view->isHeaderHidden(); ++column) {

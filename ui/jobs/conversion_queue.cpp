@@ -4,6 +4,7 @@
 #include "ui/text.h"
 
 #include <algorithm>
+#include "core/request/time_left.h"
 
 namespace ql::ui {
 namespace {
@@ -21,6 +22,8 @@ QString title_of(const Entry& entry) {
 
 std::string outcome_of(const Entry& entry) {
     const OrderSummary& summary = *entry.summary;
+    if (summary.was_there)
+        return fmt::format("Done already: {}, and its hashes hold", size_text(summary.outline.bytes));
     const std::string written = fmt::format("{} in {} on {}", size_text(summary.outline.bytes),
                                             duration_text(summary.result.seconds), summary.result.device.name);
 
@@ -81,14 +84,55 @@ bool ConversionQueue::is_awaited(const Path& destination) const {
 
 bool ConversionQueue::add(Order order, JobContext context) {
     if (is_awaited(order.destination())) return false;
-
-    const int row = rowCount();
-    beginInsertRows({}, row, row);
-    entries_.push_back({.id = ++last_id_, .order = std::move(order), .context = std::move(context)});
-    endInsertRows();
-    set_state(row, State::Waiting);
-    start_next();
+    append({{.order = std::move(order), .context = std::move(context)}});
     return true;
+}
+
+std::vector<std::string> ConversionQueue::add(const std::shared_ptr<const BatchPlan>& batch,
+                                              const JobContext& context) {
+    std::vector<Entry> entries;
+    std::vector<std::string> awaited;
+    for (const BatchJob& job : batch->jobs) {
+        if (job.obstacle) continue;
+        if (is_awaited(job.order.destination())) awaited.push_back(to_text(job.order.destination().filename()));
+        else entries.push_back({.order = job.order, .context = context, .batch = batch});
+    }
+    if (!entries.empty()) append(std::move(entries));
+    return awaited;
+}
+
+void ConversionQueue::append(std::vector<Entry> entries) {
+    const int first = rowCount();
+    beginInsertRows({}, first, first + static_cast<int>(entries.size()) - 1);
+    for (Entry& entry : entries) {
+        entry.id = ++last_id_;
+        entries_.push_back(std::move(entry));
+    }
+    endInsertRows();
+    set_state(first, State::Waiting);
+    start_next();
+}
+
+int ConversionQueue::waiting_neighbour(Id id, int direction) const {
+    int row = row_of(id);
+    if (row < 0 || entries_[row].state != State::Waiting) return -1;
+    for (row += direction; row >= 0 && row < rowCount(); row += direction) {
+        if (entries_[row].state == State::Waiting) return row;
+    }
+    return -1;
+}
+
+bool ConversionQueue::can_move(Id id, int direction) const { return waiting_neighbour(id, direction) >= 0; }
+
+void ConversionQueue::move(Id id, int direction) {
+    const int from = row_of(id);
+    const int to = waiting_neighbour(id, direction);
+    if (to < 0) return;
+    beginMoveRows({}, from, from, {}, to > from ? to + 1 : to);
+    Entry moved = std::move(entries_[from]);
+    entries_.erase(entries_.begin() + from);
+    entries_.insert(entries_.begin() + to, std::move(moved));
+    endMoveRows();
 }
 
 void ConversionQueue::cancel(Id id) {
@@ -127,7 +171,8 @@ bool ConversionQueue::retry(Id id, JobContext context, const std::optional<Remed
     if (remedy && remedy->kind == RemedyKind::UseCpu) context.backend = cpu_backend();
 
     const int row = row_of(id);
-    entries_[row] = {.id = ++last_id_, .order = std::move(*order), .context = std::move(context)};
+    entries_[row] = {
+        .id = ++last_id_, .order = std::move(*order), .context = std::move(context), .batch = entries_[row].batch};
     set_state(row, State::Waiting);
     start_next();
     return true;
@@ -147,6 +192,32 @@ std::size_t ConversionQueue::unfinished() const {
     return entries_.size() - static_cast<std::size_t>(std::ranges::count_if(entries_, &Entry::finished));
 }
 
+std::optional<double> ConversionQueue::seconds_left() const {
+    Workload work;
+    for (const Entry& entry : entries_) {
+        const std::uint64_t bytes = std::max(entry.order.source_bytes, entry.outline.source_bytes);
+        if (entry.state == State::Done && !entry.summary->was_there) work.finished.push_back({bytes, entry.seconds});
+        if (entry.state == State::Waiting) work.waiting.push_back(bytes);
+        if (entry.state != State::Running) continue;
+        work.running = {bytes, running_seconds()};
+        work.progress = entry.progress;
+    }
+    return unfinished() > 0 ? ql::seconds_left(work) : std::nullopt;
+}
+
+std::optional<std::vector<JobOutcome>> ConversionQueue::outcomes_of(const BatchPlan& batch) const {
+    const auto is_open = [&](const Entry& entry) { return entry.batch.get() == &batch && !entry.finished(); };
+    if (std::ranges::any_of(entries_, is_open)) return std::nullopt;
+
+    std::vector<JobOutcome> outcomes;
+    for (const Entry& entry : entries_) {
+        if (entry.batch.get() != &batch) continue;
+        JobOutcome& outcome = outcomes.emplace_back(JobOutcome{.failure = entry.failure});
+        if (entry.summary) outcome.published = Published{.summary = entry.summary, .card = entry.card};
+    }
+    return outcomes;
+}
+
 void ConversionQueue::change_running(const std::function<void(Entry&)>& change) {
     const int row = row_of(running_);
     change(entries_[row]);
@@ -155,7 +226,7 @@ void ConversionQueue::change_running(const std::function<void(Entry&)>& change) 
 
 void ConversionQueue::set_state(int row, State state) {
     entries_[row].state = state;
-    emit dataChanged(index(row, kFileColumn), index(row, kActionsColumn));
+    emit dataChanged(index(row, kFileColumn), index(row, kStatusColumn));
     emit state_changed(row);
     if (entries_[row].finished()) emit ended(Entry(entries_[row]));
 }
@@ -165,16 +236,23 @@ void ConversionQueue::start_next() {
     if (job_.running() || next == entries_.end()) return;
 
     running_ = next->id;
+    running_since_.start();
     job_.start(
         next->context,
-        [this, order = next->order](const JobContext& context, const BackgroundJob::Publish& publish) {
+        [this, order = next->order, batch = next->batch](const JobContext& context,
+                                                         const BackgroundJob::Publish& post) {
             const auto show = [&](const OrderOutline& outline) {
-                publish([this, outline] { change_running([&](Entry& entry) { entry.outline = outline; }); });
+                post([this, outline] { change_running([&](Entry& entry) { entry.outline = outline; }); });
             };
-            return std::make_shared<const OrderSummary>(carry_out(order, context, show));
+            if (batch) return publish(order, batch->base_models, context, show);
+            return Published{std::make_shared<const OrderSummary>(carry_out(order, context, show))};
         },
-        [this](const std::shared_ptr<const OrderSummary>& summary) {
-            change_running([&](Entry& entry) { entry.summary = summary; });
+        [this](const Published& done) {
+            change_running([&](Entry& entry) {
+                entry.summary = done.summary;
+                entry.card = done.card;
+                entry.seconds = running_seconds();
+            });
             set_state(row_of(running_), State::Done);
             start_next();
         });
@@ -185,14 +263,20 @@ int ConversionQueue::rowCount(const QModelIndex& parent) const {
     return parent.isValid() ? 0 : static_cast<int>(entries_.size());
 }
 
-int ConversionQueue::columnCount(const QModelIndex& parent) const { return parent.isValid() ? 0 : kActionsColumn + 1; }
+int ConversionQueue::columnCount(const QModelIndex& parent) const { return parent.isValid() ? 0 : kStatusColumn + 1; }
 
 QVariant ConversionQueue::data(const QModelIndex& index, int role) const {
-    if (!index.isValid() || index.column() == kActionsColumn) return {};
+    if (!index.isValid()) return {};
     const Entry& entry = entries_[index.row()];
     if (role == Qt::DisplayRole) return index.column() == kFileColumn ? title_of(entry) : status_of(entry);
     if (role == Qt::ToolTipRole) return tooltip(details_of(entry));
+    if (role == kDetailsRole) return details_of(entry);
     return {};
+}
+
+QVariant ConversionQueue::headerData(int section, Qt::Orientation orientation, int role) const {
+    if (orientation != Qt::Horizontal || role != Qt::DisplayRole) return {};
+    return section == kFileColumn ? "File" : "Progress";
 }
 
 }  // namespace ql::ui

@@ -1,9 +1,10 @@
 #pragma once
 
-#include "core/request/order.h"
+#include "core/batch/batch_report.h"
 #include "ui/jobs/background_job.h"
 
 #include <QAbstractTableModel>
+#include <QElapsedTimer>
 
 namespace ql::ui {
 
@@ -19,18 +20,21 @@ public:
 
     static constexpr int kFileColumn = 0;
     static constexpr int kStatusColumn = 1;
-    /// Empty, for a view's buttons.
-    static constexpr int kActionsColumn = 2;
+    /// All that there is to say of a job, as plain text.
+    static constexpr int kDetailsRole = Qt::UserRole;
 
     struct Entry {
         Id id = 0;
         Order order;
         JobContext context;
+        std::shared_ptr<const BatchPlan> batch{};  ///< Null for a job by itself.
         State state = State::Waiting;
         Progress progress{};
         OrderOutline outline{};
         std::optional<Error> failure{};
         std::shared_ptr<const OrderSummary> summary{};  ///< Once it is done.
+        Path card{};                                    ///< Likewise, for the job of a batch.
+        double seconds = 0;                             ///< From its start to its end.
 
         bool finished() const { return state != State::Waiting && state != State::Running; }
         /// Those of a plan that the user has not seen.
@@ -41,6 +45,12 @@ public:
 
     /// False if an unfinished job has that destination already.
     bool add(Order order, JobContext context);
+    /// Its jobs that are not refused. Returns the names of the outputs that were awaited already.
+    std::vector<std::string> add(const std::shared_ptr<const BatchPlan>& batch, const JobContext& context);
+    /// Whether it waits, and another waits before it (for -1) or after it (for 1).
+    bool can_move(Id id, int direction) const;
+    /// Lets it pass that other job.
+    void move(Id id, int direction);
     void cancel(Id id);
     void cancel_all();
     /// Does nothing to an unfinished job.
@@ -55,10 +65,15 @@ public:
     /// Null once the job has been removed or retried.
     const Entry* find(Id id) const;
     std::size_t unfinished() const;
+    /// For all unfinished jobs. Nothing until there is enough to go by.
+    std::optional<double> seconds_left() const;
+    /// Of the batch's jobs that have not been cleared. Nothing while one of them is unfinished.
+    std::optional<std::vector<JobOutcome>> outcomes_of(const BatchPlan& batch) const;
 
     int rowCount(const QModelIndex& parent = {}) const override;
     int columnCount(const QModelIndex& parent = {}) const override;
     QVariant data(const QModelIndex& index, int role) const override;
+    QVariant headerData(int section, Qt::Orientation orientation, int role) const override;
 
 signals:
     void state_changed(int row);
@@ -68,15 +83,19 @@ signals:
 private:
     /// -1 if there is none.
     int row_of(Id id) const;
+    int waiting_neighbour(Id id, int direction) const;
     bool is_awaited(const Path& destination) const;
+    void append(std::vector<Entry> entries);
     std::optional<Order> next_attempt(Id id, const std::optional<Remedy>& remedy) const;
     void change_running(const std::function<void(Entry&)>& change);
     void set_state(int row, State state);
     void start_next();
+    double running_seconds() const { return static_cast<double>(running_since_.elapsed()) / 1000; }
 
     std::vector<Entry> entries_;
     Id last_id_ = 0;
     Id running_ = 0;
+    QElapsedTimer running_since_;
     BackgroundJob job_;
 };
 
