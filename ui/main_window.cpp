@@ -4,7 +4,6 @@
 #include "ui/pages/compare_page.h"
 #include "ui/pages/health_page.h"
 #include "ui/pages/layers_page.h"
-#include "ui/pages/queue_page.h"
 #include "ui/pages/start_page.h"
 #include "ui/panels/current_job.h"
 #include "ui/text.h"
@@ -17,6 +16,9 @@
 #include <QStackedWidget>
 #include <QStandardItemModel>
 #include "ui/pages/advice_page.h"
+#include "ui/pages/batch_page.h"
+#include "ui/pages/library_page.h"
+#include "ui/pages/queue_page.h"
 #include "ui/panels/file_header.h"
 #include "ui/widgets/page_tabs.h"
 
@@ -55,10 +57,14 @@ MainWindow::MainWindow(std::function<std::vector<Device>()> list_devices)
       layers_(new LayersPage(session_)),
       compare_(new ComparePage(session_)),
       health_(new HealthPage(session_)),
+      queue_(new QueuePage(session_)),
+      library_(new LibraryPage(session_)),
+      batch_(new BatchPage(session_)),
       devices_(named(new QComboBox, "Device")) {
     auto* start = new StartPage(session_);
     connect(start, &StartPage::open_requested, this, &MainWindow::choose_checkpoint);
     connect(start, &StartPage::compare_requested, this, [this] { show_page(compare_); });
+    connect(start, &StartPage::library_requested, this, [this] { show_page(library_); });
     const auto add_page = [this](QWidget* page, const QString& title, const QString& question) {
         tabs_->setTabToolTip(tabs_->addTab(page, title), question);
     };
@@ -66,7 +72,10 @@ MainWindow::MainWindow(std::function<std::vector<Device>()> list_devices)
     add_page(layers_, "Layers", "What is in this file, and what becomes of each layer?");
     add_page(compare_, "Compare", "Which of these files is best?");
     add_page(health_, "Health", "Will ComfyUI load this file?");
-    add_queue_page();
+    add_page(queue_, "Queue", "All conversions and repairs, finished or waiting");
+    add_page(library_, "Library", "What do I have?");
+    add_page(batch_, "Batch", "Convert several models into several formats, ready to publish");
+    count_jobs_in_tab();
     devices_->setSizeAdjustPolicy(QComboBox::AdjustToContents);
     tabs_->setCornerWidget(panel(row({labelled(
         "Compute on", explained(devices_, "What Quantlens itself converts with. It has no effect on the result."))})));
@@ -97,12 +106,10 @@ MainWindow::~MainWindow() {
     delete centralWidget();
 }
 
-void MainWindow::add_queue_page() {
-    const int index = tabs_->addTab(new QueuePage(session_), "Queue");
-    tabs_->setTabToolTip(index, "All conversions and repairs, finished or waiting");
-    const auto show_count = [this, index] {
+void MainWindow::count_jobs_in_tab() {
+    const auto show_count = [this] {
         const int jobs = session_.queue().rowCount();
-        tabs_->setTabText(index, jobs == 0 ? "Queue" : QString("Queue (%1)").arg(jobs));
+        tabs_->setTabText(tabs_->indexOf(queue_), jobs == 0 ? "Queue" : QString("Queue (%1)").arg(jobs));
     };
     connect(&session_.queue(), &ConversionQueue::rowsInserted, tabs_, show_count);
     connect(&session_.queue(), &ConversionQueue::rowsRemoved, tabs_, show_count);
@@ -128,6 +135,12 @@ void MainWindow::connect_pages() {
     });
     connect(&session_, &Session::draft_requested, this, [this] { show_page(layers_); });
     connect(&session_, &Session::remedy_chosen, this, &MainWindow::apply_remedy);
+    connect(library_, &LibraryPage::compare_requested, this, &MainWindow::compare_unordered);
+    connect(library_, &LibraryPage::batch_requested, this, [this](const std::vector<Source>& sources) {
+        batch_->set_models(sources);
+        show_page(batch_);
+    });
+    connect(batch_, &BatchPage::started, this, [this] { show_page(queue_); });
     connect(devices_, &QComboBox::activated, this, &MainWindow::use_chosen_device);
     connect(health_, &HealthPage::checked, this, [this](std::size_t errors, bool just_opened) {
         tabs_->setTabText(tabs_->indexOf(health_),
@@ -205,6 +218,11 @@ void MainWindow::compare(const Source& reference, const Source& candidate) {
     show_page(compare_);
 }
 
+void MainWindow::compare_unordered(const std::vector<Source>& files) {
+    compare_->set_unordered_files(files);
+    show_page(compare_);
+}
+
 void MainWindow::choose_checkpoint() {
     if (const auto source = dialogs().ask_checkpoint("Open a checkpoint")) session_.open(*source);
 }
@@ -213,6 +231,7 @@ void MainWindow::show_page(QWidget* page) {
     tabs_->setCurrentWidget(page);
     stack_->setCurrentWidget(tabs_);
     if (page == advice_) advice_->take_focus();
+    else if (page == queue_) queue_->setFocus();
     else if (TableView* table = current_view()) table->setFocus();
 }
 
@@ -294,14 +313,17 @@ void MainWindow::dropEvent(QDropEvent* event) {
     event->accept();
     const std::vector<Path> paths = dropped_paths(*event->mimeData());
     const QPointF place = mapToGlobal(event->position());
-    if (layers_->adapters().lies_under(place)) {
+    if (batch_->isVisible()) {
+        batch_->add_models(sources_at(paths));
+    } else if (library_->isVisible() && paths.size() == 1 && !has_checkpoint_extension(paths.front())) {
+        library_->scan(paths.front());
+    } else if (layers_->adapters().lies_under(place)) {
         layers_->adapters().add(paths);
     } else if (compare_->takes_drop(paths.size(), place)) {
         compare_->add_candidates(sources_at(paths));
     } else if (paths.size() > 2) {
         // A file manager hands them over in an order of its own.
-        compare_->set_unordered_files(sources_at(paths));
-        show_page(compare_);
+        compare_unordered(sources_at(paths));
     } else {
         open_paths(paths);
     }

@@ -13,8 +13,10 @@ namespace ql::ui {
 
 class AdvicePage;
 class BannerArea;
+class BatchPage;
 class ComparePage;
 class LayersPage;
+class LibraryPage;
 class HealthPage;
 class TablePane;
 class TableView;
@@ -36,7 +38,7 @@ protected:
 
 private:
     Dialogs dialogs() { return {session_, this}; }
-    void add_queue_page();
+    void count_jobs_in_tab();
     void connect_pages();
     void add_file_menu();
     void add_edit_menu();
@@ -44,6 +46,7 @@ private:
     void add_run_menu();
     void show_page(QWidget* page);
     void compare(const Source& reference, const Source& candidate);
+    void compare_unordered(const std::vector<Source>& files);
     void apply_remedy(const Remedy& remedy);
     /// Asks if opening that would discard pins or a fit.
     bool may_leave_draft_for(const Source& source);
@@ -68,6 +71,9 @@ private:
     LayersPage* layers_;
     ComparePage* compare_;
     HealthPage* health_;
+    QWidget* queue_;
+    LibraryPage* library_;
+    BatchPage* batch_;
     QComboBox* devices_;
 };
 

@@ -13,6 +13,7 @@
 #include <QActionGroup>
 #include <QMenuBar>
 #include "ui/pages/advice_page.h"
+#include "ui/pages/batch_page.h"
 
 namespace ql::ui {
 namespace {
@@ -106,7 +107,7 @@ void MainWindow::add_edit_menu() {
             if (!layers_->isVisible()) show_page(layers_);
         });
     menu->addSeparator();
-    add(menu, "&Filter the layers", "Ctrl+F", [this] {
+    add(menu, "&Filter the table", "Ctrl+F", [this] {
         if (TablePane* table = current_table()) table->focus_filter();
     });
     add(menu, "&Dismiss the message", "Esc", [this] { banners_->dismiss_newest(); });
@@ -154,13 +155,12 @@ void MainWindow::add_run_menu() {
                  session_);
     menu->addSeparator();
     // From another page the shortcut only shows the plan: nobody should start a conversion unseen.
-    needing_file(add(menu, "&Convert", "Ctrl+Return",
-                     [this] {
-                         if (layers_->isVisible()) layers_->output().convert();
-                         else if (advice_->isVisible()) advice_->convert();
-                         else show_page(layers_);
-                     }),
-                 session_);
+    add(menu, "&Convert", "Ctrl+Return", [this] {
+        if (layers_->isVisible()) layers_->output().convert();
+        else if (advice_->isVisible()) advice_->convert();
+        else if (batch_->isVisible()) batch_->start();
+        else if (session_.checkpoint()) show_page(layers_);
+    });
     add(menu, "Convert &other files…", "", on(layers_, [this] { layers_->output().convert_other_files(); }));
     needing_file(
         add(menu, "Copy the co&mmand", "Ctrl+Shift+C", on(layers_, [this] { layers_->output().copy_command(); })),

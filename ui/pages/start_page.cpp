@@ -17,11 +17,12 @@ StartPage::StartPage(Session& session)
                                 {}});
     QBoxLayout* actions = row({button("&Open a model…", this, [this] { emit open_requested(); }),
                                button("&Compare downloads", this, [this] { emit compare_requested(); }),
+                               button("&List my models", this, [this] { emit library_requested(); }),
                                button("Open a &demo checkpoint", this, [&session] { session.open_demo(); })});
     QLabel* drop = hint("Or drop a model's file or folder here. Drop several files to compare them.");
     QWidget* content = panel(column({row({icon, {title, 1}}), actions, drop, recent_section_}));
     content->layout()->setSpacing(18);
-    content->setFixedWidth(640);
+    content->setFixedWidth(720);
     for (QPushButton* action : content->findChildren<QPushButton*>()) action->setMinimumHeight(40);
     recent_->setTextElideMode(Qt::ElideMiddle);
     recent_->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);

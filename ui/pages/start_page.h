@@ -15,6 +15,7 @@ public:
 signals:
     void open_requested();
     void compare_requested();
+    void library_requested();
 
 protected:
     void showEvent(QShowEvent* event) override;

@@ -3,6 +3,7 @@
 #include "ui/text.h"
 
 #include <QFileDialog>
+#include <QInputDialog>
 #include <QMessageBox>
 #include <QPointer>
 #include <QPushButton>
@@ -115,6 +116,13 @@ void Dialogs::ask_repair(const Source& source, const Checkpoint& file, const Men
     if (!path) return;
     confirm_order({RepairRequest{
         .source = source.model_alone(), .assume = mending.assume, .overrule = mending.overrule, .destination = *path}});
+}
+
+std::optional<QString> Dialogs::ask_text(const QString& question, const QString& suggestion) const {
+    bool is_answered = false;
+    const QString text =
+        QInputDialog::getText(parent_, "Quantlens", question, QLineEdit::Normal, suggestion, &is_answered);
+    return is_answered ? std::optional(text) : std::nullopt;
 }
 
 bool Dialogs::confirm(const QString& question, const QString& yes, const QString& no) const {

@@ -33,6 +33,7 @@ public:
     /// Asks for the name of a mended copy, and queues the repair.
     void ask_repair(const Source& source, const Checkpoint& file, const Mending& mending) const;
 
+    std::optional<QString> ask_text(const QString& question, const QString& suggestion) const;
     /// The safe answer is the default.
     bool confirm(const QString& question, const QString& yes, const QString& no) const;
 
