@@ -6,6 +6,7 @@
 #include <QApplication>
 #include <QDropEvent>
 #include <QFileDialog>
+#include <QInputDialog>
 #include <QMenu>
 #include <QMessageBox>
 #include <QMimeData>
@@ -46,6 +47,7 @@ Sandbox::Sandbox() {
     QSettings::setDefaultFormat(QSettings::IniFormat);
     QSettings::setPath(QSettings::IniFormat, QSettings::UserScope, ui::qt_path(folder_.path()));
     qputenv("XDG_CACHE_HOME", to_text(folder_.path()).c_str());
+    qputenv("XDG_CONFIG_HOME", to_text(folder_.path()).c_str());
 }
 
 void wait_for(const std::string& what, const std::function<bool()>& condition) {
@@ -174,6 +176,13 @@ void WindowDriver::answer_file_dialog(const std::vector<Path>& paths) const {
         dialog.setDirectory(ui::qt_path(paths.front().parent_path()));
         dialog.findChild<QLineEdit*>("fileNameEdit")->setText(names.join(' '));
         static_cast<QDialog&>(dialog).accept();
+    });
+}
+
+void WindowDriver::answer_with_text(const QString& text) const {
+    when_dialog_shows<QInputDialog>(window_.get(), [text](QInputDialog& dialog) {
+        dialog.setTextValue(text);
+        dialog.accept();
     });
 }
 

@@ -55,6 +55,7 @@ public:
     /// Call these before the click that raises the dialog.
     void answer_file_dialog(const std::vector<Path>& paths) const;
     void answer_question(const QString& button) const;
+    void answer_with_text(const QString& text) const;
     bool has_unused_answers() const;
     void wait_for_dialogs() const;
 

@@ -30,7 +30,7 @@ void WindowTest::screen_readers_hear_every_control_and_label() {
 
 void WindowTest::no_two_controls_share_a_key() {
     user_->open(source_);
-    for (const char* page : {"Ctrl+1", "Ctrl+2", "Ctrl+3", "Ctrl+4", "Ctrl+W"}) {
+    for (const char* page : {"Ctrl+1", "Ctrl+2", "Ctrl+3", "Ctrl+4", "Ctrl+5", "Ctrl+6", "Ctrl+7", "Ctrl+W"}) {
         user_->press(page);
         QStringList texts;
         for (const QAction* menu : user_->window().menuBar()->actions()) texts << menu->text();

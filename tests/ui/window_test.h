@@ -56,6 +56,11 @@ private slots:
     void the_options_show_any_request();
     void other_files_get_the_pins_and_the_fit();
     void convert_stays_under_the_pointer();
+    void the_library_says_what_i_have();
+    void library_rows_go_to_the_other_pages();
+    void a_batch_ends_ready_to_publish();
+    void a_stopped_batch_goes_on_after_a_restart();
+    void waiting_jobs_change_places();
     void a_long_queue_shows_the_running_job();
     void the_plan_the_job_and_the_command_agree_after_any_edits();
 
