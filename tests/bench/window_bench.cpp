@@ -1,5 +1,5 @@
 // How quickly the window answers. Its files go to the temporary folder, which should be in RAM.
-// Given a model, it times only the advice for that.
+// Given "library", it times only the library and a batch, and given a model, only the advice for that.
 
 #include "core/jobs/demo.h"
 #include "tests/bench/window_timing.h"
@@ -81,6 +81,10 @@ int main(int argc, char** argv) {
     const ql::test::Sandbox sandbox;
     ql::test::Folder folder;
     fmt::print("\n| The window | Measured |\n|---|---|\n");
+    if (QApplication::arguments().contains("library")) {
+        ql::test::bench_library(folder);
+        return 0;
+    }
     if (QApplication::arguments().size() > 1) {
         ql::test::bench_advice(ql::ui::path_of(QApplication::arguments().last()));
         return 0;

@@ -20,6 +20,8 @@ double thread_count();
 
 void report(std::string_view what, double value, std::string_view unit = "ms");
 
+/// It needs a run of its own, since it reports the peak memory.
+void bench_library(Folder& folder);
 /// Works every page at 15,000 tensors.
 void bench_stalls(Folder& folder);
 
