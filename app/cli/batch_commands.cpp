@@ -58,7 +58,7 @@ Batch batch_of(const Options& options, Console& console) {
 
 void print_batch_plan(const Options& options, const BatchPlan& plan, Console& console) {
     const auto style_of = [&](std::size_t row) {
-        if (plan.jobs[row].fate == JobFate::Refuse) return Style::Error;
+        if (plan.jobs[row].fate == JobFate::Refuse || plan.jobs[row].outline.has_grave_warnings) return Style::Error;
         return plan.jobs[row].fate == JobFate::Replace ? Style::Warning : Style::Plain;
     };
     if (!options.json) console.table(batch_table(plan).picked({"name", "bytes", "fate", "plan"}), style_of);

@@ -22,9 +22,12 @@ std::string_view fate_name(JobFate fate) {
     return "refuse";
 }
 
+bool will_not_load(const BatchJob& job) { return job.outline.has_grave_warnings; }
+
 std::string fate_text(const BatchJob& job) {
     if (job.fate == JobFate::Refuse) return "refused";
     if (job.fate == JobFate::Skip) return "done; to be verified";
+    if (job.outline.has_grave_warnings) return fmt::format("{}, but not for ComfyUI", fate_name(job.fate));
     const std::size_t warnings = job.outline.warnings.size();
     return std::string(fate_name(job.fate)) + (warnings > 0 ? ", with " + counted(warnings, "warning") : "");
 }
@@ -120,6 +123,11 @@ std::vector<Error> batch_refusals(const BatchPlan& plan) {
     return errors;
 }
 
+bool needs_attention(const BatchPlan& plan) {
+    return plan.count(JobFate::Refuse) + plan.count(JobFate::Replace) > 0 ||
+           std::ranges::any_of(plan.jobs, will_not_load);
+}
+
 std::string batch_summary(const BatchPlan& plan) {
     std::uint64_t bytes = 0;
     for (const BatchJob& job : plan.jobs) {
@@ -133,6 +141,8 @@ std::string batch_summary(const BatchPlan& plan) {
         parts.push_back(fmt::format("{} done already", done));
     if (const std::size_t refused = plan.count(JobFate::Refuse); refused > 0)
         parts.push_back(fmt::format("{} refused", refused));
+    if (const auto grave = std::ranges::count_if(plan.jobs, will_not_load); grave > 0)
+        parts.push_back(fmt::format("{} will not work in ComfyUI", grave));
     if (plan.free_bytes) parts.push_back(size_text(*plan.free_bytes) + " is free");
     return join(parts, "; ") + ".";
 }

@@ -19,6 +19,8 @@ Table batch_table(const BatchPlan& plan);
 std::vector<std::string> batch_warnings(const BatchPlan& plan);
 /// Each obstacle of a job once, likewise.
 std::vector<Error> batch_refusals(const BatchPlan& plan);
+/// Whether a job is refused, replaces a file, or writes one that ComfyUI will not load.
+bool needs_attention(const BatchPlan& plan);
 /// "6 files to write, 41.2 GB; 310 GB is free."
 std::string batch_summary(const BatchPlan& plan);
 bool is_whole(std::span<const JobOutcome> outcomes);

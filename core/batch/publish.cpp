@@ -45,6 +45,13 @@ std::optional<OrderSummary> proven_done(const Order& order, const LedgerEntry& e
     return std::nullopt;
 }
 
+std::string comfyui_words(const CheckReport& check) {
+    if (check.verdict() == Verdict::Fails) return "does not load it";
+    if (check.verdict() == Verdict::Loads) return check.version_text();
+    return check.compatibility.version == ComfyVersion() ? "may not know the model"
+                                                         : check.version_text() + ", if it knows the model";
+}
+
 LedgerEntry entry_for(const Order& order, const OrderSummary& summary) {
     const Path& output = order.destination();
     const Verification& hashes = summary.result.verification.value();
@@ -66,13 +73,12 @@ LedgerEntry entry_for(const Order& order, const OrderSummary& summary) {
                       .source = order.source().title(),
                       .source_sha256 = hashes.source_hashes.size() == 1 ? hashes.source_hashes.front() : "",
                       .formats = main_formats(*written),
-                      .comfyui = check.verdict() == Verdict::Fails ? "does not load it" : check.version_text(),
+                      .comfyui = comfyui_words(check),
                       .node = loader.text() + (loader.reads_gguf ? ", of ComfyUI-GGUF" : ""),
                       .command = convert_command(shown, PathStyle::NameOnly),
                       .predicted_error = summary.predicted_error,
                       .has_lossy_source = summary.has_lossy_source,
                       .has_hidden_edits = has_edits};
-    if (check.verdict() == Verdict::Unknown) entry.comfyui = "not known to load it";
     if (summary.totals.layers > 0) {
         entry.mean_error = summary.totals.mean();
         entry.worst_error = summary.totals.worst;

@@ -19,7 +19,7 @@ std::string title_of(const CheckReport& report) {
         std::vector<std::string> fits;
         for (const Family* family : report.adapter->fits) fits.push_back(family->title);
         const std::string methods = join(report.adapter->methods, ", ");
-        return fits.empty() ? methods : fmt::format("{} for {}", methods, list_some(fits, 2));
+        return fits.empty() ? methods : fmt::format("{} for {}", methods, join(fits, " or "));
     }
     if (detected.family == nullptr && detected.diffusers_family == nullptr) return "";
     const std::string variant = detected.variant_title();

@@ -58,6 +58,7 @@ void outline_plan(const PreparedConversion& conversion, OrderOutline& outline) {
     outline.bytes = plan.file.size;
     outline.source_bytes = plan.source->file_bytes();
     outline.warnings = conversion.warnings;
+    outline.has_grave_warnings = plan.grave_warnings > 0;
 }
 
 OrderSummary carry_out(const Order& order, const JobContext& context,

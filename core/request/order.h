@@ -34,6 +34,7 @@ struct OrderOutline {
     std::uint64_t bytes = 0;
     std::uint64_t source_bytes = 0;
     std::vector<std::string> warnings{};
+    bool has_grave_warnings = false;  ///< They say that ComfyUI will not load the file.
     std::vector<Change> repairs{};
     std::vector<Finding> remaining_faults{};  ///< The errors that a repair leaves in the file.
 };

@@ -112,6 +112,16 @@ TEST_CASE_FIXTURE(Publisher, "a job that is refused or fails leaves the others t
     CHECK_FALSE(has(card(), "one_"));
 }
 
+TEST_CASE_FIXTURE(Publisher, "an output that ComfyUI will not load is named as such, before and after") {
+    CHECK_FALSE(needs_attention(plan()));
+    small_flux().prefix("wrapper.").write(batch.sources[0].path);
+    batch.sources = {{.path = batch.sources[0].path, .names = Naming::Source}};
+    batch.variants.pop_back();
+    CHECK_HOLDS(batch_summary(plan()), "1 will not work in ComfyUI");
+    CHECK(publish_all() == "written");
+    CHECK_HOLDS(card(), "| does not load it |");
+}
+
 TEST_CASE_FIXTURE(Publisher, "a batch that goes on skips only what it can prove") {
     CHECK(publish_all(false, 1) == "written");
     const Path first = batch.folder / "one_fp8.safetensors";

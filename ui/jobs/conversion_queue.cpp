@@ -49,6 +49,7 @@ QString status_of(const Entry& entry) {
 QString details_of(const Entry& entry) {
     QStringList lines{status_of(entry), shown(entry.outline.plan_summary)};
     if (entry.summary) lines << shown(entry.summary->errors);
+    if (!entry.card.empty()) lines << "It is in the model card " + shown(to_text(entry.card));
     for (const Finding& fault : entry.outline.remaining_faults) lines << shown(fault.message);
     for (const std::string& warning : entry.outline.warnings) lines << "Warning: " + shown(warning);
     if (entry.summary) {

@@ -30,7 +30,9 @@ BatchPage::BatchPage(Session& session)
     notes_->setTextInteractionFlags(Qt::TextSelectableByMouse | Qt::TextSelectableByKeyboard);
     notes_->setTabChangesFocus(true);
     notes_->setPlaceholderText("No warnings.");
-    notes_->setFixedHeight((4 * fontMetrics().height()) + 14);
+    notes_->setMinimumHeight(3 * fontMetrics().height());
+    for (QWidget* part : std::initializer_list<QWidget*>{table_, notes_})
+        part->setSizePolicy(QSizePolicy::Expanding, QSizePolicy::Ignored);
     table_->set_empty_text(
         "Each model is converted into each variant. The plans appear here before anything is written.");
     start_->setDefault(true);
@@ -46,8 +48,8 @@ BatchPage::BatchPage(Session& session)
     card_->setLayout(row({{status_, 1}, start_}));
     card_->layout()->setContentsMargins(14, 4, 10, 4);
     setLayout(column({row({{models_, 1}, {new VariantList(session, *draft_), 1}, {make_form(), 1}}),
-                      {table_, 1},
-                      notes_,
+                      {table_, 2},
+                      {notes_, 1},
                       row({load, save, refresh, {new JobBar(draft_->planning()), 1}}),
                       card_},
                      6));
@@ -147,7 +149,7 @@ void BatchPage::hideEvent(QHideEvent* event) {
 std::optional<Tone> BatchPage::tone_of(std::size_t row, std::string_view key) const {
     if (key != "fate" || !shown_ || row >= shown_->jobs.size()) return std::nullopt;
     const BatchJob& job = shown_->jobs[row];
-    if (job.fate == JobFate::Refuse) return Tone::Error;
+    if (job.fate == JobFate::Refuse || job.outline.has_grave_warnings) return Tone::Error;
     if (job.fate == JobFate::Skip) return Tone::Good;
     return job.fate == JobFate::Replace || !job.outline.warnings.empty() ? std::optional(Tone::Warning) : std::nullopt;
 }
@@ -169,7 +171,9 @@ void BatchPage::draw_plan() {
     if (const std::optional<Error>& failure = draft_->failure()) {
         rows_->replace({});
         notes_->clear();
-        say(failure->code() == ErrorCode::Usage ? Tone::Info : Tone::Error, shown(failure->what()));
+        QString text = shown(failure->what());
+        if (failure->code() == ErrorCode::Usage) text[0] = text[0].toUpper();
+        say(failure->code() == ErrorCode::Usage ? Tone::Info : Tone::Error, text);
         return;
     }
     const BatchDraft::Planned* planned = draft_->planned();
@@ -185,9 +189,7 @@ void BatchPage::draw_plan() {
     for (const std::string& note : planned->notes) notes << shown(note);
     notes_->setPlainText(notes.join('\n'));
     if (const std::optional<Error>& obstacle = shown_->obstacle) say(Tone::Error, shown(obstacle->what()));
-    else
-        say(shown_->count(JobFate::Refuse) + shown_->count(JobFate::Replace) > 0 ? Tone::Warning : Tone::Good,
-            qt(planned->summary));
+    else say(needs_attention(*shown_) ? Tone::Warning : Tone::Good, qt(planned->summary));
 }
 
 }  // namespace ql::ui

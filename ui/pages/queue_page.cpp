@@ -56,7 +56,7 @@ QueuePage::QueuePage(Session& session)
       queue_(session.queue()),
       view_(named(new QTreeView, "Queue")),
       summary_(named(elided_heading(), "Time left")),
-      details_(new TextBox("Job details", 3)),
+      details_(new TextBox("Job details", 5)),
       earlier_(move_button("Move &up", "Ctrl+Up", -1)),
       later_(move_button("Move &down", "Ctrl+Down", 1)) {
     view_->setModel(&queue_);

@@ -11,7 +11,7 @@ namespace {
 constexpr std::size_t kMostBanners = 9;
 constexpr int kProgressSteps = 1000;
 
-bool is_passing(const Notice& notice) { return notice.tone <= Tone::Info; }
+bool is_passing(const Notice& notice) { return notice.tone <= Tone::Info && notice.offers.empty(); }
 
 }  // namespace
 

@@ -8,7 +8,8 @@
 namespace ql::ui {
 
 /// A strip of fixed height that shows one message at a time, over whatever else has its place.
-/// Errors and warnings stay until dismissed, and wait under newer ones; good news leaves by itself.
+/// Errors and warnings stay until dismissed, and wait under newer ones; good news leaves by itself unless it has a
+/// button.
 class BannerArea : public QWidget {
 public:
     explicit BannerArea(QWidget* when_idle);
