@@ -1,4 +1,5 @@
-// Takes the pictures of the guide from the real window: screenshots FOLDER. It needs 25 GB in the temporary folder.
+// Takes the pictures of the guide from the real window: screenshots FOLDER. It needs 55 GB free in the temporary
+// folder.
 
 #include "core/jobs/demo.h"
 #include "tests/support/window_driver.h"
@@ -34,6 +35,19 @@ std::vector<Path> write_downloads(Folder& folder, const Path& demo) {
             convert_to("demo_fp8_reupload.safetensors", "fp8", w4a8), noise};
 }
 
+/// A ComfyUI as it looks after some months.
+Path write_comfyui(Folder& folder, const Path& flux, const std::vector<Path>& downloads) {
+    const Path models = folder / "ComfyUI/models";
+    for (const char* name : {"checkpoints", "diffusion_models", "loras", "../custom_nodes"})
+        std::filesystem::create_directories(models / name);
+    std::filesystem::create_hard_link(flux, models / "diffusion_models" / flux.filename());
+    for (const Path& file : downloads) std::filesystem::copy(file, models / "diffusion_models");
+    write_sparse(models / "checkpoints/final_v2.safetensors", full_size_flux());
+    write_sparse(models / "loras/watercolour.safetensors", full_size_flux_lora());
+    write_bytes(models / "loras/film_grain.safetensors", "<!DOCTYPE html>");
+    return models.parent_path();
+}
+
 void take_pictures(const Path& pictures) {
     Folder folder;
     const Path demo = write_demo(folder.path(), {});
@@ -44,7 +58,8 @@ void take_pictures(const Path& pictures) {
     };
     user.window().resize(1340, 740);
     user.trigger("Light theme");
-    user.drop({write_flux(folder)});
+    const Path flux = write_flux(folder);
+    user.drop({flux});
     user.enter("Card name", "RTX 3060");
     wait_for("the errors", [&] { return !user.cell("Options", "int8-convrot + w6a8", "rel_l2").empty(); });
     user.widget("Options").setFocus();
@@ -79,6 +94,25 @@ void take_pictures(const Path& pictures) {
     user.open(folder / "downloaded.safetensors");
     user.click("See why");
     shoot("health.png");
+
+    user.trigger("Light theme");
+    user.press("Esc");
+    user.press("Ctrl+W");
+    // Typed from there, the pictures show no folder of this machine.
+    std::filesystem::current_path(write_comfyui(folder, flux, files).parent_path());
+    user.press("Ctrl+6");
+    user.enter("Library folder", "ComfyUI");
+    user.wait_for_text("Library summary", "will not load");
+    user.click_row("Library", "checkpoints/final_v2.safetensors");
+    shoot("library.png");
+
+    user.click_row("Library", "diffusion_models/flux1-dev.safetensors");
+    user.click("Convert them");
+    for (const char* format : {"int8-convrot", "w4a8", "nvfp4"}) user.choose_in_menu("Add a variant", format);
+    user.type("Base model", "black-forest-labs/FLUX.1-dev");
+    user.type("Batch folder", "upload");
+    user.wait_for_text("Batch status", "3 files");
+    shoot("batch.png");
 }
 
 }  // namespace
@@ -87,5 +121,5 @@ void take_pictures(const Path& pictures) {
 int main(int argc, char** argv) {
     const QApplication application(argc, argv);
     const ql::test::Sandbox sandbox;
-    ql::test::take_pictures(ql::ui::path_of(QApplication::arguments().value(1, ".")));
+    ql::test::take_pictures(std::filesystem::absolute(ql::ui::path_of(QApplication::arguments().value(1, "."))));
 }

@@ -27,23 +27,10 @@ Path write_sparse_conversion(const Path& source, std::string_view format, const 
     return path;
 }
 
-/// Of rank 16, on every matrix of the blocks, as kohya's trainer saves it.
-std::vector<Tensor> full_size_lora() {
-    std::vector<Tensor> tensors;
-    for (const Tensor& tensor : full_size_flux()) {
-        if (tensor.shape.size() != 2 || !has(tensor.name, "_blocks.")) continue;
-        const std::string stem = "lora_unet_" + replace_all(tensor.name.substr(0, tensor.name.rfind('.')), ".", "_");
-        tensors.push_back({stem + ".alpha", DType::BF16, {}});
-        tensors.push_back({stem + ".lora_down.weight", DType::BF16, {16, tensor.shape[1]}});
-        tensors.push_back({stem + ".lora_up.weight", DType::BF16, {tensor.shape[0], 16}});
-    }
-    return tensors;
-}
-
 /// Half of them are LoRAs, and the rest Flux in three formats. They are hard links, and so take no room.
 Path fill_shelf(Folder& folder, int count) {
     const Path flux = write_sparse(folder.fresh(), full_size_flux());
-    const Path lora = write_sparse(folder.fresh(), full_size_lora());
+    const Path lora = write_sparse(folder.fresh(), full_size_flux_lora());
     const std::vector<Path> kinds{lora, flux,
                                   lora, write_sparse_conversion(flux, "int8-convrot", folder.fresh()),
                                   lora, write_sparse_conversion(flux, "q4_k_m", folder.fresh(".gguf"))};

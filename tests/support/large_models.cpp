@@ -46,6 +46,18 @@ std::vector<Tensor> full_size_flux() {
     return tensors;
 }
 
+std::vector<Tensor> full_size_flux_lora() {
+    std::vector<Tensor> tensors;
+    for (const Tensor& tensor : full_size_flux()) {
+        if (tensor.shape.size() != 2 || !has(tensor.name, "_blocks.")) continue;
+        const std::string stem = "lora_unet_" + replace_all(tensor.name.substr(0, tensor.name.rfind('.')), ".", "_");
+        tensors.push_back({stem + ".alpha", DType::BF16, {}});
+        tensors.push_back({stem + ".lora_down.weight", DType::BF16, {16, tensor.shape[1]}});
+        tensors.push_back({stem + ".lora_up.weight", DType::BF16, {tensor.shape[0], 16}});
+    }
+    return tensors;
+}
+
 Path write_sparse(const Path& path, const std::vector<Tensor>& tensors) {
     const FileMap layout = lay_out_safetensors(tensors, {});
     write_bytes(path, layout.header);
