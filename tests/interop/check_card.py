@@ -41,7 +41,8 @@ def main() -> int:
             "each name comes back as it was": all(path.name in code for path in outputs),
             "no name became markup": {span.type for span in spans} == {"text", "code_inline", "image"},
             "each hash is that of its file": all(line in card.text for line in hashes),
-            "the one picture is an SVG": [ElementTree.parse(folder / name).getroot().tag[-3:] for name in images] == ["svg"],
+            "the one picture is an SVG": [ElementTree.parse(folder / name).getroot().tag[-3:] for name in images]
+            == ["svg"],
             "no folder is named": Path(scratch).name not in card.content,
         }
     for claim, holds in results.items():
