@@ -9,6 +9,7 @@
 #include <yaml-cpp/yaml.h>
 
 #include <algorithm>
+#include <map>
 
 namespace ql {
 namespace {
@@ -37,16 +38,33 @@ bool holds_no_models(std::string_view key) {
     return key == "base_path" || key == "is_default" || key == "custom_nodes" || key == "configs" || key == "datasets";
 }
 
-void add_section(const YAML::Node& section, const Path& file, std::vector<ModelFolder>& folders) {
-    Path base = file.parent_path();
-    if (const YAML::Node given = section["base_path"]) base /= to_path(expanded(given.as<std::string>()));
+struct YamlEntry {
+    YAML::Mark mark;
+    YAML::Node value;
+};
 
-    for (const auto& entry : section) {
+/// Of a key that is given twice, Python keeps the last.
+std::map<std::string, YamlEntry> entries_in(const YAML::Node& mapping) {
+    std::map<std::string, YamlEntry> entries;
+    for (const auto& entry : mapping) {
         const auto key = entry.first.as<std::string>();
+        entries.erase(key);
+        entries.emplace(key, YamlEntry{entry.first.Mark(), entry.second});
+    }
+    return entries;
+}
+
+void add_section(const YAML::Node& section, const Path& file, std::vector<ModelFolder>& folders) {
+    const auto entries = entries_in(section);
+    Path base = file.parent_path();
+    if (const auto given = entries.find("base_path"); given != entries.end())
+        base /= to_path(expanded(given->second.value.as<std::string>()));
+
+    for (const auto& [key, entry] : entries) {
         if (holds_no_models(key)) continue;
-        if (!entry.second.IsScalar())
-            throw YAML::Exception(entry.first.Mark(), fmt::format("'{}' needs a folder, or several after a |", key));
-        for (const std::string_view line : split(entry.second.Scalar(), '\n')) {
+        if (!entry.value.IsScalar())
+            throw YAML::Exception(entry.mark, fmt::format("'{}' needs a folder, or several after a |", key));
+        for (const std::string_view line : split(entry.value.Scalar(), '\n')) {
             if (!line.empty()) folders.push_back({(base / to_path(line)).lexically_normal(), purpose_named(key)});
         }
     }
@@ -66,12 +84,11 @@ std::string purpose_named(std::string_view name) {
 }
 
 std::optional<Path> comfyui_at(const Path& folder) {
-    for (const Path& place : {folder, folder / "ComfyUI"}) {
-        const auto has = [&](const char* name) { return os::state_of(place / name).has_value(); };
-        if (has("extra_model_paths.yaml") || (has("models") && (has("custom_nodes") || has("folder_paths.py"))))
-            return place;
-    }
-    return std::nullopt;
+    const auto has = [&](const char* name) { return os::state_of(folder / name).has_value(); };
+    if (has("extra_model_paths.yaml") || (has("models") && (has("custom_nodes") || has("folder_paths.py"))))
+        return folder;
+    // Any other folder that holds a ComfyUI may have models beside it.
+    return has("python_embeded") && has("ComfyUI") ? comfyui_at(folder / "ComfyUI") : std::nullopt;
 }
 
 std::vector<ModelFolder> extra_model_folders(const Path& file) {
@@ -80,10 +97,10 @@ std::vector<ModelFolder> extra_model_folders(const Path& file) {
         const YAML::Node sections = YAML::Load(read_text_file(InputFile(file)));
         if (sections.IsNull()) return {};
         if (!sections.IsMap()) throw YAML::Exception(sections.Mark(), "it must begin with a name, such as 'comfyui:'");
-        for (const auto& section : sections) {
-            if (section.second.IsMap()) add_section(section.second, file, folders);
-            else if (!section.second.IsNull())
-                throw YAML::Exception(section.first.Mark(), "it must be indented under a name, such as 'comfyui:'");
+        for (const auto& [name, section] : entries_in(sections)) {
+            if (section.value.IsMap()) add_section(section.value, file, folders);
+            else if (!section.value.IsNull())
+                throw YAML::Exception(section.mark, "it must be indented under a name, such as 'comfyui:'");
         }
     } catch (const YAML::Exception& error) {
         fail(ErrorCode::InvalidFile, "{} cannot be read at line {} ({}), so its folders are left out", to_text(file),

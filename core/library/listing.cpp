@@ -69,9 +69,16 @@ private:
     }
 
     /// Such a link would show the same files again, as if they lay in its own folder too.
-    bool leads_back(const Path& link, const Path& from) const {
+    bool leads_back(const Path& link, const Path& from) {
         const Path target = resolved(link);
-        return lies_within(from, target) || lies_within(resolved(listing_.root), target);
+        const Path root = resolved(listing_.root);
+        const bool is_above_root = target != root && lies_within(root, target);
+        if (is_above_root) {
+            listing_.warnings.push_back(
+                fmt::format("{} leads to {}, which holds this whole folder, and was not followed; list that one too",
+                            to_text(link), to_text(target)));
+        }
+        return lies_within(root, target) || lies_within(from, target);
     }
 
     void visit(ModelFolder folder) {
@@ -101,6 +108,9 @@ private:
             } else if (has_checkpoint_extension(path) || is_shard_index(path)) {
                 if (is_link) file_links_.emplace_back(path, place);
                 else add_file(path, real / path.filename(), place);
+            } else if (is_link && !path.has_extension() && !os::state_of(path)) {
+                listing_.warnings.push_back(
+                    fmt::format("{} is a link that leads nowhere; is its drive connected?", to_text(path)));
             }
         }
     }
@@ -137,6 +147,7 @@ private:
 };
 
 void add_extra_folders(const Path& file, Listing& listing, std::vector<ModelFolder>& folders) {
+    listing.paths_file = file;
     try {
         std::vector<std::string> missing;
         for (ModelFolder& folder : extra_model_folders(file)) {

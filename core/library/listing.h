@@ -20,6 +20,7 @@ struct ListedFile {
 
 struct Listing {
     Path root{};
+    Path paths_file{};                  ///< The extra_model_paths.yaml that was read, if any.
     std::vector<Path> extra_folders{};  ///< Those of extra_model_paths.yaml that exist.
     /// In natural order. A file is here once however many links lead to it, and an index stands for its shards.
     std::vector<ListedFile> files{};

@@ -115,11 +115,14 @@ TEST_CASE_FIXTURE(Shelves, "a ComfyUI brings the folders of its extra_model_path
     put("webui/models/Lora/a.safetensors", flux_lora());
     put("webui/models/Lyco ris/b.safetensors", small_flux());
     put("near/c.safetensors", small_flux());
+    CHECK(scan().models.size() == 5);
+    std::filesystem::create_directory(folder / "python_embeded");
     const Path yaml = place("ComfyUI/extra_model_paths.yaml");
     const std::string text =
         "# mine\nempty:\na111:\n  base_path: ../webui/\n  is_default: true\n  loras: |\n    models/Lora\n    "
         "models/Lyco ris\n"
-        "  vae: gone\nother:\n  unet: \"../near\"  # moved\n  custom_nodes: custom_nodes\n  loras: models/loras\n";
+        "  vae: gone\nother:\n  unet: \"../near\"  # moved\n  custom_nodes: custom_nodes\n  loras: ../gone\n  loras: "
+        "models/loras\n";
 
     for (const std::string& saved : {text, "\xEF\xBB\xBF" + replace_all(text, "\n", "\r\n")}) {
         write_bytes(yaml, saved);
@@ -153,12 +156,16 @@ TEST_CASE_FIXTURE(Shelves, "links are followed, lead to no second row, and never
     fs::create_directory_symlink(folder / "models", folder / "elsewhere/back");
     fs::create_directory_symlink("..", folder / "models/checkpoints/up");
     fs::create_symlink("self.sft", folder / "models/unet/self.sft");
+    fs::create_symlink("unplugged", folder / "models/vae");
+    fs::create_directory_symlink(folder.path(), folder / "models/controlnet");
     fs::create_symlink("nowhere", folder / "models/unet/dangling.sft");
 
     const Library library = scan("models");
     CHECK(names(library) == "checkpoints/z.safetensors loras/far.safetensors unet/dangling.sft unet/self.sft");
     CHECK_FALSE(model(library, "z.safetensors").is_misplaced);
     CHECK(model(library, "dangling.sft").errors == 1);
+    for (const char* part : {"vae is a link that leads nowhere", "was not followed"})
+        CHECK_HOLDS(join(library.listing.warnings, ""), part);
 }
 #endif
 
