@@ -102,4 +102,11 @@ std::string shortened(std::string_view text, std::size_t most) {
     return std::string(text.substr(0, most)) + "...";
 }
 
+std::string shortened_at_start(std::string_view text, std::size_t most) {
+    if (text.size() <= most) return std::string(text);
+    text.remove_prefix(text.size() - most);
+    while (!text.empty() && is_continuation(text.front())) text.remove_prefix(1);
+    return fmt::format("...{}", text);
+}
+
 }  // namespace ql

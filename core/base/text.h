@@ -24,5 +24,7 @@ std::string list_some(std::span<const std::string> names, std::size_t most = 3);
 std::string counted(std::uint64_t count, std::string_view noun);
 /// At most `most` bytes and an ellipsis, cut between characters.
 std::string shortened(std::string_view text, std::size_t most);
+/// The same, for a text whose end tells the most.
+std::string shortened_at_start(std::string_view text, std::size_t most);
 
 }  // namespace ql

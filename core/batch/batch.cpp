@@ -37,7 +37,7 @@ std::string formats_text(const ConvertRequest& choices) {
 
 Path settled_path(const Path& path) {
     // The last name stays, since the links of the Hugging Face cache lead to names that say nothing.
-    const Path absolute = std::filesystem::absolute(path);
+    Path absolute = std::filesystem::absolute(path);
     std::error_code problem;
     const Path folder = std::filesystem::weakly_canonical(absolute.parent_path(), problem);
     if (problem) return absolute;
@@ -75,6 +75,7 @@ std::string variant_text(const BatchVariant& variant) {
         parts.push_back(counted(patterns, "pattern"));
     if (!input.source.adapters.empty()) parts.push_back(counted(input.source.adapters.size(), "LoRA"));
     if (!input.calibration.empty()) parts.emplace_back("calibrated");
+    if (selection.requantize) parts.emplace_back("may requantize");
     return join(parts, ", ");
 }
 

@@ -47,11 +47,11 @@ public:
         plan_.folder = batch_.folder;
         ledger_ = read_ledger(plan_.folder);
         for (const std::string& typed : batch_.base_models) plan_.base_models.push_back(hub_repository(typed));
-        if (plan_.base_models.empty() && ledger_.base_models.empty())
-            plan_.warnings.emplace_back(
-                "no base model is named, so the Hub will not list these files under their original");
 
         for (const Source& source : batch_.sources) add_jobs(source);
+        inputs_.erase(Path());
+        plan_.inputs.assign(inputs_.begin(), inputs_.end());
+        warn_of_missing_base_models();
         add_up_space();
         try {
             require_own_destinations();
@@ -90,12 +90,14 @@ private:
         ConvertRequest request = request_for(batch_, opened.source, variant);
         for (const AdapterChoice& adapter : request.input.source.adapters) inputs_.insert(adapter.path);
         inputs_.insert({request.input.like.path, request.input.calibration});
+        if (const std::string& recipe = request.input.selection.recipe; names_recipe_file(recipe))
+            inputs_.insert(to_path(recipe));
 
-        const NameFields fields{model_name(*opened.checkpoint), variant.name,
+        const PlanPtr plan = plan_of(request, context_);
+        const NameFields fields{model_name(*plan->source), variant.name,
                                 to_text(opened.source.path.parent_path().filename())};
         const std::string name = name_from(batch_.name_pattern, fields);
         require_plain_name(name, "the output's name");
-        const PlanPtr plan = plan_of(request, context_);
         request.destination = plan_.folder / to_path(name + std::string(plan->target->extension()));
 
         // Whether a file is in the way is decided below.
@@ -132,6 +134,17 @@ private:
                   "{} already exists, and {}; choose other names, or replace it", to_text(outline.destination), cause);
     }
 
+    void warn_of_missing_base_models() {
+        const auto has_one = [&](const Source& source) {
+            return std::ranges::any_of(ledger_.entries, [&](const LedgerEntry& entry) {
+                return entry.source == source.title() && !entry.base_models.empty();
+            });
+        };
+        if (plan_.base_models.empty() && !std::ranges::all_of(batch_.sources, has_one))
+            plan_.warnings.emplace_back(
+                "no base model is named, so the Hub will not list these files under their original");
+    }
+
     /// A file that is replaced makes room only once the new one is complete.
     void add_up_space() {
         std::int64_t growth = 0;
@@ -164,13 +177,18 @@ private:
     }
 
     [[noreturn]] static void refuse_shared_name(const BatchJob& first, const BatchJob& second) {
-        std::string_view remedy = "put {model} or {folder} into the name pattern";
-        if (first.source == second.source)
-            remedy = first.variant == second.variant ? "list each model and each variant once"
-                                                     : "put {variant} into the name pattern";
-        fail(ErrorCode::Refused, "{} would be written twice, for {} in {} and for {} in {}; {}",
-             to_text(second.outline.destination.filename()), first.source.title(), first.variant, second.source.title(),
-             second.variant, remedy);
+        const std::string name = to_text(second.outline.destination.filename());
+        if (first.source == second.source) {
+            fail(ErrorCode::Refused, "{} would be written twice, in {} and in {}; {}", name, first.variant,
+                 second.variant,
+                 first.variant == second.variant ? "list each model and each variant once"
+                                                 : "the names must differ in {variant}");
+        }
+        fail(ErrorCode::Refused,
+             "{} would be written twice, from {} and from {}; use a name pattern whose {{model}} or {{folder}} tells "
+             "them apart, or "
+             "make two batches",
+             name, to_text(first.source.path), to_text(second.source.path));
     }
 
     void require_room() const {
@@ -195,6 +213,12 @@ private:
 
 std::size_t BatchPlan::count(JobFate fate) const {
     return static_cast<std::size_t>(std::ranges::count(jobs, fate, &BatchJob::fate));
+}
+
+bool BatchPlan::offers(RemedyKind remedy) const {
+    return std::ranges::any_of(jobs, [&](const BatchJob& job) {
+        return job.obstacle && std::ranges::count(job.obstacle->remedies(), remedy, &Remedy::kind) > 0;
+    });
 }
 
 BatchPlan plan_batch(const Batch& batch, bool replace, const JobContext& context) {

@@ -29,12 +29,16 @@ struct BatchPlan {
     Path folder{};
     std::vector<std::string> base_models{};
     std::vector<BatchJob> jobs{};    ///< All variants of the first source, and so on.
+    std::vector<Path> inputs{};      ///< All that its jobs read.
     std::uint64_t needed_bytes = 0;  ///< The most that the folder's drive must have free.
     std::optional<std::uint64_t> free_bytes{};
     std::vector<std::string> warnings{};
     std::optional<Error> obstacle{};  ///< Why none of it may start.
 
     std::size_t count(JobFate fate) const;
+    bool can_start() const { return !obstacle && count(JobFate::Refuse) < jobs.size(); }
+    /// Whether a job is refused for a cause that this remedy would remove.
+    bool offers(RemedyKind remedy) const;
 };
 
 /// With `replace`, other files of the outputs' names make way. A fit is measured now, into the context's cache.

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <map>
 #include <ranges>
+#include "core/batch/card_files.h"
 
 namespace ql {
 namespace {
@@ -26,10 +27,19 @@ bool will_not_load(const BatchJob& job) { return job.outline.has_grave_warnings;
 
 std::string fate_text(const BatchJob& job) {
     if (job.fate == JobFate::Refuse) return "refused";
-    if (job.fate == JobFate::Skip) return "done; to be verified";
-    if (job.outline.has_grave_warnings) return fmt::format("{}, but not for ComfyUI", fate_name(job.fate));
+    const std::string_view action = job.fate == JobFate::Skip ? "done; to be verified" : fate_name(job.fate);
+    if (will_not_load(job)) return fmt::format("{}, but not for ComfyUI", action);
     const std::size_t warnings = job.outline.warnings.size();
-    return std::string(fate_name(job.fate)) + (warnings > 0 ? ", with " + counted(warnings, "warning") : "");
+    return std::string(action) + (warnings > 0 ? ", with " + counted(warnings, "warning") : "");
+}
+
+std::string plan_text(const BatchJob& job) {
+    std::string text = job.outline.plan_summary;
+    if (text.empty()) return text;
+    const PlanRequest& input = std::get<ConvertRequest>(job.order.request).input;
+    if (!input.source.adapters.empty())
+        text += fmt::format("; {} merged", counted(input.source.adapters.size(), "LoRA"));
+    return input.calibration.empty() ? text : text + "; calibrated";
 }
 
 std::string job_name(const BatchJob& job) {
@@ -94,7 +104,7 @@ Table batch_table(const BatchPlan& plan) {
         if (const int use = ++uses[name]; use > 1) name += fmt::format(" ({})", use);
         const OrderOutline& outline = job.outline;
         table.rows.push_back({name, job.source.title(), job.variant, outline.bytes > 0 ? Cell(outline.bytes) : Cell(),
-                              fate_text(job), text_or_empty(outline.plan_summary)});
+                              fate_text(job), text_or_empty(plan_text(job))});
     }
     return table;
 }
@@ -121,6 +131,12 @@ std::vector<Error> batch_refusals(const BatchPlan& plan) {
         if (errors[i].code() != ErrorCode::Exists) errors[i] = {errors[i].code(), lines[i], errors[i].remedies()};
     }
     return errors;
+}
+
+std::optional<Severity> severity_of(const BatchJob& job) {
+    if (job.fate == JobFate::Refuse || will_not_load(job)) return Severity::Error;
+    return job.fate == JobFate::Replace || !job.outline.warnings.empty() ? std::optional(Severity::Warning)
+                                                                         : std::nullopt;
 }
 
 bool needs_attention(const BatchPlan& plan) {
@@ -164,8 +180,10 @@ std::string outcome_summary(std::span<const JobOutcome> outcomes) {
 std::string card_note(std::span<const JobOutcome> outcomes) {
     const Path card = card_of(outcomes);
     if (card.empty()) return "";
-    const std::string_view reason = card.filename() == "README.md" ? "" : ", since the README.md there is yours";
-    return fmt::format("The model card is {}{}. Add the licence before you upload it.", to_text(card), reason);
+    if (card.filename() == kCardName)
+        return fmt::format("The model card is {}. Add the licence before you upload it.", to_text(card));
+    return fmt::format("The model card is {}. Your own {} there has not been brought up to date.", to_text(card),
+                       kCardName);
 }
 
 std::string batch_json(const BatchPlan& plan, std::span<const JobOutcome> outcomes) {

@@ -3,6 +3,7 @@
 
 #include "core/batch/batch_plan.h"
 #include "core/batch/publish.h"
+#include "core/check/check.h"
 #include "core/report/table.h"
 
 namespace ql {
@@ -19,6 +20,8 @@ Table batch_table(const BatchPlan& plan);
 std::vector<std::string> batch_warnings(const BatchPlan& plan);
 /// Each obstacle of a job once, likewise.
 std::vector<Error> batch_refusals(const BatchPlan& plan);
+/// How its row should stand out, if at all.
+std::optional<Severity> severity_of(const BatchJob& job);
 /// Whether a job is refused, replaces a file, or writes one that ComfyUI will not load.
 bool needs_attention(const BatchPlan& plan);
 /// "6 files to write, 41.2 GB; 310 GB is free."

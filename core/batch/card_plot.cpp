@@ -16,14 +16,6 @@ constexpr int kErrorStart = 650;
 constexpr double kLongestBar = 165;
 constexpr std::size_t kLongestLabel = 54;
 
-/// The end of a name tells its variant, so a long one loses its start.
-std::string label_of(std::string_view name) {
-    if (name.size() <= kLongestLabel) return std::string(name);
-    name.remove_prefix(name.size() - kLongestLabel);
-    while (!name.empty() && (static_cast<unsigned char>(name.front()) & 0xC0U) == 0x80U) name.remove_prefix(1);
-    return fmt::format("…{}", name);
-}
-
 std::string svg_text(double x, int y, std::string_view text, std::string_view attributes = "") {
     return fmt::format(R"(<text x="{:.1f}" y="{}"{}>{}</text>)", x, y, attributes, html_escaped(text)) + "\n";
 }
@@ -55,7 +47,7 @@ std::string size_and_error_plot(std::span<const LedgerEntry> files) {
 
     int y = kHeadHeight + 14;
     for (const LedgerEntry& file : in_card_order(files)) {
-        svg += svg_text(kSizeStart - 12, y, label_of(file.name), R"( text-anchor="end")");
+        svg += svg_text(kSizeStart - 12, y, shortened_at_start(file.name, kLongestLabel), R"( text-anchor="end")");
         svg += svg_bar(kSizeStart, y, static_cast<double>(file.bytes) / largest_size, "#0072b2", size_text(file.bytes));
         if (file.mean_error)
             svg += svg_bar(kErrorStart, y, *file.mean_error / largest_error, "#e69f00", percent_text(*file.mean_error));

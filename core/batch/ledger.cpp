@@ -8,6 +8,8 @@
 
 #include <algorithm>
 #include <array>
+#include "core/jobs/byte_tasks.h"
+#include "core/os/system.h"
 
 namespace ql {
 namespace {
@@ -23,6 +25,7 @@ constexpr auto kTextFields = std::to_array<EntryField<std::string>>({
     {"source", &LedgerEntry::source},
     {"source_sha256", &LedgerEntry::source_sha256},
     {"formats", &LedgerEntry::formats},
+    {"program_version", &LedgerEntry::program_version},
     {"comfyui", &LedgerEntry::comfyui},
     {"node", &LedgerEntry::node},
     {"command", &LedgerEntry::command},
@@ -39,6 +42,8 @@ Document entry_document(const LedgerEntry& entry) {
     for (const auto& [key, field] : kErrorFields) {
         if (const std::optional<double> error = entry.*field) object[key] = *error;
     }
+    object["base_models"] = entry.base_models;
+    object["adapters"] = entry.adapters;
     object["bytes"] = entry.bytes;
     object["modified"] = entry.modified;
     object["lossy_source"] = entry.has_lossy_source;
@@ -50,6 +55,8 @@ LedgerEntry read_entry(const Json& json) {
     JsonFields fields(json, "an output");
     LedgerEntry entry{.name = "",
                       .bytes = fields.number("bytes"),
+                      .base_models = fields.texts("base_models"),
+                      .adapters = fields.texts("adapters"),
                       .has_lossy_source = fields.flag("lossy_source"),
                       .has_hidden_edits = fields.flag("hidden_edits")};
     const auto has_number = [&](const char* key) { return json.contains(key) && json[key].is_number(); };
@@ -64,7 +71,7 @@ LedgerEntry read_entry(const Json& json) {
 Ledger parse_ledger(const Json& json) {
     JsonFields fields(json, "the ledger");
     require_version(fields, kLedgerVersion, "ledger");
-    Ledger ledger{.base_models = fields.texts("base_models")};
+    Ledger ledger;
     for (const Json& entry : fields.list("outputs")) ledger.enter(read_entry(entry));
     for (const auto& file : fields.object("own_files").items())
         ledger.own_files[file.key()] = fields.text_in(file.value(), "own_files");
@@ -84,6 +91,44 @@ void Ledger::enter(LedgerEntry entry) {
     else entries.push_back(std::move(entry));
 }
 
+std::vector<std::string> Ledger::base_models_of(const std::string& source, const std::string& source_sha256) const {
+    for (const LedgerEntry& entry : entries) {
+        if (entry.source == source && entry.source_sha256 == source_sha256 && !entry.base_models.empty())
+            return entry.base_models;
+    }
+    return {};
+}
+
+std::string sha256_text(std::string_view text) {
+    os::Sha256 hash;
+    hash.add(bytes_of(text));
+    return hash.finish();
+}
+
+bool update_ledger(const Path& folder, Ledger& ledger, const JobContext& context) {
+    bool has_changed = false;
+    std::vector<LedgerEntry> standing;
+    for (LedgerEntry entry : ledger.entries) {
+        const Path path = folder / to_path(entry.name);
+        const std::optional<os::FileState> state = os::state_of(path);
+        bool stands = state && state->size == entry.bytes;
+        if (stands && state->modified != entry.modified) {
+            const InputFile file(path);
+            std::string hash;
+            TaskList tasks(context, "Verifying");
+            schedule_hash(tasks, file, hash);
+            tasks.run();
+            stands = hash == entry.sha256;
+            entry.modified = file.opened_as().modified;
+            has_changed = true;
+        }
+        if (stands) standing.push_back(std::move(entry));
+        else has_changed = true;
+    }
+    ledger.entries = std::move(standing);
+    return has_changed;
+}
+
 Ledger read_ledger(const Path& folder) {
     const Path file = folder / kLedgerName;
     if (!os::state_of(file)) return {};
@@ -99,10 +144,9 @@ Ledger read_ledger(const Path& folder) {
 void write_ledger(const Path& folder, const Ledger& ledger) {
     Document outputs = Document::array();
     for (const LedgerEntry& entry : ledger.entries) outputs.push_back(entry_document(entry));
-    write_report_file(folder / kLedgerName, dump_document({{"version", kLedgerVersion},
-                                                           {"base_models", ledger.base_models},
-                                                           {"own_files", ledger.own_files},
-                                                           {"outputs", std::move(outputs)}}));
+    write_report_file(
+        folder / kLedgerName,
+        dump_document({{"version", kLedgerVersion}, {"own_files", ledger.own_files}, {"outputs", std::move(outputs)}}));
 }
 
 }  // namespace ql

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <vector>
+#include "core/runtime/job.h"
 
 namespace ql {
 
@@ -25,6 +26,9 @@ struct LedgerEntry {
     // For the card.
     std::string source{};
     std::string source_sha256{};
+    std::vector<std::string> base_models{};
+    std::vector<std::string> adapters{};  ///< Those merged into it, such as "style.safetensors at 0.8".
+    std::string program_version{};
     std::string formats{};
     std::string comfyui{};
     std::string node{};
@@ -38,17 +42,24 @@ struct LedgerEntry {
 
 struct Ledger {
     std::vector<LedgerEntry> entries{};
-    std::vector<std::string> base_models{};
-    /// The SHA-256 of the card and of its plot as we wrote them, by name. Only those may be written over.
+    /// The SHA-256 of the card, of its generated part and of its plot, as we wrote them. Only those may be written
+    /// over.
     std::map<std::string, std::string> own_files{};
 
     /// Null if there is none of that name.
     const LedgerEntry* find(const std::string& name) const;
     void enter(LedgerEntry entry);
+    /// Those that were named for earlier outputs of that source.
+    std::vector<std::string> base_models_of(const std::string& source, const std::string& source_sha256) const;
 };
+
+std::string sha256_text(std::string_view text);
 
 /// Empty for a folder that has none.
 Ledger read_ledger(const Path& folder);
 void write_ledger(const Path& folder, const Ledger& ledger);
+/// Drops the entries whose files are gone or have changed. A file with only a new time, as after a copy, is hashed.
+/// Returns whether the ledger changed.
+bool update_ledger(const Path& folder, Ledger& ledger, const JobContext& context);
 
 }  // namespace ql

@@ -1,9 +1,11 @@
 #include "core/batch/model_card.h"
 
+#include "core/base/error.h"
 #include "core/base/escaping.h"
+#include "core/base/json.h"
 #include "core/base/regex.h"
+#include "core/base/text.h"
 #include "core/base/units.h"
-#include "core/report/documents.h"
 
 #include <algorithm>
 
@@ -13,6 +15,7 @@ namespace {
 using Entries = std::span<const LedgerEntry>;
 
 bool is_quantized(const LedgerEntry& file) { return file.mean_error.has_value(); }
+bool is_merged(const LedgerEntry& file) { return !file.adapters.empty(); }
 bool is_calibrated(const LedgerEntry& file) { return file.predicted_error.has_value(); }
 
 /// Our own words stay plain. The ledger may have come from a stranger, so anything else is set as code.
@@ -26,28 +29,47 @@ std::string error_cell(std::optional<double> error) { return error ? percent_tex
 
 std::string table_line(const std::vector<std::string>& cells) { return fmt::format("| {} |\n", join(cells, " | ")); }
 
+void add_once(std::vector<std::string>& list, std::string text) {
+    if (std::ranges::count(list, text) == 0) list.push_back(std::move(text));
+}
+
 /// It names no licence, since only the publisher knows the original's.
-std::string front_matter(Entries files, std::span<const std::string> base_models) {
+std::string front_matter(Entries files) {
+    std::vector<std::string> repositories;
+    for (const LedgerEntry& file : files) {
+        for (const std::string& repository : file.base_models) add_once(repositories, json_quoted(repository));
+    }
     std::string text = "---\n";
-    if (!base_models.empty()) text += "base_model:\n";
-    for (const std::string& repository : base_models) text += fmt::format("- {}\n", json_quoted(repository));
-    if (std::ranges::any_of(files, is_quantized)) text += "base_model_relation: quantized\n";
+    if (!repositories.empty()) text += fmt::format("base_model:\n- {}\n", join(repositories, "\n- "));
+    // The Hub takes one relation, and a merged model must not pass for its original.
+    if (!files.empty() && std::ranges::all_of(files, is_merged)) text += "base_model_relation: merge\n";
+    else if (std::ranges::any_of(files, is_quantized)) text += "base_model_relation: quantized\n";
     text += "tags:\n- comfyui\n";
     if (std::ranges::any_of(files, [](const LedgerEntry& file) { return file.name.ends_with(".gguf"); }))
         text += "- gguf\n";
     return text + "---\n";
 }
 
-std::string opening(Entries files, std::span<const std::string> base_models) {
+std::string card_title(Entries files) {
     std::vector<std::string> names;
-    for (const std::string& repository : base_models) names.push_back(markdown_code(repository));
     for (const LedgerEntry& file : files) {
-        std::string name = markdown_code(file.source);
-        if (base_models.empty() && std::ranges::count(names, name) == 0) names.push_back(std::move(name));
+        for (const std::string& repository : file.base_models) add_once(names, markdown_code(repository));
+        if (file.base_models.empty()) add_once(names, markdown_code(file.source));
     }
-    return fmt::format(
-        "\n# {} for ComfyUI\n\nThese files were converted with Quantlens {}. The original's licence applies to them.\n",
-        list_some(names), program_version());
+    return fmt::format("\n# {} for ComfyUI\n", names.empty() ? "Models" : list_some(names));
+}
+
+std::string card_opening(Entries files) {
+    std::vector<std::string> versions;
+    for (const LedgerEntry& file : files) add_once(versions, words(file.program_version));
+    return fmt::format("\n\nThese files were converted with Quantlens {}.\n", join(versions, " and "));
+}
+
+std::string merge_note(const LedgerEntry& file) {
+    std::vector<std::string> adapters;
+    for (const std::string& adapter : file.adapters) adapters.push_back(markdown_code(adapter));
+    return fmt::format("\n{} has {} merged into it, and its errors are against the merged weights.\n",
+                       markdown_code(file.name), join(adapters, " and "));
 }
 
 std::string source_section(Entries files) {
@@ -63,10 +85,13 @@ std::string source_section(Entries files) {
         cells.insert(cells.end(), {words(file.comfyui), words(file.node)});
         text += table_line(cells);
     }
+    for (const LedgerEntry& file : files) {
+        if (is_merged(file)) text += merge_note(file);
+    }
     if (std::ranges::any_of(files, &LedgerEntry::has_lossy_source))
         text += "\nThat source was quantized already, so its own error comes on top of these.\n";
     if (const std::string& hash = files.front().source_sha256; !hash.empty())
-        text += fmt::format("\nThe source's SHA-256 is {}.\n", markdown_code(hash));
+        text += fmt::format("\nThe SHA-256 of the source's weights file is {}.\n", markdown_code(hash));
     return text;
 }
 
@@ -91,6 +116,19 @@ std::string code_block(Entries files, std::string (*line)(const LedgerEntry&)) {
     return text;
 }
 
+std::string commands_section(Entries files) {
+    std::string text = "\n## Commands\n\nEach needs the files that it names, which may not be published here.\n\n" +
+                       code_block(files, [](const LedgerEntry& file) { return file.command; });
+    std::vector<std::string> edited;
+    for (const LedgerEntry& file : files) {
+        if (file.has_hidden_edits) edited.push_back(markdown_code(file.name));
+    }
+    if (edited.empty()) return text;
+    return text +
+           fmt::format("\nThe metadata was also edited in {}. The commands leave that out, and so give other hashes.\n",
+                       join(edited, ", "));
+}
+
 }  // namespace
 
 std::vector<LedgerEntry> in_card_order(Entries files) {
@@ -102,9 +140,9 @@ std::vector<LedgerEntry> in_card_order(Entries files) {
     return sorted;
 }
 
-std::string model_card(Entries unsorted, std::span<const std::string> base_models, std::string_view plot) {
+ModelCard model_card(Entries unsorted, std::string_view plot) {
     const std::vector<LedgerEntry> files = in_card_order(unsorted);
-    std::string text = front_matter(files, base_models) + opening(files, base_models);
+    std::string text = card_opening(files);
     for (auto first = files.begin(); first != files.end();) {
         const auto end = std::find_if(first, files.end(), [&](const LedgerEntry& file) {
             return file.source != first->source || file.source_sha256 != first->source_sha256;
@@ -115,10 +153,7 @@ std::string model_card(Entries unsorted, std::span<const std::string> base_model
     text += error_section(files, plot);
     text +=
         "\n## SHA-256\n\n" + code_block(files, [](const LedgerEntry& file) { return file.sha256 + "  " + file.name; });
-    text += "\n## Commands\n\n" + code_block(files, [](const LedgerEntry& file) { return file.command; });
-    if (std::ranges::any_of(files, &LedgerEntry::has_hidden_edits))
-        text += "\nThe metadata was also edited, which these commands leave out.\n";
-    return text;
+    return {front_matter(files) + card_title(files), text + commands_section(files) + "\n"};
 }
 
 }  // namespace ql

@@ -8,9 +8,13 @@
 
 namespace ql {
 
+struct ModelCard {
+    std::string head;  ///< The front matter and the title, which the publisher is meant to edit.
+    std::string body;
+};
+
 /// `plot` is the name of the picture beside it.
-std::string model_card(std::span<const LedgerEntry> files, std::span<const std::string> base_models,
-                       std::string_view plot);
+ModelCard model_card(std::span<const LedgerEntry> files, std::string_view plot);
 
 /// An SVG with a bar for each file's size, and one for its error.
 std::string size_and_error_plot(std::span<const LedgerEntry> files);

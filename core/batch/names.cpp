@@ -41,7 +41,7 @@ void require_plain_name(const std::string& name, std::string_view what) {
 std::string hub_repository(std::string_view typed) {
     static const Regex repository(
         R"(^\s*(?:(?:https?://)?(?:www\.)?(?:huggingface|hf)\.co/)?(?!(?:huggingface|hf)\.co/))"
-        R"(([A-Za-z0-9_][-\w.]*(?:/[A-Za-z0-9_][-\w.]*)?)(?:/(?:tree|blob|resolve)/\S*|/)?(?:[?#]\S*)?\s*$)");
+        R"(([A-Za-z0-9_][-\w.]*/[A-Za-z0-9_][-\w.]*)(?:/(?:tree|blob|resolve)/\S*|/)?(?:[?#]\S*)?\s*$)");
     if (std::optional<std::string> found = repository.replaced(typed, "$1")) return *found;
     fail(ErrorCode::Usage, "the base model '{}' is no repository of the Hugging Face Hub; write it as owner/name",
          typed);

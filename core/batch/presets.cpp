@@ -37,14 +37,15 @@ std::vector<std::string> preset_names() {
     return names;
 }
 
-BatchVariant load_preset(const std::string& name_or_path) {
+Path preset_file(const std::string& name_or_path) {
     const std::vector<std::string> names = preset_names();
-    if (std::ranges::count(names, name_or_path) > 0)
-        return load_preset_file(presets_folder() / to_path(name_or_path + ".json"));
-    if (lower_case(name_or_path).ends_with(".json")) return load_preset_file(to_path(name_or_path));
+    if (std::ranges::count(names, name_or_path) > 0) return presets_folder() / to_path(name_or_path + ".json");
+    if (lower_case(name_or_path).ends_with(".json")) return to_path(name_or_path);
     if (names.empty()) fail(ErrorCode::Usage, "'{}' is not a preset; none has been saved yet", name_or_path);
-    return load_preset(names[choice_named(name_or_path, names, "a preset")]);
+    return preset_file(names[choice_named(name_or_path, names, "a preset")]);
 }
+
+BatchVariant load_preset(const std::string& name_or_path) { return load_preset_file(preset_file(name_or_path)); }
 
 Path save_preset(const BatchVariant& variant, bool replace) {
     Path path = preset_path(variant.name);

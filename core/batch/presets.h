@@ -10,7 +10,8 @@ namespace ql {
 Path preset_path(const std::string& name);
 /// In natural order.
 std::vector<std::string> preset_names();
-/// A saved preset by its name, or else a file.
+/// The file of a saved preset by its name, or else that path.
+Path preset_file(const std::string& name_or_path);
 BatchVariant load_preset(const std::string& name_or_path);
 /// Under the variant's name.
 Path save_preset(const BatchVariant& variant, bool replace);

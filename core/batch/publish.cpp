@@ -1,48 +1,71 @@
 #include "core/batch/publish.h"
 
+#include "core/batch/card_files.h"
 #include "core/batch/ledger.h"
-#include "core/batch/model_card.h"
-#include "core/container/report_file.h"
-#include "core/os/system.h"
+#include "core/jobs/byte_tasks.h"
+#include "core/report/documents.h"
 #include "core/report/standing.h"
 
 namespace ql {
 namespace {
 
-std::string hash_of(std::string_view text) {
-    os::Sha256 hash;
-    hash.add(bytes_of(text));
-    return hash.finish();
-}
-
 std::string inputs_hash_of(const Verification& hashes) {
     std::string all = join(hashes.source_hashes, "");
     for (const std::vector<std::string>& adapter : hashes.adapter_hashes) all += " " + join(adapter, "");
-    return hash_of(all + " " + hashes.calibration_hash);
+    return sha256_text(all + " " + hashes.calibration_hash);
 }
 
-/// Nothing unless the file is what the order would write.
-std::optional<OrderSummary> proven_done(const Order& order, const LedgerEntry& entry, const JobContext& context) {
-    const std::optional<os::FileState> found = os::state_of(order.destination());
-    if (!found || found->size != entry.bytes || entry.plan_digest != order.plan_digest) return std::nullopt;
+/// What the hashes say of a file that the ledger lists for this very plan.
+enum class Proof : std::uint8_t { Holds, OutputDiffers, InputsDiffer };
 
+/// Fills in the outline.
+Proof prove_done(const Order& order, const LedgerEntry& entry, const JobContext& context, OrderOutline& outline) {
     ConvertRequest request = std::get<ConvertRequest>(order.request);
     request.dry_run = true;
     const PreparedConversion conversion = prepare(request, context);
     conversion.require_runnable();
-    OrderSummary summary{
-        .outline = {.destination = order.destination(), .found_there = found}, .written = found, .was_there = true};
-    outline_plan(conversion, summary.outline);
-    if (summary.outline.plan_digest != entry.plan_digest) return std::nullopt;
+    const InputFile output(order.destination());
+    outline = {.destination = order.destination(), .found_there = output.opened_as()};
+    outline_plan(conversion, outline);
+    if (outline.plan_digest != entry.plan_digest) return Proof::InputsDiffer;
 
-    try {
-        const Verification hashes = verify_output(*conversion.plan, order.destination(), context);
-        if (hashes.output_hash == entry.sha256 && inputs_hash_of(hashes) == entry.inputs_hash) return summary;
-    } catch (const Error& error) {
-        // Any other failure is a copied tensor that differs, or a file that cannot be read, and proves nothing.
-        if (error.code() == ErrorCode::Cancelled) throw;
+    Verification hashes;
+    TaskList tasks(context, "Verifying");
+    schedule_hash(tasks, output, hashes.output_hash);
+    schedule_input_hashes(tasks, *conversion.plan, hashes);
+    tasks.run();
+    conversion.plan->source->require_intact();
+    output.require_unchanged();
+    if (hashes.output_hash != entry.sha256) return Proof::OutputDiffers;
+    return inputs_hash_of(hashes) == entry.inputs_hash ? Proof::Holds : Proof::InputsDiffer;
+}
+
+/// Nothing if the job is to run. Throws for a file that fails the proof, unless that may be replaced.
+std::optional<OrderSummary> summary_if_done(const Order& order, const JobContext& context,
+                                            const std::function<void(const OrderOutline&)>& on_outline) {
+    const Path folder = order.destination().parent_path();
+    const std::string name = to_text(order.destination().filename());
+    Ledger ledger = read_ledger(folder);
+    if (update_ledger(folder, ledger, context)) write_ledger_and_card(folder, ledger);
+    const LedgerEntry* entry = ledger.find(name);
+    if (entry == nullptr || entry->plan_digest != order.plan_digest) return std::nullopt;
+
+    OrderOutline outline;
+    const Proof proof = prove_done(order, *entry, context, outline);
+    if (on_outline) on_outline(outline);
+    if (proof == Proof::Holds)
+        return OrderSummary{.outline = outline, .written = outline.found_there, .was_there = true};
+    if (proof == Proof::OutputDiffers) {
+        // The card must not go on vouching for it.
+        std::erase_if(ledger.entries, [&](const LedgerEntry& any) { return any.name == name; });
+        write_ledger_and_card(folder, ledger);
     }
-    return std::nullopt;
+    if (order.replaces) return std::nullopt;
+    fail_with({{RemedyKind::Replace}}, ErrorCode::Exists, "{} {}; replace it, or choose other names",
+              to_text(order.destination()),
+              proof == Proof::OutputDiffers
+                  ? "no longer has the SHA-256 that it was written with, so it is damaged or was edited"
+                  : "was made from a source, a LoRA or a calibration that has changed since");
 }
 
 std::string comfyui_words(const CheckReport& check) {
@@ -72,6 +95,7 @@ LedgerEntry entry_for(const Order& order, const OrderSummary& summary) {
                       .inputs_hash = inputs_hash_of(hashes),
                       .source = order.source().title(),
                       .source_sha256 = hashes.source_hashes.size() == 1 ? hashes.source_hashes.front() : "",
+                      .program_version = std::string(program_version()),
                       .formats = main_formats(*written),
                       .comfyui = comfyui_words(check),
                       .node = loader.text() + (loader.reads_gguf ? ", of ComfyUI-GGUF" : ""),
@@ -79,6 +103,8 @@ LedgerEntry entry_for(const Order& order, const OrderSummary& summary) {
                       .predicted_error = summary.predicted_error,
                       .has_lossy_source = summary.has_lossy_source,
                       .has_hidden_edits = has_edits};
+    for (const AdapterChoice& adapter : order.source().adapters)
+        entry.adapters.push_back(fmt::format("{} at {}", to_text(last_name(adapter.path)), adapter.strength));
     if (summary.totals.layers > 0) {
         entry.mean_error = summary.totals.mean();
         entry.worst_error = summary.totals.worst;
@@ -86,76 +112,27 @@ LedgerEntry entry_for(const Order& order, const OrderSummary& summary) {
     return entry;
 }
 
-bool is_free_or_ours(const Path& folder, const std::string& name, const Ledger& ledger) {
-    std::error_code ignored;
-    const std::filesystem::file_status status = std::filesystem::symlink_status(folder / name, ignored);
-    if (!std::filesystem::exists(status)) return true;
-    const auto own = ledger.own_files.find(name);
-    if (own == ledger.own_files.end() || !std::filesystem::is_regular_file(status)) return false;
-    const InputFile file(folder / name);
-    return hash_of(file.read_text(0, file.size())) == own->second;
-}
-
-/// The usual name, unless the user has written or edited a file of that name.
-std::string name_to_write(const Path& folder, std::string_view stem, std::string_view extension, const Ledger& ledger) {
-    for (int attempt = 1;; ++attempt) {
-        std::string name = fmt::format("{}{}{}", stem, attempt == 1 ? "" : fmt::format("-{}", attempt), extension);
-        if (is_free_or_ours(folder, name, ledger)) return name;
-    }
-}
-
-/// Those whose files have not been removed or touched since.
-std::vector<LedgerEntry> standing_entries(const Path& folder, std::vector<LedgerEntry> entries) {
-    std::erase_if(entries, [&](const LedgerEntry& entry) {
-        const std::optional<os::FileState> state = os::state_of(folder / to_path(entry.name));
-        return !state || state->size != entry.bytes || state->modified != entry.modified;
-    });
-    return entries;
-}
-
-/// Returns the card's path.
-Path write_ledger_and_card(const Path& folder, Ledger ledger) {
-    const std::vector<LedgerEntry> entries = standing_entries(folder, ledger.entries);
-    const std::string plot_name = name_to_write(folder, "size-and-error", ".svg", ledger);
-    const std::string card_name = name_to_write(folder, "README", ".md", ledger);
-    const std::string plot = size_and_error_plot(entries);
-    const std::string card = model_card(entries, ledger.base_models, plot_name);
-    ledger.own_files = {{plot_name, hash_of(plot)}, {card_name, hash_of(card)}};
-
-    write_ledger(folder, ledger);
-    write_report_file(folder / plot_name, plot);
-    write_report_file(folder / card_name, card);
-    return folder / card_name;
-}
-
-/// Takes a file off the card, which must not vouch for one whose hashes have just failed.
-void withdraw(const Path& folder, Ledger ledger, const std::string& name) {
-    std::erase_if(ledger.entries, [&](const LedgerEntry& entry) { return entry.name == name; });
-    write_ledger_and_card(folder, std::move(ledger));
-}
-
 }  // namespace
 
 Published publish(Order order, const std::vector<std::string>& base_models, const JobContext& context,
                   const std::function<void(const OrderOutline&)>& on_outline) {
-    const Path folder = order.destination().parent_path();
-    const Ledger before = read_ledger(folder);
-    const LedgerEntry* known = before.find(to_text(order.destination().filename()));
-    std::optional<OrderSummary> summary = known != nullptr ? proven_done(order, *known, context) : std::nullopt;
-    if (summary && on_outline) on_outline(summary->outline);
-    if (!summary && known != nullptr && known->plan_digest == order.plan_digest) withdraw(folder, before, known->name);
-
     order.verifies = true;
+    std::optional<OrderSummary> summary = summary_if_done(order, context, on_outline);
     if (!summary) summary = carry_out(order, context, on_outline);
+
     try {
+        // It is read anew, since another batch may have finished a file there meanwhile.
+        const Path folder = order.destination().parent_path();
+        Ledger ledger = read_ledger(folder);
+        const LedgerEntry* known = ledger.find(to_text(order.destination().filename()));
+        if (summary->was_there && known == nullptr) fail(ErrorCode::Io, "its ledger has been changed");
         LedgerEntry entry = summary->was_there ? *known : entry_for(order, *summary);
         entry.modified = summary->written.value_or(os::FileState()).modified;
-        Published published{std::make_shared<const OrderSummary>(std::move(*summary)), entry.sha256};
+        entry.base_models =
+            base_models.empty() ? ledger.base_models_of(entry.source, entry.source_sha256) : base_models;
 
-        // Another batch may have finished a file there meanwhile.
-        Ledger ledger = read_ledger(folder);
+        Published published{std::make_shared<const OrderSummary>(std::move(*summary)), entry.sha256};
         ledger.enter(std::move(entry));
-        if (!base_models.empty()) ledger.base_models = base_models;
         published.card = write_ledger_and_card(folder, std::move(ledger));
         return published;
     } catch (const Error& error) {

@@ -19,16 +19,20 @@ void schedule_source_hashes(TaskList& tasks, const Checkpoint& source, std::vect
     for (std::size_t i = 0; i < digests.size(); ++i) schedule_hash(tasks, *source.shards()[i].file, digests[i]);
 }
 
-void verify(const Plan& plan, std::string_view header, const os::File& output, const JobContext& context,
-            Verification& verification) {
-    TaskList tasks(context, "Verifying");
-    schedule_hash(tasks, header, output, plan.file.size, verification.output_hash);
+void schedule_input_hashes(TaskList& tasks, const Plan& plan, Verification& verification) {
     if (verification.source_hashes.empty()) schedule_source_hashes(tasks, *plan.source, verification.source_hashes);
     const std::vector<MergedAdapter>& adapters = plan.source->lineage().adapters;
     verification.adapter_hashes.resize(adapters.size());
     for (std::size_t i = 0; i < adapters.size(); ++i)
         schedule_source_hashes(tasks, *adapters[i].file, verification.adapter_hashes[i]);
     if (plan.calibration) schedule_hash(tasks, plan.calibration->file(), verification.calibration_hash);
+}
+
+void verify(const Plan& plan, std::string_view header, const os::File& output, const JobContext& context,
+            Verification& verification) {
+    TaskList tasks(context, "Verifying");
+    schedule_hash(tasks, header, output, plan.file.size, verification.output_hash);
+    schedule_input_hashes(tasks, plan, verification);
 
     // The untouched tensors are those that come from the source's own data, and not markers that the plan made.
     std::unordered_set<const ByteSource*> inputs;

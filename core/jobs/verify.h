@@ -21,6 +21,8 @@ struct Verification {
 /// A single file's own SHA-256, or for shards the SHA-256 of their hexadecimal digests end to end.
 std::string checkpoint_hash(std::span<const std::string> shard_hashes);
 void schedule_source_hashes(TaskList& tasks, const Checkpoint& source, std::vector<std::string>& digests);
+/// Of its source, unless `verification` has those, its adapters and its calibration.
+void schedule_input_hashes(TaskList& tasks, const Plan& plan, Verification& verification);
 
 /// Hashes the output and reads its untouched tensors back. It hashes the sources too, unless `verification` has them.
 /// `header` stands for the start of the output, if that is not written yet.

@@ -100,7 +100,12 @@ std::string convert_command(const ConvertRequest& request, PathStyle style) {
     const Source& source = request.input.source;
     Command command(style);
     command.add(command.path_text(source.path));
-    if (!request.destination.empty()) command.add(command.path_text(request.destination));
+    if (!request.destination.empty()) {
+        // Without their folders, the two may have one name.
+        const std::string destination = command.path_text(request.destination);
+        const bool is_source = style == PathStyle::NameOnly && destination == command.path_text(source.path);
+        command.add(is_source ? "converted/" + destination : destination);
+    }
     add_source_steps(command, source);
     add_formats_and_goal(command, request);
     add_choices(command, request.input);

@@ -132,6 +132,7 @@ TEST_CASE_FIXTURE(Publisher, "a batch that goes on skips only what it can prove"
 
     SUBCASE("not an output that has changed") {
         flip_last_byte(first);
+        CHECK_FAILS(publish(plan().jobs[0].order, {}, {}), Exists, "no longer has the SHA-256");
         CHECK(publish_all() == "exists skipped skipped skipped");
         CHECK_FALSE(has(card(), "one_fp8"));
         CHECK(publish_all(true) == "written skipped skipped skipped");
@@ -155,18 +156,54 @@ TEST_CASE_FIXTURE(Publisher, "a batch that goes on skips only what it can prove"
     }
 }
 
-TEST_CASE_FIXTURE(Publisher, "the card covers all batches of its folder, and never replaces one that the user wrote") {
+TEST_CASE_FIXTURE(Publisher, "the card covers all batches of its folder, also after a copy") {
     publish_all();
+    const auto touch = [&](const char* name) {
+        std::filesystem::last_write_time(batch.folder / name,
+                                         std::filesystem::file_time_type::clock::now() - std::chrono::hours(1));
+    };
     std::filesystem::remove(batch.folder / "two_fp8.safetensors");
-    const std::string edited = card() + "My licence.\n";
-    write_bytes(batch.folder / "README.md", edited);
+    flip_last_byte(batch.folder / "two_q8_0.gguf");
+    for (const char* name : {"one_fp8.safetensors", "two_q8_0.gguf"}) touch(name);
 
     batch.variants = {variant_in("nvfp4")};
     batch.base_models.clear();
+    CHECK(plan().warnings.empty());
     CHECK(publish_all() == "written written");
+    for (const char* part : {"one_fp8", "one_q8_0", "two_nvfp4"}) CHECK_HOLDS(card(), part);
+    for (const char* name : {"README.md", kLedgerName})
+        CHECK_FALSE((has(card(name), "two_fp8") || has(card(name), "two_q8_0")));
+}
+
+TEST_CASE_FIXTURE(Publisher, "a base model holds for its own sources alone") {
+    const Source other = batch.sources.back();
+    batch.sources.pop_back();
+    publish_all();
+    batch.sources = {other};
+    batch.base_models.clear();
+    CHECK_HOLDS(join(plan().warnings, ""), "no base model");
+    publish_all();
+    CHECK_HOLDS(card(), "# `maker/model`, `two.safetensors` for");
+    batch.base_models = {"else/where"};
+    CHECK(publish_all() == "skipped skipped");
+    CHECK_HOLDS(card(), "base_model:\n- \"maker/model\"\n- \"else/where\"\n");
+}
+
+TEST_CASE_FIXTURE(Publisher, "what the user writes into a card is never lost") {
+    publish_all(false, 1);
+    write_bytes(batch.folder / "README.md",
+                replace_all(replace_all(card(), "tags:", "license: mit\ntags:") + "Thanks.\n", "\n", "\r\n"));
+    publish_all(false, 3);
+    for (const char* part : {"license: mit\r\n", "Thanks.", "two_fp8"}) CHECK_HOLDS(card(), part);
+    CHECK_FALSE(std::filesystem::exists(batch.folder / "README-2.md"));
+
+    const std::string edited = replace_all(card(), "## Commands", "## How I did it");
+    write_bytes(batch.folder / "README.md", edited);
+    write_bytes(batch.folder / "size-and-error.svg", "mine");
+    publish_all();
     CHECK(card() == edited);
-    for (const char* part : {"one_fp8", "two_nvfp4", "maker/model"}) CHECK_HOLDS(card("README-2.md"), part);
-    CHECK_FALSE(has(card("README-2.md"), "two_fp8"));
+    CHECK(card("size-and-error.svg") == "mine");
+    for (const char* part : {"two_q8_0", "(size-and-error-2.svg)"}) CHECK_HOLDS(card("README-2.md"), part);
     CHECK_FALSE(std::filesystem::exists(batch.folder / "README-3.md"));
 }
 
@@ -185,15 +222,17 @@ TEST_CASE_FIXTURE(Publisher, "nothing beside the outputs gives away a folder or 
     input.selection.recipe = to_text(folder / "mine.json");
     input.selection.metadata.drop = {"secret"};
     batch.variants = {rich};
-    CHECK_HOLDS(join(batch_warnings(plan()), "\n"), "one_w4a8.safetensors: its metadata may be private (prompt)");
+    CHECK_HOLDS(join(batch_warnings(plan()), "\n"),
+                "one_merged_w4a8.safetensors: its metadata may be private (prompt)");
     batch.strip_private = true;
     CHECK(publish_all() == "written written");
 
-    for (const char* name : {"README.md", "size-and-error.svg", kLedgerName, "one_w4a8.safetensors"}) {
+    for (const char* name : {"README.md", "size-and-error.svg", kLedgerName, "one_merged_w4a8.safetensors"}) {
         CHECK_FALSE(has(card(name), to_text(folder.path().filename())));
         CHECK_FALSE(has(card(name), "secret"));
     }
-    for (const char* part : {"style.safetensors:0.5", "--recipe mine.json", "Predicted error", "was also edited"})
+    for (const char* part : {"style.safetensors:0.5", "--recipe mine.json", "Predicted error", "was also edited",
+                             "base_model_relation: merge", "`style.safetensors at 0.5` merged into it"})
         CHECK_HOLDS(card(), part);
 }
 
@@ -205,7 +244,7 @@ TEST_CASE("names from a file stay text in a card and its plot") {
                                           .comfyui = "www.x.org",
                                           .node = "Load CLIP (models/text_encoders)",
                                           .command = name}};
-    const std::string card = model_card(files, {}, "plot.svg");
+    const std::string card = model_card(files, "plot.svg").body;
     CHECK_HOLDS(card, "| `` a`\\x7c<img src=x>[b](c)\\x0a# d `` | `` a`\\x7c<img");
     CHECK_HOLDS(card, "| `www.x.org` | Load CLIP (models/text_encoders) |");
     CHECK_FALSE(has(card, "\n# d"));
@@ -217,7 +256,8 @@ TEST_CASE("names as people type them") {
     for (const char* typed :
          {"a-b/c.1", " https://huggingface.co/a-b/c.1/tree/main ", "hf.co/a-b/c.1/", "huggingface.co/a-b/c.1?x=1"})
         CHECK(hub_repository(typed) == "a-b/c.1");
-    for (const char* typed : {"/home/me/model", "C:\\model", "a/b/c", "a\nlicense: mit", "https://civitai.com/x"})
+    for (const char* typed :
+         {"/home/me/model", "C:\\model", "a/b/c", "flux", "a\nlicense: mit", "https://civitai.com/x"})
         CHECK_FAILS(hub_repository(typed), Usage, "owner/name");
     for (const auto& [file, model] : {std::pair{"flux1-dev-fp16.sft", "flux1-dev"},
                                       {"t5_fp8_e4m3fn_v2.sft", "t5_v2"},
