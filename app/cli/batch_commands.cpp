@@ -37,10 +37,13 @@ std::vector<BatchVariant> typed_variants(const Options& options, bool has_others
 
 Batch batch_of(const Options& options, Console& console) {
     Batch batch = options.load.empty() ? Batch() : load_batch(to_path(options.load));
+    Source source = source_of(options);
+    source.adapters.clear();
+    if (options.files.empty() && !options.load.empty() && source != Source())
+        fail(ErrorCode::Usage,
+             "--part, --names and the like are for the models named here, and would not reach those of a saved batch");
     for (const std::string& file : options.files) {
-        Source source = source_of(options).model_alone();
         source.path = to_path(file);
-        source.names = source_of(options).names;
         batch.sources.push_back(source);
     }
     const bool has_others = !batch.variants.empty() || !options.presets.empty();
@@ -57,15 +60,31 @@ Batch batch_of(const Options& options, Console& console) {
 }
 
 void print_batch_plan(const Options& options, const BatchPlan& plan, Console& console) {
-    const auto style_of = [&](std::size_t row) {
-        if (plan.jobs[row].fate == JobFate::Refuse || plan.jobs[row].outline.has_grave_warnings) return Style::Error;
-        return plan.jobs[row].fate == JobFate::Replace ? Style::Warning : Style::Plain;
+    const auto style_of_row = [&](std::size_t row) {
+        const std::optional<Severity> severity = severity_of(plan.jobs[row]);
+        return severity ? style_of(*severity) : Style::Plain;
     };
-    if (!options.json) console.table(batch_table(plan).picked({"name", "bytes", "fate", "plan"}), style_of);
+    if (!options.json) console.table(batch_table(plan).picked({"name", "bytes", "fate", "plan"}), style_of_row);
     for (const std::string& warning : batch_warnings(plan)) console.warn(warning);
     for (const Error& refusal : batch_refusals(plan)) console.complain(with_flags(refusal, "batch"));
     if (plan.obstacle) throw Error(*plan.obstacle);
     if (!options.json) console.line(batch_summary(plan), Style::Strong);
+}
+
+/// Neither may replace what the batch reads or take an output's name, but a batch may be saved over itself.
+void write_reports(const Options& options, const Batch& batch, const BatchPlan& plan) {
+    const Path csv = to_path(options.csv);
+    const Path saved = to_path(options.save);
+    Inputs inputs;
+    for (const Path& file : plan.inputs) inputs.add(file);
+    for (const std::string& preset : options.presets) inputs.add(preset_file(preset));
+    for (const BatchJob& job : plan.jobs) {
+        const ReportFiles trial({}, {csv, saved}, job.outline.destination);
+    }
+
+    const ReportFiles saving(inputs, {saved});
+    ReportFiles(inputs.add(to_path(options.load)), {csv}).write(csv, [&] { return to_csv(batch_table(plan)); });
+    saving.write(saved, [&] { return batch_text(batch); });
 }
 
 JobOutcome run_job(const BatchPlan& plan, const BatchJob& job, const JobContext& context, Console& console) {
@@ -118,17 +137,13 @@ std::vector<JobOutcome> run_jobs(const Options& options, const BatchPlan& plan, 
 
 int run_batch(const Options& options, Console& console) {
     const Batch batch = batch_of(options, console);
-    const Path csv = to_path(options.csv);
-    const Path saved = to_path(options.save);
-    const ReportFiles reports({}, {csv, saved});
     JobContext context = console.job(options, true);
     // A fit is measured for its plan, and need not be again for its job.
     context.measurements = std::make_shared<MeasurementCache>();
 
     const BatchPlan plan = plan_batch(batch, options.force, context);
     print_batch_plan(options, plan, console);
-    reports.write(saved, [&] { return batch_text(batch); });
-    reports.write(csv, [&] { return to_csv(batch_table(plan)); });
+    write_reports(options, batch, plan);
     if (options.dry_run) {
         console.result([&] { return batch_json(plan, {}); }, [] {});
         return plan.count(JobFate::Refuse) == 0 ? 0 : 2;

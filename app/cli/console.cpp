@@ -49,6 +49,15 @@ Table largest_rows(Table table, std::size_t column, std::size_t count) {
 
 }  // namespace
 
+Style style_of(Severity severity) {
+    switch (severity) {
+        case Severity::Error: return Style::Error;
+        case Severity::Warning: return Style::Warning;
+        case Severity::Note: break;
+    }
+    return Style::Strong;
+}
+
 Console::Console(bool json)
     : json_(json),
       width_(os::terminal_width()),
@@ -130,6 +139,12 @@ void Console::long_table(const Table& table, std::string_view noun, std::string_
     }
     line(fmt::format("The {} worst of {}; --full lists them all.", kBriefRows, all), Style::Quiet);
     this->table(largest_rows(table, column, kBriefRows));
+}
+
+bool Console::fits(const Table& table) const {
+    const auto is_too_wide = [this](std::string_view line) { return std::cmp_greater(line.size(), width_); };
+    const std::string text = to_plain_text(table);
+    return !is_brief_ || width_ <= 0 || std::ranges::none_of(split(text, '\n'), is_too_wide);
 }
 
 void Console::status(std::string_view text) {

@@ -5,10 +5,12 @@
 #include "core/runtime/job.h"
 
 #include <thread>
+#include "core/check/check.h"
 
 namespace ql::cli {
 
 enum class Style : std::uint8_t { Plain, Strong, Quiet, Good, Warning, Error };
+Style style_of(Severity severity);
 
 /// Results on stdout; progress, warnings and errors on stderr. Everything printed is made printable.
 class Console {
@@ -25,6 +27,8 @@ public:
     /// A table that grows with the model. A terminal gets only the rows that are largest in the column `key`, or
     /// without one, none.
     void long_table(const Table& table, std::string_view noun, std::string_view key = "");
+    /// False if its lines would wrap on the terminal.
+    bool fits(const Table& table) const;
     /// Lets a terminal have all that a pipe gets.
     void show_all() { is_brief_ = false; }
     /// For stderr, and only on a terminal.

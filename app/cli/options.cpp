@@ -160,7 +160,9 @@ void add_batch(CLI::App& command, Options& options) {
     };
     command.add_option("FILE", options.files, "The models");
     option("-o,--output", options.second, "DIR", "The folder for the outputs and the model card");
-    option("--preset", options.presets, "NAME|FILE", "Also make this saved variant; repeatable")->delimiter(',');
+    option("--preset", options.presets, "NAME|FILE",
+           "Also make this saved variant, with only its own choices; repeatable")
+        ->delimiter(',');
     option("--name-pattern", options.name_pattern, "PATTERN",
            "Of {model}, {variant} and {folder} (default {model}_{variant})");
     option("--base-model", options.base_models, "OWNER/NAME",
@@ -170,6 +172,7 @@ void add_batch(CLI::App& command, Options& options) {
     add_source_steps(command, options, "Preparing the sources");
     command.get_option("--names")->description("comfyui (the default) or source");
     add_selection(command, options);
+    command.get_option("--lora")->group(command.get_option("--format")->get_group());
     command.get_option("--format")
         ->description("A variant for each of these formats, or with a goal one fit of them; see 'formats'");
     add_goal(command, options);
@@ -211,7 +214,7 @@ void add_commands(CLI::App& app, Options& options) {
         return added;
     };
     const auto takes_files = [&](CLI::App& added) -> CLI::App& {
-        added.add_option("FILE", options.files, std::string(kSourceHelp) + "; or several")->required();
+        takes_file(added).add_option("MORE", options.files, "Further files, each with its own report");
         return added;
     };
     add_advise(takes_file(command("advise", "Say what to make of a model for your card", true)), options);
@@ -292,8 +295,8 @@ void add_commands(CLI::App& app, Options& options) {
         ->type_name("N")
         ->check(whole_number());
 
-    for (const char* name : {"inspect", "measure", "convert", "compare"})
-        app.get_subcommand(name)->add_flag("--full", options.full, "List every layer on a terminal too, as in a pipe");
+    for (const char* name : {"list", "inspect", "measure", "convert", "compare"})
+        app.get_subcommand(name)->add_flag("--full", options.full, "Leave nothing out on a terminal, as in a pipe");
 }
 
 /// The nearest flag to the first argument that looks like one and is none.

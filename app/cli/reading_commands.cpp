@@ -14,15 +14,6 @@
 namespace ql::cli {
 namespace {
 
-Style style_of(Severity severity) {
-    switch (severity) {
-        case Severity::Error: return Style::Error;
-        case Severity::Warning: return Style::Warning;
-        case Severity::Note: break;
-    }
-    return Style::Strong;
-}
-
 void print_findings(std::span<const Finding> findings, Console& console) {
     for (const Finding& finding : findings) {
         console.line(fmt::format("{} [{}]{}", severity_name(finding.severity), finding.rule,
@@ -63,6 +54,9 @@ void print_inspection(const CheckpointPtr& checkpoint, Console& console) {
     console.line(identity_text(detected));
     if (const auto adapter = describe_adapter(*checkpoint, detected)) console.line(adapter_text(*adapter));
     print_origins(checkpoint, console);
+    const auto has_problem = [](const Layer& layer) { return !layer.layout.problem.empty(); };
+    if (const auto faulty = std::ranges::count_if(checkpoint->layers(), has_problem); faulty > 0)
+        console.status(fmt::format("{} cannot be read; 'quantlens-cli check' says why.", counted(faulty, "layer")));
 }
 
 FileReport inspect_file(Source source, const Options& options, Console& console) {

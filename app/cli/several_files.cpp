@@ -28,12 +28,13 @@ void append_rows(Table& all, const Table& table, const std::string& file) {
     }
 }
 
-int report_on_several(const Options& options, Console& console, const Reporter& report_on, Inputs inputs) {
+int report_on_several(const std::vector<std::string>& files, const Options& options, Console& console,
+                      const Reporter& report_on, Inputs inputs) {
     const Path csv = to_path(options.csv);
     std::vector<std::pair<std::string, std::string>> documents;
     Table table;
     std::vector<int> statuses;
-    for (const std::string& file : options.files) {
+    for (const std::string& file : files) {
         if (!options.json) console.line(fmt::format("== {}", file), Style::Strong);
         try {
             const FileReport report = report_on(source_at(file, options), options, console);
@@ -66,14 +67,17 @@ int report_on_several(const Options& options, Console& console, const Reporter& 
 }  // namespace
 
 int report_on_files(const Options& options, Console& console, const Reporter& report_on) {
+    std::vector<std::string> files = options.files;
+    files.insert(files.begin(), options.first);
+
     // The table's name is tried before a long scan. It may not replace a file even if that cannot be opened.
     Inputs inputs;
-    for (const std::string& file : options.files) inputs.add(to_path(file));
+    for (const std::string& file : files) inputs.add(to_path(file));
     const Path csv = to_path(options.csv);
     const ReportFiles trial(inputs, {csv});
-    if (options.files.size() > 1) return report_on_several(options, console, report_on, inputs);
+    if (files.size() > 1) return report_on_several(files, options, console, report_on, inputs);
 
-    const FileReport report = report_on(source_at(options.files.front(), options), options, console);
+    const FileReport report = report_on(source_at(files.front(), options), options, console);
     ReportFiles({report.checkpoint}, {csv}).write(csv, [&] { return to_csv(report.table()); });
     console.result(report.json, report.print);
     return report.status;

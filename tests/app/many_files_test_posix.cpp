@@ -97,6 +97,8 @@ TEST_CASE_FIXTURE(Storeroom, "several files give their usual reports, and the wo
               "refused");
     }
     document({"check", "bad.safetensors", "a.safetensors"}, 1);
+    small_flux().write(folder / "[x]");
+    document({"inspect", "[x]"});
 }
 
 TEST_CASE_FIXTURE(Storeroom, "a terminal gets a summary in colour, and a pipe all in none") {
@@ -137,6 +139,26 @@ TEST_CASE_FIXTURE(Storeroom, "a batch takes formats and presets, goes past a bad
     document({"batch", "a.safetensors", "b.safetensors", "-o", "none", "--name-pattern", "same"}, 2);
     document({"batch", "a.safetensors", "-o", "none", "--dry-run"});
     CHECK_FALSE(std::filesystem::exists(folder / "none"));
+}
+
+TEST_CASE_FIXTURE(Storeroom, "no table or saved batch replaces what the command reads") {
+    write_bytes(folder / "recipe.json", call({"recipes", "flux"}).out);
+    write_bytes(folder / "preset.json", R"({"version": 1, "format": "fp8"})");
+    write_bytes(folder / "extra_model_paths.yaml", "# mine");
+    document({"batch", "a.safetensors", "-o", "out", "--recipe", "recipe.json", "--dry-run", "--save", "b.json"});
+    document({"batch", "--load", "b.json", "--dry-run", "--save", "b.json"});
+    for (const std::vector<std::string>& command : std::vector<std::vector<std::string>>{
+             {"batch", "--load", "b.json", "--save", "recipe.json"},
+             {"batch", "--load", "b.json", "--csv", "b.json"},
+             {"batch", "--load", "b.json", "--preset", "preset.json", "--save", "preset.json"},
+             {"list", ".", "--csv", "extra_model_paths.yaml"}}) {
+        const std::string before = read_bytes(folder / command.back());
+        CHECK(document(command, 2)["error"]["code"] == "refused");
+        CHECK(read_bytes(folder / command.back()) == before);
+    }
+    document({"batch", "a.safetensors", "-o", "out", "--format", "fp8", "--csv", "out/a_fp8.safetensors"}, 2);
+    document({"batch", "--load", "b.json", "--part", "vae"}, 2);
+    CHECK_FALSE(std::filesystem::exists(folder / "out"));
 }
 
 TEST_CASE_FIXTURE(Storeroom, "a batch that is interrupted or killed goes on with the same command") {
