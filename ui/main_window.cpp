@@ -15,6 +15,7 @@
 #include <QScreen>
 #include <QStackedWidget>
 #include <QStandardItemModel>
+#include "core/checkpoint/shard_index.h"
 #include "ui/pages/advice_page.h"
 #include "ui/pages/batch_page.h"
 #include "ui/pages/library_page.h"
@@ -140,6 +141,7 @@ void MainWindow::connect_pages() {
         batch_->set_models(sources);
         show_page(batch_);
     });
+    connect(&session_, &Session::batch_page_requested, this, [this] { show_page(batch_); });
     connect(batch_, &BatchPage::started, this, [this] { show_page(queue_); });
     connect(devices_, &QComboBox::activated, this, &MainWindow::use_chosen_device);
     connect(health_, &HealthPage::checked, this, [this](std::size_t errors, bool just_opened) {
@@ -232,6 +234,7 @@ void MainWindow::show_page(QWidget* page) {
     stack_->setCurrentWidget(tabs_);
     if (page == advice_) advice_->take_focus();
     else if (page == queue_) queue_->setFocus();
+    else if (page == library_) library_->take_focus();
     else if (TableView* table = current_view()) table->setFocus();
 }
 
@@ -315,7 +318,8 @@ void MainWindow::dropEvent(QDropEvent* event) {
     const QPointF place = mapToGlobal(event->position());
     if (batch_->isVisible()) {
         batch_->add_models(sources_at(paths));
-    } else if (library_->isVisible() && paths.size() == 1 && !has_checkpoint_extension(paths.front())) {
+    } else if (library_->isVisible() && paths.size() == 1 && !has_checkpoint_extension(paths.front()) &&
+               !is_shard_index(paths.front())) {
         library_->scan(paths.front());
     } else if (layers_->adapters().lies_under(place)) {
         layers_->adapters().add(paths);

@@ -221,6 +221,9 @@ Offers Session::offers_for_failed(const ConversionQueue::Entry& job) {
             offers.push_back({button.text + " and retry", [this, job, remedy] { retry(job, remedy); }});
         else if (button.place == RemedyPlace::MainWindow) offers.push_back(offers_for({remedy}).front());
     }
+    // Its plan no longer holds, so a retry would be refused too.
+    if (job.batch && job.failure->code() == ErrorCode::Refused)
+        offers.push_back({"Plan the batch again", [this] { emit batch_page_requested(); }});
     return offers;
 }
 

@@ -112,6 +112,7 @@ signals:
     void remedy_chosen(const ql::Remedy& remedy);
     void compare_requested(const ql::Source& reference, const ql::Source& candidate);
     void draft_requested();
+    void batch_page_requested();
     // These three may cost the draft its pins, so the main window asks first.
     void open_requested(const ql::Source& source);
     /// Another model of the open files. The page stays.

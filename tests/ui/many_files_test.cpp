@@ -84,7 +84,7 @@ void WindowTest::a_batch_ends_ready_to_publish() {
     user_->choose_in_menu("Add a variant", "fp8");
     user_->find<QListWidget>("Batch variants").setCurrentRow(0);
     user_->answer_with_text("lean");
-    user_->click("Save as a preset");
+    user_->click("Save as preset");
     user_->wait_for_banner("Saved the preset lean");
 
     user_->enter("Batch folder", "upload");
@@ -124,9 +124,14 @@ void WindowTest::a_stopped_batch_goes_on_after_a_restart() {
     user_->choose("Device", "Held");
     user_->click("Start the batch");
     wait_for("the second job", [&] { return held_->holding(); });
+    user_->press("Ctrl+7");
+    user_->wait_for_text("Batch status", "still writing");
+    QVERIFY(!user_->widget("Start the batch").isEnabled());
+    user_->press("Ctrl+5");
+    user_->click("Clear the finished");
     user_->click("Cancel all");
     held_->open();
-    user_->wait_for_queue(4, 2);
+    user_->wait_for_queue(2, 2);
     user_->wait_for_banner("1 done already, 2 stopped");
 
     user_->destroy();
@@ -141,6 +146,23 @@ void WindowTest::a_stopped_batch_goes_on_after_a_restart() {
     user_->wait_for_banner("2 written, 1 done already");
     user_->press("Ctrl+7");
     QVERIFY(!user_->widget("Replace files").property("checked").toBool());
+}
+
+void WindowTest::a_batch_offers_to_requantize_and_to_rename() {
+    user_->press("Ctrl+7");
+    user_->drop({converted(*folder_, Checkpoint::open(source_), {})->path()});
+    user_->choose_in_menu("Add a variant", "w4a8");
+    user_->find<QListWidget>("Batch variants").setCurrentRow(0);
+    user_->answer_with_text("tiny");
+    user_->click("Rename");
+    user_->type("Name pattern", "{variant}");
+    user_->enter("Batch folder", "out");
+    user_->wait_for_text("Batch status", "1 refused");
+    user_->click("Allow requantizing");
+    user_->click("Start the batch");
+    user_->wait_for_queue();
+    QVERIFY(has(read_bytes(*folder_ / "out/README.md"), "`tiny.safetensors` | w4a8"));
+    QVERIFY(has(read_bytes(*folder_ / "out/README.md"), "quantized already"));
 }
 
 void WindowTest::waiting_jobs_change_places() {

@@ -60,6 +60,7 @@ private slots:
     void library_rows_go_to_the_other_pages();
     void a_batch_ends_ready_to_publish();
     void a_stopped_batch_goes_on_after_a_restart();
+    void a_batch_offers_to_requantize_and_to_rename();
     void waiting_jobs_change_places();
     void a_long_queue_shows_the_running_job();
     void the_plan_the_job_and_the_command_agree_after_any_edits();

@@ -43,7 +43,7 @@ QString status_of(const Entry& entry) {
         case State::Cancelled: return "Cancelled; nothing was written";
         case State::Done: break;
     }
-    return shown(outcome_of(entry));
+    return shown(outcome_of(entry) + (entry.outline.has_grave_warnings ? "; not for ComfyUI" : ""));
 }
 
 QString details_of(const Entry& entry) {
@@ -153,7 +153,9 @@ void ConversionQueue::remove(Id id) {
     const int row = row_of(id);
     if (row < 0 || !entries_[row].finished()) return;
     beginRemoveRows({}, row, row);
+    if (entries_[row].batch) cleared_.push_back(entries_[row]);
     entries_.erase(entries_.begin() + row);
+    if (entries_.empty()) cleared_.clear();
     endRemoveRows();
 }
 
@@ -193,6 +195,12 @@ std::size_t ConversionQueue::unfinished() const {
     return entries_.size() - static_cast<std::size_t>(std::ranges::count_if(entries_, &Entry::finished));
 }
 
+bool ConversionQueue::has_batch_for(const Path& folder) const {
+    return std::ranges::any_of(entries_, [&](const Entry& entry) {
+        return !entry.finished() && entry.batch && entry.batch->folder == folder;
+    });
+}
+
 std::optional<double> ConversionQueue::seconds_left() const {
     Workload work;
     for (const Entry& entry : entries_) {
@@ -211,10 +219,12 @@ std::optional<std::vector<JobOutcome>> ConversionQueue::outcomes_of(const BatchP
     if (std::ranges::any_of(entries_, is_open)) return std::nullopt;
 
     std::vector<JobOutcome> outcomes;
-    for (const Entry& entry : entries_) {
-        if (entry.batch.get() != &batch) continue;
-        JobOutcome& outcome = outcomes.emplace_back(JobOutcome{.failure = entry.failure});
-        if (entry.summary) outcome.published = Published{.summary = entry.summary, .card = entry.card};
+    for (const std::vector<Entry>* entries : {&cleared_, &entries_}) {
+        for (const Entry& entry : *entries) {
+            if (entry.batch.get() != &batch) continue;
+            JobOutcome& outcome = outcomes.emplace_back(JobOutcome{.failure = entry.failure});
+            if (entry.summary) outcome.published = Published{.summary = entry.summary, .card = entry.card};
+        }
     }
     return outcomes;
 }

@@ -65,9 +65,10 @@ public:
     /// Null once the job has been removed or retried.
     const Entry* find(Id id) const;
     std::size_t unfinished() const;
+    bool has_batch_for(const Path& folder) const;
     /// For all unfinished jobs. Nothing until there is enough to go by.
     std::optional<double> seconds_left() const;
-    /// Of the batch's jobs that have not been cleared. Nothing while one of them is unfinished.
+    /// Nothing while one of the batch's jobs is unfinished.
     std::optional<std::vector<JobOutcome>> outcomes_of(const BatchPlan& batch) const;
 
     int rowCount(const QModelIndex& parent = {}) const override;
@@ -93,6 +94,7 @@ private:
     double running_seconds() const { return static_cast<double>(running_since_.elapsed()) / 1000; }
 
     std::vector<Entry> entries_;
+    std::vector<Entry> cleared_;  ///< Those of batches, since they still count for their batch's outcome.
     Id last_id_ = 0;
     Id running_ = 0;
     QElapsedTimer running_since_;

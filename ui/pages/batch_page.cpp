@@ -25,6 +25,7 @@ BatchPage::BatchPage(Session& session)
       notes_(named(new QPlainTextEdit, "Batch warnings")),
       card_(new Card(Tone::Info)),
       status_(new TextBox("Batch status", 2)),
+      requantize_(button("Allow re&quantizing", this, [this] { draft_->allow_requantizing(); })),
       start_(button("&Start the batch", this, [this] { start(); })) {
     notes_->setReadOnly(true);
     notes_->setTextInteractionFlags(Qt::TextSelectableByMouse | Qt::TextSelectableByKeyboard);
@@ -37,6 +38,7 @@ BatchPage::BatchPage(Session& session)
         "Each model is converted into each variant. The plans appear here before anything is written.");
     start_->setDefault(true);
     start_->setMinimumSize(130, 40);
+    explained(requantize_, "Quantize models that are quantized already, whose errors then add up")->hide();
 
     QPushButton* load = button("&Load a batch…", this, [this] {
         if (const auto file = Dialogs(session_, this).ask_json_file("Load a batch")) draft_->load(*file);
@@ -45,7 +47,7 @@ BatchPage::BatchPage(Session& session)
                                   "For a later day, or for the command line");
     QPushButton* refresh =
         explained(button("Plan a&gain", this, [this] { draft_->replan(); }), "Look at the models and the folder anew");
-    card_->setLayout(row({{status_, 1}, start_}));
+    card_->setLayout(row({{status_, 1}, requantize_, start_}));
     card_->layout()->setContentsMargins(14, 4, 10, 4);
     setLayout(column({row({{models_, 1}, {new VariantList(session, *draft_), 1}, {make_form(), 1}}),
                       {table_, 2},
@@ -148,10 +150,9 @@ void BatchPage::hideEvent(QHideEvent* event) {
 
 std::optional<Tone> BatchPage::tone_of(std::size_t row, std::string_view key) const {
     if (key != "fate" || !shown_ || row >= shown_->jobs.size()) return std::nullopt;
-    const BatchJob& job = shown_->jobs[row];
-    if (job.fate == JobFate::Refuse || job.outline.has_grave_warnings) return Tone::Error;
-    if (job.fate == JobFate::Skip) return Tone::Good;
-    return job.fate == JobFate::Replace || !job.outline.warnings.empty() ? std::optional(Tone::Warning) : std::nullopt;
+    const std::optional<Severity> severity = severity_of(shown_->jobs[row]);
+    if (!severity) return std::nullopt;
+    return severity == Severity::Error ? Tone::Error : Tone::Warning;
 }
 
 void BatchPage::draw_fields() {
@@ -168,6 +169,7 @@ void BatchPage::draw_plan() {
         status_->set_text(text);
     };
     start_->setEnabled(draft_->can_start());
+    requantize_->setVisible(draft_->planned() != nullptr && draft_->planned()->plan->offers(RemedyKind::Requantize));
     if (const std::optional<Error>& failure = draft_->failure()) {
         rows_->replace({});
         notes_->clear();
@@ -189,6 +191,7 @@ void BatchPage::draw_plan() {
     for (const std::string& note : planned->notes) notes << shown(note);
     notes_->setPlainText(notes.join('\n'));
     if (const std::optional<Error>& obstacle = shown_->obstacle) say(Tone::Error, shown(obstacle->what()));
+    else if (draft_->is_under_way()) say(Tone::Info, "The queue is still writing a batch into this folder.");
     else say(needs_attention(*shown_) ? Tone::Warning : Tone::Good, qt(planned->summary));
 }
 

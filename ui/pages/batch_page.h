@@ -52,6 +52,7 @@ private:
     QPlainTextEdit* notes_;
     Card* card_;
     TextBox* status_;
+    QPushButton* requantize_;
     QPushButton* start_;
 };
 

@@ -81,6 +81,11 @@ void LibraryPage::showEvent(QShowEvent* /*event*/) {
     if (!is_started_ && !remembered.isEmpty()) scan(path_of(remembered));
 }
 
+void LibraryPage::take_focus() {
+    if (is_started_) table_->view().setFocus();
+    else folder_->setFocus();
+}
+
 void LibraryPage::scan_typed_folder() {
     if (const Path folder = typed_path(folder_->text(), {}); !folder.empty()) scan(folder);
 }

@@ -16,6 +16,8 @@ class LibraryPage : public QWidget {
 public:
     explicit LibraryPage(Session& session);
     void scan(const Path& folder);
+    /// The field for the folder gets it, until there is one.
+    void take_focus();
 
 signals:
     void compare_requested(const std::vector<ql::Source>& files);

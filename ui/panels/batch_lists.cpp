@@ -90,10 +90,12 @@ VariantList::VariantList(Session& session, BatchDraft& draft)
     add_one->setMenu(menu_);
     menu_->setToolTipsVisible(true);
     fill_menu({});
-    QPushButton* keep = for_selection(button("Save as a &preset…", this, [this] { name_preset(); }), list_);
+    QPushButton* keep = for_selection(button("Save as &preset…", this, [this] { name_preset(); }), list_);
+    QPushButton* rename = for_selection(button("Rename…", this, [this] { rename_selected(); }), list_);
     explained(keep, "Keep the selected variant under a name, for later batches and for the command line");
-    setLayout(column({heading("Variants", 1), list_,
-                      row({add_one, keep, remove_button("Remove the variants", list_, draft, &Batch::variants), {}})}));
+    setLayout(column(
+        {heading("Variants", 1), list_,
+         row({add_one, rename, keep, remove_button("Remove the variants", list_, draft, &Batch::variants), {}})}));
     session.report_failures(loading_);
     session.report_failures(saving_);
     connect(&draft, &BatchDraft::changed, this, &VariantList::draw);
@@ -102,7 +104,10 @@ VariantList::VariantList(Session& session, BatchDraft& draft)
 void VariantList::showEvent(QShowEvent* /*event*/) { list_presets(); }
 
 void VariantList::add(const BatchVariant& variant) {
+    const std::size_t before = draft_.batch().variants.size();
     draft_.edit([&](Batch& batch) { add_variant(batch, variant); });
+    if (draft_.batch().variants.size() == before)
+        emit session_.noticed({Tone::Info, "The batch has a variant with these choices already."});
 }
 
 void VariantList::list_presets() {
@@ -136,13 +141,30 @@ void VariantList::fill_menu(const std::vector<std::string>& presets) {
     menu_->addMenu(gguf);
 }
 
+std::optional<BatchVariant> VariantList::selected_with_new_name(const QString& question) {
+    BatchVariant variant = shown_.at(list_->row(list_->selectedItems().front()));
+    const std::optional<QString> name = Dialogs(session_, this).ask_text(question, qt(variant.name));
+    if (!name || name->trimmed().isEmpty()) return std::nullopt;
+    variant.name = name->trimmed().toStdString();
+    return variant;
+}
+
+void VariantList::take_name(const BatchVariant& named_one) {
+    draft_.edit([&](Batch& batch) {
+        for (BatchVariant& variant : batch.variants) {
+            if (variant.choices == named_one.choices) variant.name = named_one.name;
+        }
+    });
+}
+
+void VariantList::rename_selected() {
+    if (const auto variant = selected_with_new_name("The variant's name, which goes into the outputs' names:"))
+        take_name(*variant);
+}
+
 void VariantList::name_preset() {
-    BatchVariant preset = shown_.at(list_->row(list_->selectedItems().front()));
-    const std::optional<QString> name =
-        Dialogs(session_, this).ask_text("The preset's name, which goes into the outputs' names:", qt(preset.name));
-    if (!name) return;
-    preset.name = name->trimmed().toStdString();
-    save(preset, false);
+    if (const auto preset = selected_with_new_name("The preset's name, which goes into the outputs' names:"))
+        save(*preset, false);
 }
 
 void VariantList::save(const BatchVariant& preset, bool replace) {
@@ -159,11 +181,7 @@ void VariantList::save(const BatchVariant& preset, bool replace) {
                 if (Dialogs(session_, this).confirm(question, "Replace", "Keep it")) save(preset, true);
                 return;
             }
-            draft_.edit([&](Batch& batch) {
-                for (BatchVariant& variant : batch.variants) {
-                    if (variant.choices == preset.choices) variant.name = preset.name;
-                }
-            });
+            take_name(preset);
             emit session_.noticed({Tone::Good, "Saved the preset " + shown(preset.name)});
             list_presets();
         });

@@ -33,6 +33,9 @@ private:
     void add(const BatchVariant& variant);
     void list_presets();
     void fill_menu(const std::vector<std::string>& presets);
+    std::optional<BatchVariant> selected_with_new_name(const QString& question);
+    void take_name(const BatchVariant& named_one);
+    void rename_selected();
     void name_preset();
     void save(const BatchVariant& preset, bool replace);
     void draw();

@@ -70,7 +70,7 @@ Tone tone_of(const ConversionQueue::Entry& job) {
     if (job.state == JobState::Failed) return Tone::Error;
     if (job.state != JobState::Done) return Tone::Info;
     if (!job.outline.remaining_faults.empty()) return Tone::Error;
-    return job.unseen_warnings().empty() ? Tone::Good : Tone::Warning;
+    return job.unseen_warnings().empty() && !job.outline.has_grave_warnings ? Tone::Good : Tone::Warning;
 }
 
 }  // namespace ql::ui

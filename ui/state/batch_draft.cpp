@@ -81,9 +81,14 @@ void BatchDraft::replan() {
     emit plan_changed();
 }
 
-bool BatchDraft::can_start() const {
-    return planned_ && !planned_->plan->obstacle &&
-           planned_->plan->count(JobFate::Refuse) < planned_->plan->jobs.size();
+bool BatchDraft::is_under_way() const { return planned_ && session_.queue().has_batch_for(planned_->plan->folder); }
+
+bool BatchDraft::can_start() const { return planned_ && planned_->plan->can_start() && !is_under_way(); }
+
+void BatchDraft::allow_requantizing() {
+    edit([](Batch& batch) {
+        for (BatchVariant& variant : batch.variants) variant.choices.input.selection.requantize = true;
+    });
 }
 
 void BatchDraft::start() {

@@ -38,6 +38,9 @@ public:
     const Planned* planned() const { return planned_.get(); }
     const std::optional<Error>& failure() const { return failure_; }
 
+    void allow_requantizing();
+    /// Whether the queue is still writing a batch into its folder.
+    bool is_under_way() const;
     bool can_start() const;
     void start();
 
