@@ -1,27 +1,27 @@
 #include "ui/main_window.h"
 
 #include "core/base/units.h"
+#include "core/checkpoint/shard_index.h"
+#include "ui/pages/advice_page.h"
+#include "ui/pages/batch_page.h"
 #include "ui/pages/compare_page.h"
 #include "ui/pages/health_page.h"
 #include "ui/pages/layers_page.h"
+#include "ui/pages/library_page.h"
+#include "ui/pages/queue_page.h"
 #include "ui/pages/start_page.h"
 #include "ui/panels/current_job.h"
+#include "ui/panels/file_header.h"
 #include "ui/text.h"
 #include "ui/widgets/banners.h"
 #include "ui/widgets/dialogs.h"
+#include "ui/widgets/page_tabs.h"
 
 #include <QCloseEvent>
 #include <QMimeData>
 #include <QScreen>
 #include <QStackedWidget>
 #include <QStandardItemModel>
-#include "core/checkpoint/shard_index.h"
-#include "ui/pages/advice_page.h"
-#include "ui/pages/batch_page.h"
-#include "ui/pages/library_page.h"
-#include "ui/pages/queue_page.h"
-#include "ui/panels/file_header.h"
-#include "ui/widgets/page_tabs.h"
 
 namespace ql::ui {
 namespace {

@@ -2,6 +2,8 @@
 
 #include "core/report/documents.h"
 #include "ui/main_window.h"
+#include "ui/pages/advice_page.h"
+#include "ui/pages/batch_page.h"
 #include "ui/pages/compare_page.h"
 #include "ui/pages/health_page.h"
 #include "ui/pages/layers_page.h"
@@ -12,8 +14,6 @@
 
 #include <QActionGroup>
 #include <QMenuBar>
-#include "ui/pages/advice_page.h"
-#include "ui/pages/batch_page.h"
 
 namespace ql::ui {
 namespace {

@@ -1,6 +1,7 @@
 #include "app/cli/console.h"
 
 #include "core/base/escaping.h"
+#include "core/os/environment.h"
 #include "core/os/system.h"
 #include "core/report/documents.h"
 #include "gpu/devices.h"
@@ -8,7 +9,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
-#include "core/os/environment.h"
 
 namespace ql::cli {
 namespace {

@@ -1,11 +1,11 @@
 #pragma once
 
 #include "app/cli/options.h"
+#include "core/check/check.h"
 #include "core/report/table.h"
 #include "core/runtime/job.h"
 
 #include <thread>
-#include "core/check/check.h"
 
 namespace ql::cli {
 

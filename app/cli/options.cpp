@@ -1,12 +1,12 @@
 #include "app/cli/options.h"
 
+#include "app/cli/examples.h"
 #include "app/cli/slips.h"
 #include "core/base/error.h"
 #include "core/base/spelling.h"
 #include "core/report/documents.h"
 
 #include <CLI/CLI.hpp>
-#include "app/cli/examples.h"
 
 namespace ql::cli {
 namespace {

@@ -4,13 +4,13 @@
 #include "core/compute/kernels.h"
 #include "core/formats/test_cases.h"
 #include "core/jobs/demo.h"
+#include "core/report/card_words.h"
 #include "core/report/documents.h"
 #include "core/request/node_installer.h"
 #include "core/request/report_files.h"
 #include "gpu/devices.h"
 
 #include <algorithm>
-#include "core/report/card_words.h"
 
 namespace ql {
 std::span<const std::span<const std::uint8_t>> embedded_completion();

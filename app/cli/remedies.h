@@ -1,9 +1,9 @@
 #pragma once
 
 #include "core/check/check.h"
+#include "core/compare/grade.h"
 
 #include <vector>
-#include "core/compare/grade.h"
 
 namespace ql::cli {
 

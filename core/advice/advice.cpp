@@ -1,5 +1,6 @@
 #include "core/advice/advice.h"
 
+#include "core/base/spelling.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/jobs/knapsack.h"
@@ -8,7 +9,6 @@
 #include <cmath>
 #include <set>
 #include <tuple>
-#include "core/base/spelling.h"
 
 namespace ql {
 namespace {

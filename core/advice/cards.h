@@ -1,13 +1,13 @@
 // The graphics cards that advice is given for, from resources/cards.json.
 #pragma once
 
+#include "core/checkpoint/checkpoint.h"
 #include "core/formats/format.h"
 
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
-#include "core/checkpoint/checkpoint.h"
 
 namespace ql {
 

@@ -1,13 +1,13 @@
 #include "core/advice/survey.h"
 
+#include "core/advice/cards.h"
+#include "core/plan/chooser.h"
+#include "core/plan/output_name.h"
 #include "core/runtime/task_list.h"
 
 #include <algorithm>
 #include <array>
 #include <variant>
-#include "core/advice/cards.h"
-#include "core/plan/chooser.h"
-#include "core/plan/output_name.h"
 
 namespace ql {
 namespace {

@@ -1,8 +1,9 @@
 #include "core/batch/batch.h"
 
-#include <algorithm>
 #include "core/base/units.h"
 #include "core/plan/output_name.h"
+
+#include <algorithm>
 
 namespace ql {
 namespace {

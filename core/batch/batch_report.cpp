@@ -1,6 +1,7 @@
 #include "core/batch/batch_report.h"
 
 #include "core/base/units.h"
+#include "core/batch/card_files.h"
 #include "core/report/error_columns.h"
 
 #include <nlohmann/json.hpp>
@@ -8,7 +9,6 @@
 #include <algorithm>
 #include <map>
 #include <ranges>
-#include "core/batch/card_files.h"
 
 namespace ql {
 namespace {

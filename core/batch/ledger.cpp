@@ -3,13 +3,13 @@
 #include "core/base/json_dialects.h"
 #include "core/batch/batch_files.h"
 #include "core/container/report_file.h"
+#include "core/jobs/byte_tasks.h"
+#include "core/os/system.h"
 
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <array>
-#include "core/jobs/byte_tasks.h"
-#include "core/os/system.h"
 
 namespace ql {
 namespace {

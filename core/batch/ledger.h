@@ -2,13 +2,13 @@
 #pragma once
 
 #include "core/base/path.h"
+#include "core/runtime/job.h"
 
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
-#include "core/runtime/job.h"
 
 namespace ql {
 

@@ -1,13 +1,13 @@
 #include "core/compare/compare.h"
 
 #include "core/compare/pair_meter.h"
+#include "core/compare/paired_rows.h"
 #include "core/runtime/task_list.h"
 
 #include <algorithm>
 #include <deque>
 #include <map>
 #include <mutex>
-#include "core/compare/paired_rows.h"
 
 namespace ql {
 namespace {

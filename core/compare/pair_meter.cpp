@@ -1,10 +1,10 @@
 #include "core/compare/pair_meter.h"
 
+#include "core/compare/paired_rows.h"
 #include "core/math/block_layout.h"
 
 #include <algorithm>
 #include <cstring>
-#include "core/compare/paired_rows.h"
 
 namespace ql {
 namespace {

@@ -1,7 +1,8 @@
 #include "core/compute/backend.h"
 
-#include <algorithm>
 #include "core/compute/aligned_storage.h"
+
+#include <algorithm>
 
 namespace ql {
 namespace {

@@ -1,11 +1,11 @@
 #pragma once
 
+#include "core/math/feedback.h"
 #include "core/stats/error_sums.h"
 
 #include <span>
 #include <string>
 #include <vector>
-#include "core/math/feedback.h"
 
 namespace ql::cpu {
 

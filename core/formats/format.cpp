@@ -1,11 +1,11 @@
 #include "core/formats/format.h"
 
 #include "core/base/error.h"
+#include "core/base/regex.h"
 #include "core/base/spelling.h"
+#include "core/base/text.h"
 
 #include <bit>
-#include "core/base/regex.h"
-#include "core/base/text.h"
 
 namespace ql {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "core/base/text.h"
 #include "core/base/units.h"
+#include "core/report/card_words.h"
 
 #include <algorithm>
-#include "core/report/card_words.h"
 
 namespace ql {
 namespace {

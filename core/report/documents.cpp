@@ -1,11 +1,11 @@
 #include "core/report/documents.h"
 
+#include "core/report/advice_report.h"
 #include "core/report/prediction.h"
 #include "core/source/gguf_view.h"
 
 #include <fmt/chrono.h>
 #include <nlohmann/json.hpp>
-#include "core/report/advice_report.h"
 
 namespace ql {
 namespace {

@@ -1,10 +1,10 @@
 #include "core/report/ranking.h"
 
 #include "core/base/units.h"
+#include "core/report/card_words.h"
 #include "core/report/error_columns.h"
 
 #include <algorithm>
-#include "core/report/card_words.h"
 
 namespace ql {
 namespace {

@@ -3,10 +3,10 @@
 #include "core/base/units.h"
 #include "core/checkpoint/private_metadata.h"
 #include "core/report/error_columns.h"
+#include "core/report/error_totals.h"
 #include "core/report/prediction.h"
 
 #include <algorithm>
-#include "core/report/error_totals.h"
 
 namespace ql {
 namespace {

@@ -2,11 +2,11 @@
 // one likes.
 #pragma once
 
+#include "core/report/error_totals.h"
 #include "core/request/prepare.h"
 
 #include <functional>
 #include <variant>
-#include "core/report/error_totals.h"
 
 namespace ql {
 

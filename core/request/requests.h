@@ -1,6 +1,7 @@
 // What a user asks for, as plain values. Both programs fill these in and hand them to `prepare`.
 #pragma once
 
+#include "core/advice/advice.h"
 #include "core/plan/plan.h"
 #include "core/request/source.h"
 
@@ -8,7 +9,6 @@
 #include <optional>
 #include <string>
 #include <vector>
-#include "core/advice/advice.h"
 
 namespace ql {
 

@@ -2,12 +2,12 @@
 // folder.
 
 #include "core/jobs/demo.h"
+#include "tests/support/large_models.h"
 #include "tests/support/window_driver.h"
 #include "ui/widgets/heat_view.h"
 
 #include <QApplication>
 #include <QTest>
-#include "tests/support/large_models.h"
 
 namespace ql::test {
 namespace {

@@ -1,15 +1,15 @@
 // How quickly the window answers. Its files go to the temporary folder, which should be in RAM.
 // Given "library", it times only the library and a batch, and given a model, only the advice for that.
 
+#include "core/base/units.h"
 #include "core/jobs/demo.h"
 #include "tests/bench/window_timing.h"
+#include "tests/support/large_models.h"
 #include "tests/support/window_driver.h"
 #include "ui/widgets/heat_view.h"
 
 #include <QApplication>
 #include <QTest>
-#include "core/base/units.h"
-#include "tests/support/large_models.h"
 
 namespace ql::test {
 namespace {

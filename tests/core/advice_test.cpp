@@ -1,13 +1,13 @@
 #include "core/base/units.h"
 #include "core/jobs/demo.h"
 #include "core/report/advice_report.h"
+#include "core/report/card_words.h"
 #include "core/request/prepare.h"
 #include "tests/support/check.h"
 #include "tests/support/large_models.h"
 #include "tests/support/sources.h"
 
 #include <algorithm>
-#include "core/report/card_words.h"
 
 namespace ql::test {
 namespace {

@@ -2,6 +2,7 @@
 
 #include "core/report/documents.h"
 #include "core/report/prediction.h"
+#include "core/request/comparing.h"
 #include "core/request/node_installer.h"
 #include "core/request/prepare.h"
 #include "core/runtime/measurement_cache.h"
@@ -10,7 +11,6 @@
 #include "tests/support/sources.h"
 
 #include <nlohmann/json.hpp>
-#include "core/request/comparing.h"
 
 namespace ql::test {
 namespace {

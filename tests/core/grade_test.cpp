@@ -2,12 +2,12 @@
 
 #include "core/jobs/demo.h"
 #include "core/jobs/repair.h"
+#include "core/report/tables.h"
 #include "core/request/comparing.h"
 #include "tests/support/check.h"
 #include "tests/support/sources.h"
 
 #include <atomic>
-#include "core/report/tables.h"
 
 namespace ql::test {
 namespace {

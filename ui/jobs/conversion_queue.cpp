@@ -1,10 +1,10 @@
 #include "ui/jobs/conversion_queue.h"
 
 #include "core/base/units.h"
+#include "core/request/time_left.h"
 #include "ui/text.h"
 
 #include <algorithm>
-#include "core/request/time_left.h"
 
 namespace ql::ui {
 namespace {

@@ -1,5 +1,7 @@
 #include "ui/models/table_model.h"
 
+#include "core/checkpoint/names.h"
+#include "ui/glossary.h"
 #include "ui/text.h"
 
 #include <QApplication>
@@ -8,8 +10,6 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include "core/checkpoint/names.h"
-#include "ui/glossary.h"
 
 namespace ql::ui {
 namespace {

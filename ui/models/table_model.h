@@ -1,10 +1,10 @@
 #pragma once
 
 #include "ui/models/rows.h"
+#include "ui/theme.h"
 
 #include <QAbstractItemModel>
 #include <QItemSelection>
-#include "ui/theme.h"
 
 namespace ql::ui {
 

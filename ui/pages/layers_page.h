@@ -4,10 +4,10 @@
 #include "ui/panels/calibration_panel.h"
 #include "ui/panels/metadata_panel.h"
 #include "ui/panels/options_panel.h"
+#include "ui/panels/output_panel.h"
 #include "ui/widgets/table_pane.h"
 
 #include <QTabWidget>
-#include "ui/panels/output_panel.h"
 
 namespace ql::ui {
 

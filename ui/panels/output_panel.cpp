@@ -1,13 +1,13 @@
 #include "ui/panels/output_panel.h"
 
 #include "core/base/units.h"
+#include "core/report/card_words.h"
 #include "ui/text.h"
 #include "ui/typed_path.h"
 #include "ui/widgets/dialogs.h"
 
 #include <QApplication>
 #include <QClipboard>
-#include "core/report/card_words.h"
 
 namespace ql::ui {
 namespace {

@@ -2,9 +2,9 @@
 
 #include "ui/session.h"
 #include "ui/widgets/parts.h"
+#include "ui/widgets/text_box.h"
 
 #include <QLineEdit>
-#include "ui/widgets/text_box.h"
 
 namespace ql::ui {
 

@@ -1,12 +1,12 @@
 #include "ui/state/layer_model.h"
 
+#include "core/checkpoint/folding.h"
 #include "core/report/prediction.h"
 #include "core/report/tables.h"
-
-#include <algorithm>
-#include "core/checkpoint/folding.h"
 #include "core/request/plan_errors.h"
 #include "ui/text.h"
+
+#include <algorithm>
 
 namespace ql::ui {
 namespace {

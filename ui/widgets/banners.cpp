@@ -1,9 +1,11 @@
 #include "ui/widgets/banners.h"
 
-#include <QGridLayout>
-#include <algorithm>
 #include "ui/text.h"
 #include "ui/widgets/text_box.h"
+
+#include <QGridLayout>
+
+#include <algorithm>
 
 namespace ql::ui {
 namespace {

@@ -1,11 +1,11 @@
 #pragma once
 
+#include "core/compare/grade.h"
 #include "ui/session.h"
 
 #include <QWidget>
 
 #include <optional>
-#include "core/compare/grade.h"
 
 namespace ql::ui {
 

@@ -1,13 +1,13 @@
 #pragma once
 
 #include "core/stats/histogram.h"
+#include "ui/theme.h"
 
 #include <QTimer>
 #include <QWidget>
 
 #include <functional>
 #include <optional>
-#include "ui/theme.h"
 
 class QCustomPlot;
 

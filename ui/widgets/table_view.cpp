@@ -8,11 +8,11 @@
 #include <QClipboard>
 #include <QHeaderView>
 #include <QMenu>
+#include <QMouseEvent>
 #include <QPainter>
+#include <QStaticText>
 #include <QStyledItemDelegate>
 
-#include <QMouseEvent>
-#include <QStaticText>
 #include <algorithm>
 #include <map>
 #include <tuple>
