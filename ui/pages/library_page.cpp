@@ -65,7 +65,7 @@ void LibraryPage::connect_controls() {
     connect(&table_->filter(), &RowFilter::applied, this, &LibraryPage::draw_selection, Qt::QueuedConnection);
     connect(scan_, &LibraryScan::finished, this, &LibraryPage::draw_outcome);
     connect(&scan_->rows(), &Rows::edited, this, [this] {
-        if (!std::exchange(has_fitted_columns_, true)) table_->view().fit_columns();
+        if (!std::exchange(has_fitted_columns_, true)) table_->view().fit_columns("family");
         if (only_troubles_->isChecked()) filter_troubles();
     });
     connect(&scan_->job(), &BackgroundJob::running_changed, this,
@@ -127,7 +127,7 @@ void LibraryPage::open_selected() {
 void LibraryPage::draw_outcome() {
     summary_->set_text(shown(scan_->summary()));
     table_->set_empty_text(shown(scan_->summary()));
-    table_->view().fit_columns();
+    table_->view().fit_columns("family");
     for (const std::string& warning : scan_->library()->listing.warnings)
         emit session_.noticed({Tone::Warning, shown(warning)});
 }
