@@ -27,8 +27,6 @@ std::vector<std::size_t> group_sizes(const Library& library) {
     return sizes;
 }
 
-Document text_document(const std::string& text) { return text.empty() ? Document() : Document(text); }
-
 }  // namespace
 
 Table unread_library_table(const Listing& listing) {
@@ -114,17 +112,17 @@ std::string library_json(const Library& library) {
         const std::optional<std::size_t> leader = library.leaders[i];
         files.push_back({{"path", to_text(listing.files[i].path)},
                          {"kind", traits_of(model.kind).id},
-                         {"family", text_document(model.family != nullptr ? model.family->name : "")},
-                         {"title", text_document(model.title)},
-                         {"formats", text_document(model.formats)},
+                         {"family", text_or_null(model.family != nullptr ? model.family->name : "")},
+                         {"title", text_or_null(model.title)},
+                         {"formats", text_or_null(model.formats)},
                          {"bytes", model.bytes},
                          {"verdict", verdict_name(model.verdict)},
                          {"errors", model.errors},
                          {"warnings", model.warnings},
-                         {"finding", text_document(model.finding)},
-                         {"folder", text_document(model.folder)},
+                         {"finding", text_or_null(model.finding)},
+                         {"folder", text_or_null(model.folder)},
                          {"misplaced", model.is_misplaced},
-                         {"version_of", text_document(leader ? to_text(listing.files[*leader].path) : "")}});
+                         {"version_of", text_or_null(leader ? to_text(listing.files[*leader].path) : "")}});
     }
     std::vector<std::string> extra_folders;
     for (const Path& folder : listing.extra_folders) extra_folders.push_back(to_text(folder));

@@ -1,6 +1,7 @@
 #include "core/report/documents.h"
 
 #include "core/report/advice_report.h"
+#include "core/report/error_columns.h"
 #include "core/report/prediction.h"
 #include "core/source/gguf_view.h"
 
@@ -33,8 +34,6 @@ void add_device(Document& document, const DeviceUse& device) {
 Document family_document(const Detection& detected) {
     return detected.family != nullptr ? Document(detected.family->name) : Document();
 }
-
-Document text_or_null(const std::string& text) { return text.empty() ? Document() : Document(text); }
 
 Document adapter_document(const AdapterFacts& adapter) {
     Document fits = Document::array();

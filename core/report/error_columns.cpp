@@ -1,10 +1,13 @@
 #include "core/report/error_columns.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 namespace ql {
 
 Cell text_or_empty(std::string text) { return text.empty() ? Cell() : Cell(std::move(text)); }
+
+Document text_or_null(const std::string& text) { return text.empty() ? Document() : Document(text); }
 
 Cell number_or_empty(std::optional<double> number) { return number ? Cell(*number) : Cell(); }
 

@@ -10,6 +10,8 @@
 namespace ql {
 
 Cell text_or_empty(std::string text);
+/// The same for JSON.
+Document text_or_null(const std::string& text);
 Cell number_or_empty(std::optional<double> number);
 
 /// Relative L2, cosine and the largest error. Without sums, or without `with_max`, cells stay empty.
