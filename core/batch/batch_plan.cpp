@@ -123,8 +123,9 @@ private:
     JobFate fate_of(const OrderOutline& outline) const {
         if (!outline.found_there) return JobFate::Write;
         const LedgerEntry* entry = ledger_.find(to_text(outline.destination.filename()));
-        if (entry != nullptr && entry->plan_digest == outline.plan_digest && outline.found_there->size == entry->bytes)
-            return JobFate::Skip;
+        const bool may_be_sound = entry != nullptr && outline.found_there->size == entry->bytes &&
+                                  !(entry->is_spoilt && entry->modified == outline.found_there->modified);
+        if (may_be_sound && entry->plan_digest == outline.plan_digest) return JobFate::Skip;
         if (replace_) return JobFate::Replace;
 
         std::string_view cause = "no batch is known to have finished it";

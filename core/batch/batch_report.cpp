@@ -83,8 +83,6 @@ Path card_of(std::span<const JobOutcome> outcomes) {
     return {};
 }
 
-Document path_document(const Path& path) { return path.empty() ? Document() : Document(to_text(path)); }
-
 Document failure_document(const std::optional<Error>& error) {
     return error ? Document{{"code", code_name(error->code())}, {"message", error->what()}} : Document();
 }
@@ -192,7 +190,7 @@ std::string batch_json(const BatchPlan& plan, std::span<const JobOutcome> outcom
         const BatchJob& job = plan.jobs[i];
         Document entry{{"source", to_text(job.source.path)},
                        {"variant", job.variant},
-                       {"output", path_document(job.outline.destination)},
+                       {"output", text_or_null(to_text(job.outline.destination))},
                        {"output_bytes", job.outline.bytes > 0 ? Document(job.outline.bytes) : Document()},
                        {"action", fate_name(job.fate)},
                        {"warnings", job.outline.warnings},
@@ -212,7 +210,7 @@ std::string batch_json(const BatchPlan& plan, std::span<const JobOutcome> outcom
                           {"free_bytes", plan.free_bytes ? Document(*plan.free_bytes) : Document()},
                           {"warnings", plan.warnings},
                           {"jobs", std::move(jobs)},
-                          {"card", path_document(card_of(outcomes))}});
+                          {"card", text_or_null(to_text(card_of(outcomes)))}});
 }
 
 }  // namespace ql

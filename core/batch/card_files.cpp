@@ -5,6 +5,8 @@
 #include "core/container/input_file.h"
 #include "core/container/report_file.h"
 
+#include <functional>
+
 namespace ql {
 namespace {
 
@@ -73,8 +75,10 @@ CardFile card_file_in(const Path& folder, const ModelCard& card, const Ledger& l
 
 Path write_ledger_and_card(const Path& folder, Ledger ledger) {
     const std::string plot_name = plot_name_in(folder, ledger);
-    const std::string plot = size_and_error_plot(ledger.entries);
-    const ModelCard card = model_card(ledger.entries, plot_name);
+    std::vector<LedgerEntry> sound = ledger.entries;
+    std::erase_if(sound, std::mem_fn(&LedgerEntry::is_spoilt));
+    const std::string plot = size_and_error_plot(sound);
+    const ModelCard card = model_card(sound, plot_name);
     const CardFile file = card_file_in(folder, card, ledger);
     ledger.own_files = {{plot_name, sha256_text(plot)}, {kBodyKey, sha256_text(card.body)}};
     if (file.is_all_ours) ledger.own_files[file.name] = sha256_text(file.text);

@@ -46,6 +46,7 @@ Document entry_document(const LedgerEntry& entry) {
     object["adapters"] = entry.adapters;
     object["bytes"] = entry.bytes;
     object["modified"] = entry.modified;
+    object["spoilt"] = entry.is_spoilt;
     object["lossy_source"] = entry.has_lossy_source;
     object["hidden_edits"] = entry.has_hidden_edits;
     return object;
@@ -55,6 +56,7 @@ LedgerEntry read_entry(const Json& json) {
     JsonFields fields(json, "an output");
     LedgerEntry entry{.name = "",
                       .bytes = fields.number("bytes"),
+                      .is_spoilt = fields.flag("spoilt"),
                       .base_models = fields.texts("base_models"),
                       .adapters = fields.texts("adapters"),
                       .has_lossy_source = fields.flag("lossy_source"),
@@ -106,26 +108,23 @@ std::string sha256_text(std::string_view text) {
 }
 
 bool update_ledger(const Path& folder, Ledger& ledger, const JobContext& context) {
-    bool has_changed = false;
-    std::vector<LedgerEntry> standing;
-    for (LedgerEntry entry : ledger.entries) {
-        const Path path = folder / to_path(entry.name);
-        const std::optional<os::FileState> state = os::state_of(path);
-        bool stands = state && state->size == entry.bytes;
-        if (stands && state->modified != entry.modified) {
-            const InputFile file(path);
-            std::string hash;
-            TaskList tasks(context, "Verifying");
-            schedule_hash(tasks, file, hash);
-            tasks.run();
-            stands = hash == entry.sha256;
-            entry.modified = file.opened_as().modified;
-            has_changed = true;
-        }
-        if (stands) standing.push_back(std::move(entry));
-        else has_changed = true;
+    const auto is_gone = [&](const LedgerEntry& entry) {
+        std::error_code ignored;
+        return !std::filesystem::is_regular_file(folder / to_path(entry.name), ignored);
+    };
+    bool has_changed = std::erase_if(ledger.entries, is_gone) > 0;
+    for (LedgerEntry& entry : ledger.entries) {
+        const InputFile file(folder / to_path(entry.name));
+        if (file.opened_as().modified == entry.modified && (entry.is_spoilt || file.size() == entry.bytes)) continue;
+
+        std::string hash;
+        TaskList tasks(context, "Verifying");
+        if (file.size() == entry.bytes) schedule_hash(tasks, file, hash);
+        tasks.run();
+        entry.is_spoilt = hash != entry.sha256;
+        entry.modified = file.opened_as().modified;
+        has_changed = true;
     }
-    ledger.entries = std::move(standing);
     return has_changed;
 }
 

@@ -22,6 +22,7 @@ struct LedgerEntry {
     std::string sha256{};
     std::string plan_digest{};
     std::string inputs_hash{};  ///< Of the hashes of its source, its adapters and its calibration.
+    bool is_spoilt = false;     ///< The file, as it was at `modified`, does not have that SHA-256.
 
     // For the card.
     std::string source{};
@@ -58,7 +59,7 @@ std::string sha256_text(std::string_view text);
 /// Empty for a folder that has none.
 Ledger read_ledger(const Path& folder);
 void write_ledger(const Path& folder, const Ledger& ledger);
-/// Drops the entries whose files are gone or have changed. A file with only a new time, as after a copy, is hashed.
+/// Drops the entries whose files are gone. A file with a new time, as after a copy, is hashed, and may prove spoilt.
 /// Returns whether the ledger changed.
 bool update_ledger(const Path& folder, Ledger& ledger, const JobContext& context);
 

@@ -25,7 +25,7 @@ Proof prove_done(const Order& order, const LedgerEntry& entry, const JobContext&
     const PreparedConversion conversion = prepare(request, context);
     conversion.require_runnable();
     const InputFile output(order.destination());
-    outline = {.destination = order.destination(), .found_there = output.opened_as()};
+    outline.found_there = output.opened_as();
     outline_plan(conversion, outline);
     if (outline.plan_digest != entry.plan_digest) return Proof::InputsDiffer;
 
@@ -50,14 +50,16 @@ std::optional<OrderSummary> summary_if_done(const Order& order, const JobContext
     const LedgerEntry* entry = ledger.find(name);
     if (entry == nullptr || entry->plan_digest != order.plan_digest) return std::nullopt;
 
-    OrderOutline outline;
-    const Proof proof = prove_done(order, *entry, context, outline);
+    OrderOutline outline{.destination = order.destination(), .found_there = os::state_of(order.destination())};
+    const Proof proof = entry->is_spoilt ? Proof::OutputDiffers : prove_done(order, *entry, context, outline);
     if (on_outline) on_outline(outline);
     if (proof == Proof::Holds)
         return OrderSummary{.outline = outline, .written = outline.found_there, .was_there = true};
     if (proof == Proof::OutputDiffers) {
         // The card must not go on vouching for it.
-        std::erase_if(ledger.entries, [&](const LedgerEntry& any) { return any.name == name; });
+        LedgerEntry spoilt = *entry;
+        spoilt.is_spoilt = true;
+        ledger.enter(spoilt);
         write_ledger_and_card(folder, ledger);
     }
     if (order.replaces) return std::nullopt;

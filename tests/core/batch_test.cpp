@@ -171,8 +171,11 @@ TEST_CASE_FIXTURE(Publisher, "the card covers all batches of its folder, also af
     CHECK(plan().warnings.empty());
     CHECK(publish_all() == "written written");
     for (const char* part : {"one_fp8", "one_q8_0", "two_nvfp4"}) CHECK_HOLDS(card(), part);
-    for (const char* name : {"README.md", kLedgerName})
-        CHECK_FALSE((has(card(name), "two_fp8") || has(card(name), "two_q8_0")));
+    for (const char* part : {"two_fp8", "two_q8_0"}) CHECK_FALSE(has(card(), part));
+    CHECK_FALSE(has(card(kLedgerName), "two_fp8"));
+
+    batch.variants = {variant_in("q8_0")};
+    CHECK_HOLDS(batch_refusals(plan()).at(0).what(), "has changed since it was written");
 }
 
 TEST_CASE_FIXTURE(Publisher, "a base model holds for its own sources alone") {
