@@ -1,7 +1,8 @@
 #include "core/report/error_columns.h"
 
-#include <algorithm>
 #include <nlohmann/json.hpp>
+
+#include <algorithm>
 
 namespace ql {
 
