@@ -106,22 +106,22 @@ struct BlockLayout {
     constexpr unsigned lead() const { return low_codes.start % 4; }
 
     /// As it is stored. The codes of a quad lie in four bytes in a row, or in one byte.
-    int code_in(const std::uint8_t* block, unsigned index) const {
+    QL_PORTABLE int code_in(const std::uint8_t* block, unsigned index) const {
         SplitField field = quads[index / 4];
         field.low.at += 8 * (index % 4);
         field.high.at += (high_codes.run == 1 ? 1 : 8) * (index % 4);
         return field.in(block);
     }
-    float unit_in(const std::uint8_t* block, unsigned which = 0) const {
+    QL_PORTABLE float unit_in(const std::uint8_t* block, unsigned which = 0) const {
         const std::uint8_t* bytes = block + unit_at + (std::size_t{2} * which);
         return scalar::from_minifloat<Half>(bytes[0] | (bytes[1] << 8));
     }
     /// What multiplies the levels of a group.
-    float step_in(const std::uint8_t* block, unsigned index) const {
+    QL_PORTABLE float step_in(const std::uint8_t* block, unsigned index) const {
         return unit_in(block) * (is_one_group() ? 1 : static_cast<float>(scale.value(scales[index].in(block))));
     }
     /// What is then taken off them.
-    float offset_in(const std::uint8_t* block, unsigned index) const {
+    QL_PORTABLE float offset_in(const std::uint8_t* block, unsigned index) const {
         if (!has_min) return 0;
         return unit_in(block, 1) * (is_one_group() ? -1 : static_cast<float>(mins[index].in(block)));
     }

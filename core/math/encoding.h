@@ -10,9 +10,12 @@
 #ifdef __CUDACC__
 #define QL_PORTABLE __host__ __device__ __forceinline__
 #define QL_UNROLL _Pragma("unroll")
+// For loops over an array that a GPU must keep in registers, and that a CPU gains nothing by unrolling.
+#define QL_UNROLL_ON_GPU QL_UNROLL
 #else
 #define QL_PORTABLE inline
 #define QL_UNROLL _Pragma("GCC unroll 32")
+#define QL_UNROLL_ON_GPU
 #endif
 
 namespace ql {

@@ -63,6 +63,7 @@ QL_LANE GroupEstimate estimate_with_min(const F* x, F highest, const Effort& eff
     // A min cannot be negative, so the lowest level is never above zero.
     F least = splat(0);
     F most = x[0];
+    QL_UNROLL_ON_GPU
     for (std::size_t i = 0; i < N; ++i) {
         least = lesser(x[i], least);
         most = greater(x[i], most);
@@ -70,6 +71,7 @@ QL_LANE GroupEstimate estimate_with_min(const F* x, F highest, const Effort& eff
     Block<N> y;
     F sum_y = splat(0);
     F count = sum_y;
+    QL_UNROLL_ON_GPU
     for (std::size_t i = 0; i < N; ++i) {
         y[i] = x[i] - least;
         sum_y = sum_y + costs.times(i, y[i]);
@@ -88,6 +90,7 @@ QL_LANE GroupEstimate estimate_with_min(const F* x, F highest, const Effort& eff
         F sum_q = splat(0);
         F sum_qq = sum_q;
         F sum_qy = sum_q;
+        QL_UNROLL_ON_GPU
         for (std::size_t i = 0; i < N; ++i) {
             const F q = round_within((y[i] * inverse) + shift, splat(0), highest);
             const F counted = costs.times(i, q);
@@ -124,121 +127,133 @@ QL_LANE Code unit_for(F largest, F most) {
 }
 
 template <class Mask>
+QL_LANE BlockUnits pick_units(Mask condition, const BlockUnits& yes, const BlockUnits& no) {
+    return {{pick(condition, yes.scale.code, no.scale.code), pick(condition, yes.scale.value, no.scale.value)},
+            {pick(condition, yes.min.code, no.min.code), pick(condition, yes.min.value, no.min.value)}};
+}
+
+template <class Mask>
 QL_LANE void keep_if(Mask better, const BlockScales& other, BlockScales& best, std::size_t groups) {
-    best.unit = {pick(better, other.unit.code, best.unit.code), pick(better, other.unit.value, best.unit.value)};
-    best.min_unit = {pick(better, other.min_unit.code, best.min_unit.code),
-                     pick(better, other.min_unit.value, best.min_unit.value)};
+    best.units = pick_units(better, other.units, best.units);
     for (std::size_t g = 0; g < groups; ++g) {
         best.scales[g] = pick(better, other.scales[g], best.scales[g]);
         best.mins[g] = pick(better, other.mins[g], best.mins[g]);
     }
 }
 
-template <std::size_t N, bool HasMin, class Costs = Unweighted>
-class BlockFitter {
+/// The largest step and offset among the estimates of a block's groups, which its units must reach.
+struct BlockExtremes {
+    F step;
+    F offset;
+
+    /// In the order of the groups, starting from zeros.
+    QL_LANE void add(F other_step, F other_offset) {
+        step = pick(magnitude(other_step) > magnitude(step), other_step, step);
+        offset = pick(other_offset > offset, other_offset, offset);
+    }
+};
+
+struct GroupChoice {
+    GroupScales scales;
+    F error;  ///< Squared.
+};
+
+/// With the levels settled, the error is a parabola in the unit. These sums over the groups find its bottom.
+struct UnitPull {
+    F pull;
+    F weight;
+
+    QL_LANE void add(const UnitPull& other) { *this = {pull + other.pull, weight + other.weight}; }
+    QL_LANE Code best_unit(Code unit) const {
+        return to_minifloat<Half>(unit.value + (pull * inverse_or_zero(weight)));
+    }
+};
+
+/// The steps of the search that concern one group of N weights. A CPU takes the groups in turn, and a GPU gives each
+/// a thread.
+template <std::size_t N, bool HasMin>
+class GroupFitter {
 public:
-    QL_LANE BlockFitter(const BlockLayout& layout, const Effort& effort, const F* x, Costs costs = {})
-        : x_(x),
-          costs_(costs),
-          effort_(effort),
+    static constexpr std::size_t kGroups = kMostBlockWeights / N;
+
+    QL_LANE GroupFitter(const BlockLayout& layout, const Effort& effort)
+        : effort_(effort),
           low_(splat_whole(layout.code.lowest())),
           high_(splat_whole(layout.code.highest())),
           lowest_scale_(splat_whole(layout.scale.lowest())),
           highest_scale_(splat_whole(layout.scale.highest())) {}
 
-    QL_LANE void fit(BlockScales& best, F* levels) {
-        estimate_groups();
-        F least_error = try_units(1, best);
-        for (int round = 1; round < effort_.rounds; ++round) {
-            BlockScales other;
-            const F error = try_units(1 + (kUnitGrowth * static_cast<float>(round)), other);
-            keep_if(error < least_error, other, best, kGroups);
-            least_error = lesser(error, least_error);
-        }
-        round_weights(best, levels);
+    QL_LANE int rounds() const { return effort_.rounds; }
+
+    template <class Costs = Unweighted>
+    QL_LANE GroupEstimate estimate(const F* x, Costs costs = {}) const {
+        if constexpr (HasMin) return estimate_with_min<N>(x, high_, effort_, costs);
+        else return estimate_without_min<N>(x, low_, high_, effort_, costs);
     }
 
-    // The same in two steps, for groups whose weights change until their turn comes.
-
-    QL_LANE void fit_units(BlockScales& block) {
-        estimate_groups();
-        set_units(1, block);
+    /// The least that would do in round 0, and larger ones in the later rounds.
+    QL_LANE BlockUnits units(const BlockExtremes& extremes, int round) const {
+        const F growth = splat(1 + (kUnitGrowth * static_cast<float>(round)));
+        return {unit_for(extremes.step * growth, HasMin ? highest_scale_ : lowest_scale_),
+                unit_for(extremes.offset * growth, highest_scale_)};
     }
 
-    QL_LANE void fit_group(std::size_t g, const F* x, BlockScales& block) const {
-        choose_group(g, x, estimate_group(g, x), block);
-    }
-
-private:
-    static constexpr std::size_t kGroups = kMostBlockWeights / N;
-    static constexpr float kUnitGrowth = 0.023F;
-
-    QL_LANE GroupEstimate estimate_group(std::size_t g, const F* x) const {
-        if constexpr (HasMin) return estimate_with_min<N>(x, high_, effort_, costs_.from(g * N));
-        else return estimate_without_min<N>(x, low_, high_, effort_, costs_.from(g * N));
-    }
-
-    QL_LANE void estimate_groups() {
-        std::array<F, kGroups> steps;
-        largest_offset_ = splat(0);
-        for (std::size_t g = 0; g < kGroups; ++g) {
-            estimates_[g] = estimate_group(g, x_ + (g * N));
-            steps[g] = estimates_[g].step;
-            largest_offset_ = pick(estimates_[g].offset > largest_offset_, estimates_[g].offset, largest_offset_);
-        }
-        largest_step_ = signed_peak(steps.data(), kGroups);
-    }
-
-    /// To `growth` times the least that would do.
-    QL_LANE void set_units(float growth, BlockScales& block) const {
-        block.unit = unit_for(largest_step_ * splat(growth), HasMin ? highest_scale_ : lowest_scale_);
-        block.min_unit = unit_for(largest_offset_ * splat(growth), highest_scale_);
-    }
-
-    /// Chooses all the scales under such units. Returns the squared error.
-    QL_LANE F try_units(float growth, BlockScales& block) const {
-        set_units(growth, block);
-        F error = splat(0);
-        for (std::size_t g = 0; g < kGroups; ++g) error = error + choose_group(g, x_ + (g * N), estimates_[g], block);
-        return error;
-    }
-
-    QL_LANE F choose_group(std::size_t g, const F* x, const GroupEstimate& estimate, BlockScales& block) const {
-        const F wanted = estimate.step * inverse_or_zero(block.unit.value);
+    template <class Costs = Unweighted>
+    QL_LANE GroupChoice choose(const F* x, const GroupEstimate& estimate, const BlockUnits& units,
+                               Costs costs = {}) const {
+        const F wanted = estimate.step * inverse_or_zero(units.scale.value);
         const F start = round_within(wanted, lowest_scale_, highest_scale_);
-        block.scales[g] = start;
-        block.mins[g] = splat(0);
-        if (effort_.reach == 0) return splat(0);
+        if (effort_.reach == 0) return {{units, start, splat(0)}, splat(0)};
 
         const int min_reach = HasMin ? effort_.reach : 0;
-        const F inverse_min_unit = inverse_or_zero(block.min_unit.value);
+        const F inverse_min_unit = inverse_or_zero(units.min.value);
 
         F least_error = splat(0x1p127F);
         F best_scale = start;
         F best_min = splat(0);
         for (int change = -effort_.reach; change <= effort_.reach; ++change) {
             const F scale = clamp(start + splat_whole(change), lowest_scale_, highest_scale_);
-            const F step = block.unit.value * scale;
+            const F step = units.scale.value * scale;
             const F inverse = inverse_or_zero(step);
             const F offset = estimate.offset + ((step - estimate.step) * estimate.mean_level);
             const F first_min = round_within(offset * inverse_min_unit, splat(0), highest_scale_);
             for (int shift = -min_reach; shift <= min_reach; ++shift) {
                 const F min = clamp(first_min + splat_whole(shift), splat(0), highest_scale_);
-                const F error = group_error(x, costs_.from(g * N), step, inverse, block.min_unit.value * min);
+                const F error = group_error(x, costs, step, inverse, units.min.value * min);
                 const auto better = error < least_error;
                 least_error = pick(better, error, least_error);
                 best_scale = pick(better, scale, best_scale);
                 best_min = pick(better, min, best_min);
             }
         }
-        block.scales[g] = best_scale;
-        block.mins[g] = best_min;
-        return least_error;
+        return {{units, best_scale, best_min}, least_error};
     }
 
+    QL_LANE UnitPull round(const F* x, const GroupScales& scales, F* __restrict levels) const {
+        const F step = scales.step();
+        const F inverse = inverse_or_zero(step);
+        const F offset = scales.offset();
+        F products = splat(0);
+        F squares = products;
+        QL_UNROLL
+        for (std::size_t i = 0; i < N; ++i) {
+            const F y = HasMin ? x[i] + offset : x[i];
+            const F level = round_within(y * inverse, low_, high_);
+            levels[i] = level;
+            products = products + (level * y);
+            squares = multiply_add(level, level, squares);
+        }
+        return {scales.scale * (products - (step * squares)), scales.scale * scales.scale * squares};
+    }
+
+private:
+    static constexpr float kUnitGrowth = 0.023F;
+
+    template <class Costs>
     QL_LANE F group_error(const F* x, Costs costs, F step, F inverse, F offset) const {
         // Two sums, so that neither waits for the other.
         Block<2> sums{splat(0), splat(0)};
+        QL_UNROLL_ON_GPU
         for (std::size_t i = 0; i < N; i += 2) {
             QL_UNROLL
             for (std::size_t k = 0; k < 2; ++k) {
@@ -250,57 +265,63 @@ private:
         return sums[0] + sums[1];
     }
 
-    /// With the levels settled the error is a parabola in the unit, so the f16 nearest to its bottom is then taken.
-    QL_LANE void round_weights(BlockScales& block, F* __restrict levels) const {
-        F pull = splat(0);
-        F weight = pull;
-        for (std::size_t g = 0; g < kGroups; ++g) {
-            const F step = block.step(g);
-            const F inverse = inverse_or_zero(step);
-            const F offset = block.offset(g);
-            F products = splat(0);
-            F squares = products;
-            QL_UNROLL
-            for (std::size_t i = 0; i < N; ++i) {
-                const F y = HasMin ? x_[(g * N) + i] + offset : x_[(g * N) + i];
-                const F level = round_within(y * inverse, low_, high_);
-                levels[(g * N) + i] = level;
-                products = products + (level * y);
-                squares = multiply_add(level, level, squares);
-            }
-            pull = pull + (block.scales[g] * (products - (step * squares)));
-            weight = weight + (block.scales[g] * block.scales[g] * squares);
-        }
-        block.unit = to_minifloat<Half>(block.unit.value + (pull * inverse_or_zero(weight)));
-    }
-
-    const F* x_;
-    Costs costs_;
     Effort effort_;
     F low_;  ///< Of the levels.
     F high_;
     F lowest_scale_;
     F highest_scale_;
-    std::array<GroupEstimate, kMostGroups> estimates_;
-    F largest_step_;
-    F largest_offset_;
 };
+
+template <std::size_t N, bool HasMin>
+QL_LANE void fit_groups(const GroupFitter<N, HasMin> fitter, const F* x, BlockScales& best, F* levels) {
+    constexpr std::size_t kGroups = kMostBlockWeights / N;
+    std::array<GroupEstimate, kMostGroups> estimates;
+    BlockExtremes extremes{splat(0), splat(0)};
+    for (std::size_t g = 0; g < kGroups; ++g) {
+        estimates[g] = fitter.estimate(x + (g * N));
+        extremes.add(estimates[g].step, estimates[g].offset);
+    }
+
+    F least_error = splat(0);
+    for (int round = 0; round < fitter.rounds(); ++round) {
+        const BlockUnits units = fitter.units(extremes, round);
+        BlockScales other;
+        F error = splat(0);
+        for (std::size_t g = 0; g < kGroups; ++g) {
+            const GroupChoice choice = fitter.choose(x + (g * N), estimates[g], units);
+            (round == 0 ? best : other).set_group(g, choice.scales);
+            error = error + choice.error;
+        }
+        if (round > 0) keep_if(error < least_error, other, best, kGroups);
+        least_error = round == 0 ? error : lesser(error, least_error);
+    }
+
+    UnitPull pull{splat(0), splat(0)};
+    for (std::size_t g = 0; g < kGroups; ++g) pull.add(fitter.round(x + (g * N), best.of_group(g), levels + (g * N)));
+    best.units.scale = pull.best_unit(best.units.scale);
+}
 
 QL_LANE void fit_block_scales(const BlockLayout& layout, const Effort& effort, const F* x, BlockScales& scales,
                               F* levels) {
-    if (!layout.has_min) BlockFitter<16, false>(layout, effort, x).fit(scales, levels);
-    else if (layout.group == 16) BlockFitter<16, true>(layout, effort, x).fit(scales, levels);
-    else BlockFitter<32, true>(layout, effort, x).fit(scales, levels);
+    if (!layout.has_min) fit_groups(GroupFitter<16, false>(layout, effort), x, scales, levels);
+    else if (layout.group == 16) fit_groups(GroupFitter<16, true>(layout, effort), x, scales, levels);
+    else fit_groups(GroupFitter<32, true>(layout, effort), x, scales, levels);
+}
+
+/// `sum` with the squared errors of a group added one by one.
+QL_LANE F plus_squared_error(F sum, std::size_t count, const GroupScales& scales, const F* x, const F* levels) {
+    QL_UNROLL_ON_GPU
+    for (std::size_t i = 0; i < count; ++i) {
+        const F error = ((scales.step() * levels[i]) - scales.offset()) - x[i];
+        sum = sum + (error * error);
+    }
+    return sum;
 }
 
 QL_LANE F squared_error(const BlockLayout& layout, const BlockScales& scales, const F* x, const F* levels) {
     F sum = splat(0);
-    for (std::size_t g = 0, i = 0; i < layout.weights; ++g) {
-        for (const std::size_t end = i + layout.group; i < end; ++i) {
-            const F error = ((scales.step(g) * levels[i]) - scales.offset(g)) - x[i];
-            sum = sum + (error * error);
-        }
-    }
+    for (std::size_t g = 0, i = 0; i < layout.weights; ++g, i += layout.group)
+        sum = plus_squared_error(sum, layout.group, scales.of_group(g), x + i, levels + i);
     return sum;
 }
 
@@ -312,7 +333,8 @@ struct BlockChoice {
 
 /// A search starts from the standard choice, so that it never does worse.
 QL_LANE void choose_block(const BlockLayout& layout, ScaleMode mode, const F* x, std::array<BlockChoice, 2>& choices) {
-    if (layout.is_one_group()) return round_small_block(layout, x, choices[0].scales, choices[0].levels.data());
+    if (layout.is_one_group())
+        return choices[0].scales.set_group(0, round_small_block(layout, x, choices[0].levels.data()));
 
     const bool searches = mode == ScaleMode::Search;
     for (std::size_t i = 0; i < (searches ? 2U : 1U); ++i) {

@@ -85,7 +85,13 @@ private:
     Projection owed_;
 };
 
-/// Rounds a span. A block's scale is chosen when its turn comes, for the values that are wanted then.
+/// The scale of a block, for the values that are wanted when its turn comes.
+template <Codec C, std::size_t N>
+QL_LANE I fed_scale_code(const Grid& grid, const Block<N>& wanted, F row_scale, ScaleMode mode, Weighted costs) {
+    if constexpr (C == Codec::Nvfp4) return nvfp4_scale_code(grid, wanted, mode, costs);
+    else return grouped_scale_code<C>(grid, wanted, fit_block<C>(grid, wanted).scale, row_scale, mode, costs);
+}
+
 template <Codec C, std::size_t N>
 QL_LANE void round_span(const Grid& grid, ScaleMode mode, F row_scale, const F* x, Feeder& feeder, I* codes,
                         I* scale_codes, LaneErrors& sums) {
@@ -95,11 +101,7 @@ QL_LANE void round_span(const Grid& grid, ScaleMode mode, F row_scale, const F* 
         if constexpr (has_block_scales(C)) {
             Block<N> block;
             for (std::size_t i = 0; i < N; ++i) block[i] = feeder.wanted()[first + i];
-            const Weighted costs = feeder.costs().from(first);
-            if constexpr (C == Codec::Nvfp4) scale_code = nvfp4_scale_code(grid, block, mode, costs);
-            else
-                scale_code =
-                    grouped_scale_code<C>(grid, block, fit_block<C>(grid, block).scale, row_scale, mode, costs);
+            scale_code = fed_scale_code<C>(grid, block, row_scale, mode, feeder.costs().from(first));
             scale_codes[first / N] = scale_code;
         }
 
@@ -116,53 +118,85 @@ QL_LANE void round_span(const Grid& grid, ScaleMode mode, F row_scale, const F* 
 
 // ggml's block types
 
-/// Rounds the group `g` of a block, which starts at the column `first` of the span.
-QL_LANE void round_group(const BlockLayout& layout, const BlockScales& scales, std::size_t g, std::size_t first,
-                         Feeder& feeder, F* levels) {
-    const F step = scales.step(g);
-    const F inverse = inverse_or_zero(step);
-    const F offset = scales.offset(g);
+/// The levels of a group whose scales are settled.
+class GroupGrid {
+public:
+    QL_LANE GroupGrid(const BlockLayout& layout, const GroupScales& scales)
+        : step_(scales.step()),
+          inverse_(inverse_or_zero(step_)),
+          offset_(scales.offset()),
+          lowest_(splat_whole(layout.code.lowest())),
+          highest_(splat_whole(layout.code.highest())) {}
+
+    QL_LANE F level_for(F wanted) const { return round_within((wanted + offset_) * inverse_, lowest_, highest_); }
+    QL_LANE F value_of(F level) const { return (step_ * level) - offset_; }
+
+private:
+    F step_;
+    F inverse_;
+    F offset_;
+    F lowest_;
+    F highest_;
+};
+
+/// The scales of a type that has one group.
+QL_LANE GroupScales fed_small_scales(const BlockLayout& layout, const F* wanted, Weighted costs) {
+    static_assert(kSmallBlock == kSpan);
     const F lowest = splat_whole(layout.code.lowest());
     const F highest = splat_whole(layout.code.highest());
+    const Effort effort = standard_effort(layout);
+    const GroupEstimate estimate = layout.has_min ? estimate_with_min<kSpan>(wanted, highest, effort, costs)
+                                                  : estimate_without_min<kSpan>(wanted, lowest, highest, effort, costs);
+    // Q8_0 keeps the positive scale of its peak, as in all its files.
+    const bool is_8_bits = layout.code.bits == 8;
+    const F step = is_8_bits ? magnitude(signed_peak(wanted, kSpan)) / highest : estimate.step;
+    return lone_scales(step, splat(0) - estimate.offset);
+}
+
+/// Those of a group of a K type, under units that were chosen for the block's own weights.
+template <std::size_t N, bool HasMin>
+QL_LANE GroupScales fed_group_scales(const BlockLayout& layout, ScaleMode mode, const BlockUnits& units,
+                                     const F* wanted, Weighted costs) {
+    const GroupFitter<N, HasMin> fitter(layout,
+                                        mode == ScaleMode::Search ? search_effort(layout) : standard_effort(layout));
+    return fitter.choose(wanted, fitter.estimate(wanted, costs), units, costs).scales;
+}
+
+/// Rounds the group that starts at the column `first` of the span.
+QL_LANE void round_group(const BlockLayout& layout, const GroupScales& scales, std::size_t first, Feeder& feeder,
+                         F* levels) {
+    const GroupGrid grid(layout, scales);
     for (std::size_t i = 0; i < layout.group; ++i) {
-        levels[i] = round_within((feeder.wanted()[first + i] + offset) * inverse, lowest, highest);
-        feeder.settle(first + i, (step * levels[i]) - offset);
+        levels[i] = grid.level_for(feeder.wanted()[first + i]);
+        feeder.settle(first + i, grid.value_of(levels[i]));
     }
 }
 
 QL_LANE void feed_small_block(const BlockLayout& layout, const F* x, Feeder& feeder, BlockChoice& choice) {
-    static_assert(kSmallBlock == kSpan);
     feeder.start_span(x);
-    const F lowest = splat_whole(layout.code.lowest());
-    const F highest = splat_whole(layout.code.highest());
-    const Effort effort = standard_effort(layout);
-    const GroupEstimate estimate =
-        layout.has_min ? estimate_with_min<kSpan>(feeder.wanted(), highest, effort, feeder.costs())
-                       : estimate_without_min<kSpan>(feeder.wanted(), lowest, highest, effort, feeder.costs());
-    // Q8_0 keeps the positive scale of its peak, as in all its files.
-    const bool is_8_bits = layout.code.bits == 8;
-    const F step = is_8_bits ? magnitude(signed_peak(feeder.wanted(), kSpan)) / highest : estimate.step;
-
-    choice.scales.unit = to_minifloat<Half>(step);
-    choice.scales.min_unit = to_minifloat<Half>(splat(0) - estimate.offset);
-    choice.scales.scales[0] = splat(1);
-    choice.scales.mins[0] = splat(-1);
-    round_group(layout, choice.scales, 0, 0, feeder, choice.levels.data());
+    const GroupScales scales = fed_small_scales(layout, feeder.wanted(), feeder.costs());
+    choice.scales.set_group(0, scales);
+    round_group(layout, scales, 0, feeder, choice.levels.data());
     feeder.finish_span();
 }
 
 template <std::size_t N, bool HasMin>
 QL_LANE void feed_groups(const BlockLayout& layout, ScaleMode mode, const F* x, Feeder& feeder, BlockChoice& choice) {
-    using Fitter = BlockFitter<N, HasMin, Weighted>;
-    Fitter(layout, standard_effort(layout), x, feeder.costs()).fit_units(choice.scales);
-    const Fitter fitter(layout, mode == ScaleMode::Search ? search_effort(layout) : standard_effort(layout), x,
-                        feeder.costs());
+    const GroupFitter<N, HasMin> fitter(layout, standard_effort(layout));
+    BlockExtremes extremes{splat(0), splat(0)};
+    for (std::size_t first = 0; first < layout.weights; first += N) {
+        const GroupEstimate estimate = fitter.estimate(x + first, feeder.costs().from(first));
+        extremes.add(estimate.step, estimate.offset);
+    }
+    const BlockUnits units = fitter.units(extremes, 0);
+
     for (std::size_t span = 0; span < layout.weights; span += kSpan) {
         feeder.start_span(x + span);
         for (std::size_t first = 0; first < kSpan; first += N) {
-            const std::size_t g = (span + first) / N;
-            fitter.fit_group(g, feeder.wanted() + first, choice.scales);
-            round_group(layout, choice.scales, g, first, feeder, &choice.levels[span + first]);
+            const GroupScales scales =
+                fed_group_scales<N, HasMin>(layout, mode, units, feeder.wanted() + first, feeder.costs().from(first));
+            choice.scales.set_group((span + first) / N, scales);
+            round_group(layout, scales, first, feeder, &choice.levels[span + first]);
         }
         feeder.finish_span();
     }
