@@ -17,6 +17,8 @@ public:
     void unlock();
     /// Call it with the lock held. It may return for no reason, so test what you wait for in a loop.
     void wait();
+    /// The same, for at most that long.
+    void wait_for(double seconds);
     void notify_all();
 
 private:

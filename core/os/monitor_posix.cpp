@@ -24,6 +24,12 @@ void Monitor::wait() {
     held.release();
 }
 
+void Monitor::wait_for(double seconds) {
+    std::unique_lock held(state_->mutex, std::adopt_lock);
+    state_->changed.wait_for(held, std::chrono::duration<double>(seconds));
+    held.release();
+}
+
 void Monitor::notify_all() { state_->changed.notify_all(); }
 
 }  // namespace ql::os
