@@ -3,12 +3,10 @@
 import argparse
 import ctypes
 import json
-import math
 import os
 import random
 import shlex
 import statistics
-import struct
 import subprocess
 import sys
 import tempfile
@@ -17,13 +15,14 @@ from array import array
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from made_files import Tensors, calibration_for, lora_for, write_pattern
+
 FORMATS = [
     "int8-convrot", "int8-rowwise", "fp8", "fp8-e5m2", "mxfp8", "nvfp4", "w4a4", "w6a8", "w5a8", "w4a8", "w3a8",
 ]  # fmt: skip
 GGUF_TYPES = ["q8_0", "q5_1", "q5_0", "q4_1", "q4_0", "q6_k", "q5_k", "q4_k", "q3_k", "q2_k"]
 GGML_NUMBERS = {"q6_k": 14, "q5_k": 13, "q4_k": 12, "q3_k": 11, "q2_k": 10}
 SECTIONS = ["formats", "gguf", "peers", "sources", "calibration", "candidates", "shapes", "disk", "scale"]
-Tensors = dict[str, tuple[str, list[int]]]
 
 
 @dataclass
@@ -180,27 +179,6 @@ def peer_jobs(python: Path, given: list[str]) -> list[Job]:
     return own + [Job(name, command, slow=True) for name, command in commands.items()]
 
 
-def write_pattern(
-    path: Path, tensors: Tensors, texts: dict[str, str] | None = None, metadata: dict[str, str] | None = None
-) -> Path:
-    """Bytes that are moderate, finite numbers in every dtype."""
-    widths = {"BF16": 2, "F32": 4}
-    header, end = {}, 0
-    tensors = tensors | {name: ("U8", [len(text)]) for name, text in (texts or {}).items()}
-    for name, (dtype, shape) in tensors.items():
-        begin, end = end, end + math.prod(shape) * widths.get(dtype, 1)
-        header[name] = {"dtype": dtype, "shape": shape, "data_offsets": [begin, end]}
-    text = json.dumps(header | ({"__metadata__": metadata} if metadata else {})).encode()
-    pattern = bytes(0x38 + byte % 6 + (byte & 0x80) for byte in os.urandom(min(end, 1 << 20)))
-    tail = "".join((texts or {}).values()).encode()
-    with path.open("wb") as file:
-        file.write(struct.pack("<Q", len(text)) + text)
-        for start in range(0, end - len(tail), len(pattern)):
-            file.write(pattern[: end - len(tail) - start])
-        file.write(tail)
-    return path
-
-
 def foreign_layouts(rows: int, columns: int) -> dict[str, tuple[Tensors, dict[str, str]]]:
     nibbles, groups = ("I8", [rows, columns // 2]), ("BF16", [columns // 64, rows])
     low_rank = {"proj_up": ("BF16", [rows, 32]), "proj_down": ("BF16", [columns, 32])}
@@ -245,15 +223,6 @@ def bench_shapes(bench: Bench) -> None:
     )
 
 
-def lora_for(bench: Bench, source: Path, rank: int) -> Path:
-    factors: Tensors = {}
-    for layer in json.loads(subprocess.check_output([bench.cli, "inspect", source, "--json"]))["layers"]:
-        rows, columns = layer["shape"]
-        factors[f"diffusion_model.{layer['name']}.lora_up.weight"] = ("BF16", [rows, rank])
-        factors[f"diffusion_model.{layer['name']}.lora_down.weight"] = ("BF16", [rank, columns])
-    return write_pattern(bench.folder / f"rank_{rank}.safetensors", factors)
-
-
 def diffusers_flux() -> Tensors:
     """The weights of Flux.1 with one double block and two single ones, which make 1.3 GB."""
     width = 3072
@@ -282,7 +251,7 @@ def bench_sources(bench: Bench, python: Path) -> None:
     flux.unlink()
 
     source = bench.model(3)
-    usual, large = (lora_for(bench, source, rank).name for rank in (32, 1024))
+    usual, large = (lora_for(bench.cli, source, rank, bench.folder).name for rank in (32, 1024))
     jobs = [convert("int8-convrot"), *(convert("int8-convrot", f"--lora {name}") for name in (usual, large))]
     if not installed(python, "comfy_kitchen"):
         bench.table("Merging; PyTorch, for the peer and the pickle, is not installed", source, jobs)
@@ -299,15 +268,9 @@ def bench_sources(bench: Bench, python: Path) -> None:
 
 def bench_calibration(bench: Bench) -> None:
     source = bench.model(3)
-    layers = json.loads(subprocess.check_output([bench.cli, "inspect", source, "--json"]))["layers"]
     jobs = [convert("w4a8"), convert("w4a8", "--scales search")]
     for rank, names in ((32, ["w4a8"]), (64, ["w4a8", "int8-convrot", "nvfp4", "q4_k"]), (128, ["w4a8"])):
-        tensors: Tensors = {}
-        for layer in layers:
-            # Squares may not be negative, as the floats of the pattern are.
-            tensors[f"{layer['name']}.squares"] = ("U8", [layer["shape"][1]])
-            tensors[f"{layer['name']}.sketch"] = ("F32", [rank, layer["shape"][1]])
-        path = write_pattern(bench.folder / f"rank_{rank}", tensors, metadata={"quantlens_calibration": "1"})
+        path = calibration_for(bench.cli, source, rank, bench.folder)
         jobs += [convert(name, f"--calibration {path.name}") for name in names]
     bench.table("Calibrated rounding, with the output errors", source, jobs)
 

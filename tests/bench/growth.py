@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from bench import write_pattern
+from made_files import write_pattern
 
 SOURCE = "in.safetensors"
 CONVERT = ["convert", SOURCE, "out.safetensors", "--force", "--device", "cpu"]
