@@ -156,11 +156,11 @@ void decode_into(const RowTile& tile, const Rows& rows, Scratch& scratch) {
     tile.pad(rows.rows, rows.columns);
 }
 
-OutputSums weigh(const Rows& reference, const Rows& candidate, const InputMoment& moment, Scratch& scratch) {
+void weigh(const Rows& reference, const Rows& candidate, const InputMoment& moment, LayerErrors* by_row,
+           Scratch& scratch) {
     scratch.reserve(reference.columns);
     const RowTile originals(scratch.tiles[0], reference.columns);
     const RowTile stored(scratch.tiles[1], reference.columns);
-    OutputSums sums;
     for (std::size_t first = 0; first < reference.rows; first += kLanes) {
         const std::size_t count = std::min(kLanes, reference.rows - first);
         decode_into(originals, reference.slice(first, count), scratch);
@@ -178,12 +178,10 @@ OutputSums weigh(const Rows& reference, const Rows& candidate, const InputMoment
             error.add_span(y.data(), column);
         }
 
-        // Row by row, because a fit chooses by these sums.
         std::array<float, kLanes> outputs;
         std::array<float, kLanes> errors;
         store(output.total(), outputs.data());
         store(error.total(), errors.data());
-        for (std::size_t lane = 0; lane < count; ++lane) sums.merge({outputs[lane], errors[lane]});
+        for (std::size_t lane = 0; lane < count; ++lane) by_row[first + lane].output = {outputs[lane], errors[lane]};
     }
-    return sums;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace ql {
 
@@ -16,6 +17,7 @@ struct InputMoment {
     std::size_t rank = 0;
     const float* sketch = nullptr;  ///< [column][rank]: S, transposed.
     const float* rest = nullptr;    ///< [column]
+    std::uint64_t serial = 0;       ///< No other tables have it, so a GPU can tell whether it holds these.
 };
 
 /// How the errors of a row's earlier columns move its later ones, in the basis in which the row is stored.
@@ -25,6 +27,7 @@ struct Feedback {
     const float* gains = nullptr;   ///< [span][rank][kSpan]: for the errors before the span, projected on the sketch.
     const float* couplings = nullptr;  ///< [column][kSpan]: for that column's error, on those after it in its span.
     const float* costs = nullptr;      ///< [column]: what a squared error there counts for; 1 or more.
+    std::uint64_t serial = 0;          ///< As above.
 };
 
 }  // namespace ql

@@ -19,6 +19,14 @@ QL_LANE void add_products(const F* values, std::size_t count, const float* matri
     }
 }
 
+/// What a span adds to a row's mean squared output by the inputs that the sketch does not explain.
+QL_LANE F unsketched_squares(const InputMoment& moment, const F* x, std::size_t column) {
+    F sum = splat(0);
+    QL_UNROLL_ON_GPU
+    for (std::size_t i = 0; i < kSpan; ++i) sum = sum + (splat(moment.rest[column + i]) * (x[i] * x[i]));
+    return sum;
+}
+
 /// The mean squared output of a row, gathered span by span.
 class OutputSquares {
 public:
@@ -28,9 +36,7 @@ public:
 
     QL_LANE void add_span(const F* x, std::size_t column) {
         add_products(x, kSpan, moment_.sketch + (column * moment_.rank), moment_.rank, projection_.data());
-        F sum = splat(0);
-        for (std::size_t i = 0; i < kSpan; ++i) sum = sum + (splat(moment_.rest[column + i]) * (x[i] * x[i]));
-        unsketched_ = unsketched_ + sum;
+        unsketched_ = unsketched_ + unsketched_squares(moment_, x, column);
     }
 
     QL_LANE F total() const {
