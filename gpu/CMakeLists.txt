@@ -30,7 +30,7 @@ if(QUANTLENS_WERROR)
 endif()
 # Code for sm_80 also runs on 86 and 89, and so on; the PTX serves later cards.
 add_custom_command(OUTPUT "${fatbin}"
-  COMMAND "${QUANTLENS_NVCC}" ${flags} ${strict} -code=sm_75,sm_80,sm_90,sm_100,sm_120,compute_75
+  COMMAND "${QUANTLENS_NVCC}" ${flags} ${strict} --threads 2 -code=sm_75,sm_80,sm_90,sm_100,sm_120,compute_75
           -Xfatbin=-compress-all -fatbin "${ptx}" -o "${fatbin}"
   DEPENDS "${ptx}" VERBATIM)
 ql_embed(ql_gpu embedded_kernels "${fatbin}")

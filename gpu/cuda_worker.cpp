@@ -1,169 +1,244 @@
 #include "gpu/cuda_worker.h"
 
+#include "gpu/launches.h"
+
 #include <algorithm>
-#include <chrono>
+#include <utility>
 
 namespace ql::gpu {
 namespace {
 
-/// What every card gives a block without asking.
-constexpr std::size_t kSharedBytes = std::size_t{48} * 1024;
+Rows uploaded(Batch& batch, Rows rows) {
+    rows.codes = batch.upload(rows.codes, rows.code_bytes());
+    rows.row_scales = batch.upload(rows.row_scales, rows.row_scale_count());
+    rows.block_scales = batch.upload(rows.block_scales, rows.block_scale_count());
+    return rows;
+}
 
-Launch flat_launch(std::string kernel, std::size_t threads) {
-    return {std::move(kernel), static_cast<unsigned>(divide_up(threads, kMaxThreads)), kMaxThreads};
+void download_rows(Batch& batch, const MutableRows& host, const MutableRows& device) {
+    batch.download_to(host.codes, device.codes, host.code_bytes());
+    batch.download_to(host.row_scales, device.row_scales, host.row_scale_count() * sizeof(float));
+    batch.download_to(host.block_scales, device.block_scales, host.block_scale_count());
+}
+
+template <class T>
+std::span<const T> downloaded(Batch& batch, std::span<const T> device) {
+    return batch.download(device.data(), device.size());
+}
+
+ErrorSums total_of(std::span<const PartialSums> parts) {
+    ErrorSums total;
+    for (const PartialSums& part : parts) total.add(part);
+    return total;
+}
+
+/// Where sums in f32 cannot be trusted, `redo(first, count, gauge)` has the CPU compare those rows again.
+template <class Redo>
+void redo_doubtful_rows(Gauge& gauge, std::size_t columns, const Redo& redo) {
+    const auto is_sound = [&](const LayerErrors& row) { return row.sums.trustworthy(columns); };
+    auto& rows = gauge.by_row;
+    for (auto first = std::ranges::find_if_not(rows, is_sound); first != rows.end();) {
+        const auto end = std::find_if(first, rows.end(), is_sound);
+        Gauge exact{.moment = gauge.moment};
+        redo(static_cast<std::size_t>(first - rows.begin()), static_cast<std::size_t>(end - first), exact);
+        std::ranges::copy(exact.by_row, first);
+        first = std::find_if_not(end, rows.end(), is_sound);
+    }
 }
 
 }  // namespace
 
-bool runs_on_gpu(const Encoding& encoding, std::size_t columns) {
-    if (is_in_blocks(encoding.codec) || encoding.rounding == Rounding::Calibrated) return false;
-    // A row with a 1-bit plane starts on a multiple of 8 bytes only at every 64 columns.
-    const std::size_t multiple = encoding.bits == 3 || encoding.bits == 5 ? 4 * kUnit : kUnit;
-    return columns % multiple == 0 && encoding.rotation <= kMaxWarpRotation;
-}
-
-Launch encoder_launch(const MutableRows& target) {
-    const Encoding& encoding = target.encoding;
-#define QL_PICK(name, wanted) \
-    if (encoding.codec == (wanted)) return flat_launch(#name, target.count() / kUnit);
-    QL_FLAT_ENCODERS(QL_PICK)
-#undef QL_PICK
-    Launch launch{"", static_cast<unsigned>(target.rows), kMaxThreads};
-#define QL_PICK(name, wanted, size) \
-    if (encoding.codec == (wanted) && (encoding.block == 0 || encoding.block == (size))) launch.kernel = #name;
-    QL_ROW_ENCODERS(QL_PICK)
-#undef QL_PICK
-    // The search for a row's scale has a thread for each lane of each trial.
-    if (!is_integer(encoding.codec) || encoding.scales == ScaleMode::Standard) {
-        launch.threads =
-            static_cast<unsigned>(std::min<std::size_t>(kMaxThreads, round_up(target.columns / kUnit, kWarp)));
+void CudaWorker::Readings::copy_to(Gauge& gauge) const {
+    const std::size_t per_row = segments.size() / rows;
+    gauge.by_row.clear();
+    for (std::size_t row = 0; row < rows; ++row) {
+        gauge.by_row.push_back({total_of(segments.subspan(row * per_row, per_row))});
+        if (!outputs.empty()) gauge.by_row.back().output = {outputs[2 * row], outputs[(2 * row) + 1]};
     }
-    const std::size_t with_row = launch.shared_bytes + (staged_floats(target.columns) * sizeof(float));
-    launch.spills = with_row > kSharedBytes;
-    if (!launch.spills) launch.shared_bytes = with_row;
-    return launch;
+    for (std::size_t bin = 0; bin < bins.size(); ++bin) gauge.histogram->bins()[bin] += bins[bin];
 }
 
-Launch decoder_launch(const Rows& rows) {
-    Launch launch = flat_launch("", rows.count() / kUnit);
-#define QL_PICK(name, codec) \
-    case codec: launch.kernel = #name; break;
-    switch (rows.encoding.codec) {
-        QL_DECODERS(QL_PICK)
-        case Codec::Blocks: throw std::logic_error("blocks have no GPU kernel");
+void CudaWorker::set_limits(std::stop_token stop, Clock::time_point deadline) {
+    stop_ = std::move(stop);
+    deadline_ = deadline;
+}
+
+std::span<std::uint8_t> CudaWorker::lend(std::size_t bytes) {
+    // The rest is for results and tables on their way.
+    const std::size_t kept = pipe_.weights_per_run();
+    if (bytes + kept > pinned_.room()) return {};
+    return {pinned_.take<std::uint8_t>(bytes), bytes};
+}
+
+void CudaWorker::run(Batch& batch) {
+    pipe_.start(batch.take_steps());
+    if (const auto work = std::exchange(meanwhile_, nullptr)) work();
+    const auto start = Clock::now();
+    pipe_.wait(stop_, deadline_);
+    seconds_asleep_ += seconds_since(start);
+    batch.deliver();
+}
+
+/// A table may be larger than the pinned memory, and then takes several batches.
+const float* CudaWorker::upload_table(Batch& batch, const float* table, std::size_t count) {
+    auto* resident = pipe_.tables().memory.take<float>(count);
+    for (std::size_t done = 0; done < count;) {
+        if (batch.pinned().room() == 0) {
+            run(batch);
+            batch = new_batch();
+        }
+        const std::size_t part = std::min(count - done, batch.pinned().room() / sizeof(float));
+        batch.upload_to(resident + done, table + done, part * sizeof(float));
+        done += part;
     }
-#undef QL_PICK
-    return launch;
+    return resident;
 }
 
-Rows CudaWorker::DeviceRows::upload(Rows rows) {
-    rows.codes = codes.upload(rows.codes, rows.code_bytes());
-    rows.row_scales = row_scales.upload(rows.row_scales, rows.row_scale_count());
-    rows.block_scales = block_scales.upload(rows.block_scales, rows.block_scale_count());
-    return rows;
+void CudaWorker::upload_missing_tables(std::span<const Encoding> encodings, std::span<const Gauge> gauges,
+                                       std::size_t columns) {
+    const std::size_t padded = round_up(columns, kSpan);
+    ResidentTables& tables = pipe_.tables();
+    for (const Encoding& encoding : encodings) {
+        if (encoding.rounding != Rounding::Calibrated || tables.feedbacks.contains(encoding.feedback->serial)) continue;
+        const Feedback& own = *encoding.feedback;
+        Batch batch = new_batch();
+        const Feedback resident{own.rank, upload_table(batch, own.sketch, padded * own.rank),
+                                upload_table(batch, own.gains, padded * own.rank),
+                                upload_table(batch, own.couplings, padded * kSpan),
+                                upload_table(batch, own.costs, padded)};
+        run(batch);
+        tables.feedbacks[own.serial] = resident;
+    }
+    for (const Gauge& gauge : gauges) {
+        if (gauge.moment == nullptr || tables.moments.contains(gauge.moment->serial)) continue;
+        const InputMoment& own = *gauge.moment;
+        Batch batch = new_batch();
+        const InputMoment resident{own.rank, upload_table(batch, own.sketch, padded * own.rank),
+                                   upload_table(batch, own.rest, padded)};
+        run(batch);
+        tables.moments[own.serial] = resident;
+    }
 }
 
-MutableRows CudaWorker::DeviceRows::reserve(const Encoding& encoding, const Rows& like) {
-    MutableRows rows{encoding, like.rows, like.columns};
-    rows.codes = codes.reserve<std::uint8_t>(rows.code_bytes());
-    rows.row_scales = row_scales.reserve<float>(rows.row_scale_count());
-    rows.block_scales = block_scales.reserve<std::uint8_t>(rows.block_scale_count());
-    return rows;
+void CudaWorker::require_tables(std::span<const Encoding> encodings, std::span<const Gauge> gauges,
+                                std::size_t columns) {
+    try {
+        upload_missing_tables(encodings, gauges, columns);
+    } catch (const NoRoom&) {
+        pipe_.forget_tables();
+        upload_missing_tables(encodings, gauges, columns);
+    }
 }
 
-std::size_t CudaWorker::queue_encode(const Rows& source, const MutableRows& target) {
-    const Launch launch = encoder_launch(target);
-    stream_.launch(
-        launch, {.source = source,
-                 .target = target,
-                 .spill = launch.spills ? spill_.reserve<float>(source.rows * staged_floats(source.columns)) : nullptr,
-                 .sums = encode_sums_.reserve<PartialSums>(launch.blocks)});
-    return launch.blocks;
+Feedback CudaWorker::feedback_for(const Encoding& encoding) const {
+    return encoding.rounding == Rounding::Calibrated ? pipe_.tables().feedbacks.at(encoding.feedback->serial)
+                                                     : Feedback();
 }
 
-float* CudaWorker::queue_decode(const Rows& rows, Buffer& values) {
-    auto* address = values.reserve<float>(rows.count());
-    stream_.launch(decoder_launch(rows), {.source = rows, .values = address});
-    return address;
+MutableRows CudaWorker::queue_encoded(Batch& batch, const Rows& source, const Encoding& encoding) const {
+    const MutableRows encoded = reserve_rows(batch, encoding, source);
+    const Arena before = batch.device();
+    queue_encode(batch, source, encoded, feedback_for(encoding));
+    batch.device() = before;
+    return encoded;
 }
 
-ErrorSums CudaWorker::total(const Buffer& sums, std::size_t count) {
-    std::vector<PartialSums> parts(count);
-    sums.finish_download(parts.data());
-    ErrorSums result;
-    for (const PartialSums& part : parts) result.add(part);
-    return result;
+CudaWorker::Readings CudaWorker::queue_readings(Batch& batch, const Rows& reference, const Rows& candidate,
+                                                const Gauge& gauge) const {
+    const Rows dense = is_dense(reference.encoding.codec) ? reference : queue_decode(batch, reference);
+    const Rows values = queue_decode(batch, candidate);
+    const std::size_t bin_count = gauge.histogram != nullptr ? kBinCount : 0;
+    auto* bins = batch.device().take<unsigned>(bin_count);
+
+    Readings readings{reference.rows};
+    readings.segments = downloaded(batch, queue_difference(batch, dense, values, bins));
+    readings.bins = batch.download(bins, bin_count);
+    if (gauge.moment != nullptr)
+        readings.outputs =
+            downloaded(batch, queue_weigh(batch, dense, values, pipe_.tables().moments.at(gauge.moment->serial)));
+    return readings;
 }
 
 ErrorSums CudaWorker::encode(const Rows& source, const MutableRows& target) {
-    const std::size_t parts = queue_encode(first_.upload(source), second_.reserve(target.encoding, source));
-    for (Buffer* buffer : {&second_.codes, &second_.row_scales, &second_.block_scales, &encode_sums_})
-        buffer->start_download();
-    stream_.synchronize();
-    second_.codes.finish_download(target.codes);
-    second_.row_scales.finish_download(target.row_scales);
-    second_.block_scales.finish_download(target.block_scales);
-    return total(encode_sums_, parts);
+    require_tables({&target.encoding, 1}, {}, source.columns);
+    Batch batch = new_batch();
+    const Rows rows = uploaded(batch, source);
+    const MutableRows encoded = reserve_rows(batch, target.encoding, source);
+    const auto sums = downloaded(batch, queue_encode(batch, rows, encoded, feedback_for(target.encoding)));
+    download_rows(batch, target, encoded);
+    run(batch);
+    return total_of(sums);
+}
+
+void CudaWorker::encode_and_compare(const Rows& source, const MutableRows& target, Gauge& gauge) {
+    require_tables({&target.encoding, 1}, {&gauge, 1}, source.columns);
+    Batch batch = new_batch();
+    const Rows rows = uploaded(batch, source);
+    const MutableRows encoded = queue_encoded(batch, rows, target.encoding);
+    download_rows(batch, target, encoded);
+    const Readings readings = queue_readings(batch, rows, encoded.view(), gauge);
+    run(batch);
+
+    readings.copy_to(gauge);
+    redo_doubtful_rows(gauge, source.columns, [&](std::size_t first, std::size_t count, Gauge& exact) {
+        cpu_->encode_and_compare(source.slice(first, count), target.slice(first, count), exact);
+    });
 }
 
 void CudaWorker::decode(const Rows& rows, std::span<float> values) {
-    queue_decode(first_.upload(rows), first_values_);
-    first_values_.start_download();
-    stream_.synchronize();
-    first_values_.finish_download(values.data());
+    Batch batch = new_batch();
+    batch.download_to(values.data(), queue_decode(batch, uploaded(batch, rows)).codes, rows.count() * sizeof(float));
+    run(batch);
 }
 
-ErrorSums CudaWorker::compare_on_device(const Rows& reference, const Rows& candidate, Histogram* errors) {
-    const std::size_t segments = reference.rows * divide_up(reference.columns, kSumSegment);
-    Arguments arguments{
-        .source = float_rows({queue_decode(reference, first_values_), reference.count()}, reference.rows),
-        .values = queue_decode(candidate, second_values_),
-        .sums = segment_sums_.reserve<PartialSums>(segments)};
-    if (errors != nullptr) {
-        arguments.bins = bins_.reserve<unsigned long long>(kBinCount);
-        bins_.clear();
+void CudaWorker::measure(const Rows& source, std::span<const Encoding> encodings, std::span<Gauge> gauges) {
+    require_tables(encodings, gauges, source.columns);
+    Batch batch = new_batch();
+    const Rows rows = uploaded(batch, source);
+    const Arena before = batch.device();
+    std::vector<Readings> readings;
+    for (std::size_t i = 0; i < encodings.size(); ++i) {
+        readings.push_back(queue_readings(batch, rows, queue_encoded(batch, rows, encodings[i]).view(), gauges[i]));
+        batch.device() = before;
     }
-    stream_.launch(flat_launch("difference", segments * kThreadsPerSegment), arguments);
-    segment_sums_.start_download();
-    if (errors != nullptr) bins_.start_download();
-    stream_.synchronize();
-    if (errors != nullptr) {
-        Histogram counted;
-        bins_.finish_download(counted.bins().data());
-        errors->merge(counted);
+    run(batch);
+
+    for (std::size_t i = 0; i < encodings.size(); ++i) {
+        readings[i].copy_to(gauges[i]);
+        redo_doubtful_rows(gauges[i], source.columns, [&](std::size_t first, std::size_t count, Gauge& exact) {
+            cpu_->measure(source.slice(first, count), encodings.subspan(i, 1), {&exact, 1});
+        });
     }
-    return total(segment_sums_, segments);
 }
 
-ErrorSums CudaWorker::measure(const Rows& source, const Encoding& encoding, Histogram* errors) {
-    const Rows uploaded = first_.upload(source);
-    const MutableRows encoded = second_.reserve(encoding, source);
-    queue_encode(uploaded, encoded);
-    return compare_on_device(uploaded, encoded.view(), errors);
+void CudaWorker::compare(const Rows& reference, const Rows& candidate, Gauge& gauge) {
+    require_tables({}, {&gauge, 1}, reference.columns);
+    Batch batch = new_batch();
+    const Rows first_side = uploaded(batch, reference);
+    const Readings readings = queue_readings(batch, first_side, uploaded(batch, candidate), gauge);
+    run(batch);
+
+    readings.copy_to(gauge);
+    redo_doubtful_rows(gauge, reference.columns, [&](std::size_t first, std::size_t count, Gauge& exact) {
+        cpu_->compare(reference.slice(first, count), candidate.slice(first, count), exact);
+    });
 }
 
-ErrorSums CudaWorker::compare(const Rows& reference, const Rows& candidate, Histogram* errors) {
-    return compare_on_device(first_.upload(reference), second_.upload(candidate), errors);
-}
-
-std::array<double, 3> CudaWorker::time_kernels(const Rows& source, const Encoding& encoding, int repeats) {
-    const Rows uploaded = first_.upload(source);
-    const MutableRows encoded = second_.reserve(encoding, source);
-    const auto seconds_of = [&](const auto& queue) {
-        queue();
-        stream_.synchronize();
-        const auto start = std::chrono::steady_clock::now();
-        for (int i = 0; i < repeats; ++i) queue();
-        stream_.synchronize();
-        return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / repeats;
-    };
-    const Driver& driver = stream_.driver();
-    return {seconds_of([&] { queue_encode(uploaded, encoded); }),
-            seconds_of([&] { queue_decode(encoded.view(), first_values_); }), seconds_of([&] {
-                driver.check(driver.cuMemcpyDtoDAsync(first_values_.address(), first_.codes.address(),
-                                                      source.code_bytes(), stream_.handle()),
-                             "copying within the GPU");
-            })};
+void CudaWorker::multiply(const Product& product, SumsStart start, std::span<float> sums) {
+    Batch batch = new_batch();
+    Product resident = product;
+    resident.left = batch.upload(product.left, product.rows * product.depth);
+    resident.panels = batch.upload(product.panels, product.depth * round_up(product.columns, kPanelColumns));
+    auto* on_device = batch.device().take<float>(sums.size());
+    if (start == SumsStart::AsTheyAre) {
+        // The stream has read the sums before it writes them, so one stretch of pinned memory serves both ways.
+        const Arena before = batch.pinned();
+        batch.upload_to(on_device, sums.data(), sums.size_bytes());
+        batch.pinned() = before;
+    }
+    queue_product(batch, resident, start, on_device);
+    batch.download_to(sums.data(), on_device, sums.size_bytes());
+    run(batch);
 }
 
 }  // namespace ql::gpu

@@ -1,58 +1,61 @@
 #pragma once
 
 #include "core/compute/backend.h"
-#include "gpu/resources.h"
+#include "gpu/pipe.h"
+
+#include <functional>
 
 namespace ql::gpu {
 
-/// Whether the kernels take such rows. They need whole units, and a rotation within a warp.
-bool runs_on_gpu(const Encoding& encoding, std::size_t columns);
-
-Launch encoder_launch(const MutableRows& target);
-Launch decoder_launch(const Rows& rows);
-
-/// The kernels and nothing else: no checks, and only rows that `runs_on_gpu`. Each worker has its own
-/// stream and pinned memory, so one thread reads or writes a file while others copy and compute.
-class CudaWorker final : public Worker {
+/// The kernels and nothing else: no checks, and only rows that `runs_on_gpu`. A call is one batch, which uploads its
+/// rows once and waits once. Besides the errors of the pipe it throws NoRoom, and has then changed nothing.
+class CudaWorker final : public Worker, public Lender {
 public:
-    explicit CudaWorker(std::shared_ptr<const Context> context) : stream_(std::move(context)) {}
+    explicit CudaWorker(Pipe& pipe) : pipe_(pipe), pinned_(pipe.pinned_memory()) {}
+
+    void set_limits(std::stop_token stop, Clock::time_point deadline);
+    /// Work for this thread while the next call's batch runs.
+    void do_meanwhile(std::function<void()> work) { meanwhile_ = std::move(work); }
+    double seconds_asleep() const { return seconds_asleep_; }
+
+    std::span<std::uint8_t> lend(std::size_t bytes) override;
 
     /// On the CPU, which has the rows in its cache and is done before they could cross the bus.
     Range range(const Rows& source, bool with_blocks) override { return cpu_->range(source, with_blocks); }
     ErrorSums encode(const Rows& source, const MutableRows& target) override;
+    void encode_and_compare(const Rows& source, const MutableRows& target, Gauge& gauge) override;
     void decode(const Rows& rows, std::span<float> values) override;
-    ErrorSums measure(const Rows& source, const Encoding& encoding, Histogram* errors) override;
-    ErrorSums compare(const Rows& reference, const Rows& candidate, Histogram* errors) override;
-
-    /// Seconds for one launch of the encoder, the decoder, and a copy of the source within the device.
-    std::array<double, 3> time_kernels(const Rows& source, const Encoding& encoding, int repeats);
+    void measure(const Rows& source, std::span<const Encoding> encodings, std::span<Gauge> gauges) override;
+    void compare(const Rows& reference, const Rows& candidate, Gauge& gauge) override;
+    void multiply(const Product& product, SumsStart start, std::span<float> sums) override;
 
 private:
-    struct DeviceRows {
-        explicit DeviceRows(const Stream& stream) : codes(stream), row_scales(stream), block_scales(stream) {}
-        Rows upload(Rows rows);
-        MutableRows reserve(const Encoding& encoding, const Rows& like);
+    /// Where the results of a comparison will be, in pinned memory.
+    struct Readings {
+        std::size_t rows = 0;
+        std::span<const PartialSums> segments{};
+        std::span<const unsigned> bins{};
+        std::span<const float> outputs{};
 
-        Buffer codes;
-        Buffer row_scales;
-        Buffer block_scales;
+        void copy_to(Gauge& gauge) const;
     };
 
-    /// These take rows on the device, and only queue work.
-    std::size_t queue_encode(const Rows& source, const MutableRows& target);
-    float* queue_decode(const Rows& rows, Buffer& values);
-    ErrorSums compare_on_device(const Rows& reference, const Rows& candidate, Histogram* errors);
-    static ErrorSums total(const Buffer& sums, std::size_t count);
+    Batch new_batch() const { return {pipe_.work_memory(), pinned_}; }
+    void run(Batch& batch);
+    void require_tables(std::span<const Encoding> encodings, std::span<const Gauge> gauges, std::size_t columns);
+    void upload_missing_tables(std::span<const Encoding> encodings, std::span<const Gauge> gauges, std::size_t columns);
+    const float* upload_table(Batch& batch, const float* table, std::size_t count);
+    Feedback feedback_for(const Encoding& encoding) const;
+    Readings queue_readings(Batch& batch, const Rows& reference, const Rows& candidate, const Gauge& gauge) const;
+    /// Encodes uploaded rows, and keeps no scratch memory.
+    MutableRows queue_encoded(Batch& batch, const Rows& source, const Encoding& encoding) const;
 
-    Stream stream_;
-    DeviceRows first_{stream_};
-    DeviceRows second_{stream_};
-    Buffer first_values_{stream_};
-    Buffer second_values_{stream_};
-    Buffer spill_{stream_};
-    Buffer encode_sums_{stream_};
-    Buffer segment_sums_{stream_};
-    Buffer bins_{stream_};
+    Pipe& pipe_;
+    Arena pinned_;  ///< Less what has been lent.
+    std::stop_token stop_;
+    Clock::time_point deadline_ = Clock::time_point::max();
+    std::function<void()> meanwhile_;
+    double seconds_asleep_ = 0;
     std::unique_ptr<Worker> cpu_ = cpu_backend()->make_worker();
 };
 

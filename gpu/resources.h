@@ -1,7 +1,7 @@
 #pragma once
 
+#include "gpu/batch.h"
 #include "gpu/driver.h"
-#include "gpu/kernels/arguments.h"
 
 #include <map>
 #include <memory>
@@ -20,6 +20,7 @@ public:
 
     const Driver& driver() const { return driver_; }
     void make_current() const;
+    std::size_t free_memory() const;
     CUfunction kernel(const std::string& name) const { return kernels_.at(name); }
 
 private:
@@ -32,71 +33,39 @@ private:
     std::map<std::string, CUfunction> kernels_;
 };
 
-struct Launch {
-    std::string kernel;
-    unsigned blocks = 0;
-    unsigned threads = 0;
-    std::size_t shared_bytes = sizeof(SharedHead);
-    bool spills = false;
+/// In bytes, each a multiple of Arena::kAlignment.
+struct StreamSize {
+    std::size_t device = 0;
+    std::size_t pinned = 0;
 };
 
-/// Lives on one thread.
+/// A stream with all the memory that it will use. Freeing memory makes the whole card wait, so none is freed before
+/// the end. The thread that made it destroys it.
 class Stream {
 public:
-    explicit Stream(std::shared_ptr<const Context> context);
+    Stream(std::shared_ptr<const Context> context, StreamSize size);
     Stream(const Stream&) = delete;
     Stream& operator=(const Stream&) = delete;
-    ~Stream();
+    ~Stream() { release(); }
 
+    std::span<std::uint8_t> device_memory() const;
+    std::span<std::uint8_t> pinned_memory() const { return {static_cast<std::uint8_t*>(pinned_), size_.pinned}; }
+    /// Queues the steps and sleeps until they are done. Any thread may call it, one at a time.
+    void run(std::span<const Step> steps) const;
+
+private:
     const Driver& driver() const { return context_->driver(); }
-    CUstream handle() const { return stream_; }
-    void launch(const Launch& launch, Arguments arguments) const;
-    void synchronize() const;
-
-private:
-    std::shared_ptr<const Context> context_;
-    CUstream stream_ = nullptr;
-};
-
-/// Device memory, with a pinned twin on the host from the first transfer on. Between two
-/// synchronisations it serves one size and at most one transfer.
-class Buffer {
-public:
-    explicit Buffer(const Stream& stream) : stream_(stream) {}
-    Buffer(const Buffer&) = delete;
-    Buffer& operator=(const Buffer&) = delete;
-    ~Buffer() { release(); }
-
-    /// Device addresses are typed as pointers for the kernels' sake; the host never follows them.
-    template <class T>
-    T* reserve(std::size_t count) {
-        return static_cast<T*>(reserve_bytes(count * sizeof(T)));
-    }
-
-    template <class T>
-    const T* upload(const T* host, std::size_t count) {
-        const T* address = reserve<T>(count);
-        upload_bytes(host);
-        return address;
-    }
-
-    void clear();
-    void start_download();
-    /// After a synchronisation.
-    void finish_download(void* host) const;
-    CUdeviceptr address() const { return device_; }
-
-private:
-    void* reserve_bytes(std::size_t size);
-    void upload_bytes(const void* host);
-    void pin();
+    void queue(const Launch& launch) const;
+    void queue(const Copy& copy) const;
+    void queue(const Clearing& clearing) const;
     void release() noexcept;
 
-    const Stream& stream_;
+    std::shared_ptr<const Context> context_;
+    StreamSize size_;
+    CUstream stream_ = nullptr;
+    CUevent done_ = nullptr;
     CUdeviceptr device_ = 0;
     void* pinned_ = nullptr;
-    std::size_t capacity_ = 0;
-    std::size_t size_ = 0;
 };
 
 }  // namespace ql::gpu

@@ -2,7 +2,8 @@
 find_package(doctest REQUIRED)
 find_package(rapidcheck QUIET)
 
-ql_add(library ql_test_support support/calibrations.cpp support/files.cpp support/large_models.cpp support/sources.cpp)
+ql_add(library ql_test_support support/calibrations.cpp support/files.cpp support/large_models.cpp support/slow_cpu.cpp
+  support/sources.cpp)
 target_link_libraries(ql_test_support PUBLIC ql_core)
 
 # Without QUANTLENS_FUZZ it is only compiled, so that it cannot rot.

@@ -256,7 +256,8 @@ void MainWindow::show_devices() {
     JobContext automatic;
     choose_device(automatic, session_.devices(), "auto");
     devices_->clear();
-    devices_->addItem("Auto: " + shown(automatic.backend->name()), "auto");
+    devices_->addItem("Auto: " + shown(automatic.gpu ? "CPU and " + automatic.gpu->name() : automatic.backend->name()),
+                      "auto");
     const auto* entries = qobject_cast<QStandardItemModel*>(devices_->model());
     for (const Device& device : session_.devices()) {
         const std::string memory = device.memory > 0 ? ", " + size_text(device.memory) : "";

@@ -268,7 +268,7 @@ void Session::report(const Error& error) {
 
 void Session::report_fallback(const DeviceUse& device) {
     if (!device.fallback_reason.empty())
-        emit noticed({Tone::Warning, "The job ran on the CPU instead: " + shown(device.fallback_reason)});
+        emit noticed({Tone::Warning, "The CPU took over from the GPU: " + shown(device.fallback_reason)});
 }
 
 BackgroundJob& Session::idle_job(std::list<BackgroundJob>& jobs) {

@@ -77,7 +77,7 @@ JobContext Console::job(const Options& options, bool with_device) {
     }
     JobContext context{.stop = stop_.get_token(), .threads = options.threads};
     if (width_ > 0) context.on_progress = std::bind_front(&Console::draw_progress, this);
-    if (with_device && options.device != "cpu") choose_device(context, gpu::list_devices(), options.device);
+    if (with_device) choose_device(context, gpu::devices_for(options.device), options.device);
     return context;
 }
 
@@ -164,7 +164,7 @@ void Console::complain(const Error& error) {
 
 void Console::note_fallback(const DeviceUse& device) {
     if (!device.fallback_reason.empty())
-        warn(fmt::format("the job ran on the CPU instead: {}", device.fallback_reason));
+        warn(fmt::format("the CPU took over from the GPU: {}", device.fallback_reason));
 }
 
 void Console::error(const Error& error) {

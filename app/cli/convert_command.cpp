@@ -34,7 +34,7 @@ void print_result(const ConvertResult& result, const Comparison* agreement, Cons
                                  percent_text(scales.share().value_or(1))));
     }
     console.line(fmt::format("Wrote {} in {} on {}", to_text(result.destination), duration_text(result.seconds),
-                             result.device.name),
+                             result.device.text()),
                  Style::Good);
 }
 

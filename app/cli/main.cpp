@@ -1,6 +1,7 @@
 #include "app/cli/commands.h"
 #include "app/cli/remedies.h"
 #include "core/os/system.h"
+#include "gpu/devices.h"
 
 #include <algorithm>
 
@@ -45,4 +46,4 @@ int run(const std::vector<std::string>& arguments) {
 }  // namespace
 }  // namespace ql::cli
 
-int main(int argc, char** argv) { return ql::cli::run(ql::os::start_console(argc, argv)); }
+int main(int argc, char** argv) { return ql::gpu::leave(ql::cli::run(ql::os::start_console(argc, argv))); }

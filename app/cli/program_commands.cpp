@@ -19,29 +19,32 @@ std::span<const std::span<const std::uint8_t>> embedded_completion();
 namespace ql::cli {
 namespace {
 
-std::optional<std::string> first_fault_of(const Backend& backend) {
+std::optional<std::string> first_fault_of(Worker& worker) {
     const auto specification = cpu_backend(cpu::scalar_kernels())->make_worker();
-    try {
-        const auto worker = backend.make_worker();
-        for (auto [name, test] : standard_test_cases()) {
-            // Rows in shared memory, one that ends within a warp, and rows that take the second pass.
-            for (const std::size_t columns : {4096, 768, 16384}) {
-                test.columns = columns;
-                if (const auto fault = find_disagreement(*worker, *specification, test))
-                    return fmt::format("{}, {} columns: {}", name, columns, *fault);
-            }
+    for (auto [name, test] : standard_test_cases()) {
+        // Rows in shared memory, one that ends within a warp, and rows that take the second pass.
+        for (const std::size_t columns : {4096, 768, 16384}) {
+            test.columns = columns;
+            if (const auto fault = find_disagreement(worker, *specification, test))
+                return fmt::format("{}, {} columns: {}", name, columns, *fault);
         }
+    }
+    return find_product_disagreement(worker, *specification, {.rows = 35, .depth = 33, .columns = 200});
+}
+
+std::optional<std::string> first_fault_of(Gpu& gpu) {
+    try {
+        return first_fault_of(*gpu.lease({}));
     } catch (const Error& error) {
         return error.what();
     }
-    return std::nullopt;
 }
 
 void add_kernel_speeds(const Device& device, Table& table) {
     // 268 MB of BF16, well beyond any card's cache.
     constexpr std::size_t kRows = 32768;
     for (const auto& [name, test] : standard_test_cases()) {
-        if (is_dense(test.encoding.codec)) continue;
+        if (is_dense(test.encoding.codec) || test.encoding.rounding == Rounding::Calibrated) continue;
         const KernelSpeed speed = device.time_kernels(test.encoding, kRows);
         table.rows.push_back(
             {device.name,
@@ -107,19 +110,19 @@ int run_selftest(const Options& options, Console& console) {
     const bool one_gpu = options.device.starts_with("cuda");
     Table table{{{"device", "Device"}, {"result", "Result"}}};
     bool failed = false;
-    const auto test = [&](const Backend& backend) {
-        const auto fault = first_fault_of(backend);
+    const auto add_result = [&](const std::string& name, const std::optional<std::string>& fault) {
         if (fault) failed = true;
-        table.rows.push_back({backend.name(), fault ? "FAILED: " + *fault : "passed"});
+        table.rows.push_back({name, fault ? "FAILED: " + *fault : "passed"});
     };
     for (const cpu::Kernels& kernels : cpu::vector_kernels()) {
-        if (!one_gpu) test(*cpu_backend(kernels));
+        const auto backend = cpu_backend(kernels);
+        if (!one_gpu) add_result(backend->name(), first_fault_of(*backend->make_worker()));
     }
     for (const Device& device : devices) {
-        if (device.id == "cpu" || (one_gpu && device.backend != chosen.backend)) continue;
-        if (device.backend) test(*device.backend);
+        if (device.id == "cpu" || (one_gpu && device.gpu != chosen.gpu)) continue;
+        if (device.gpu) add_result(device.gpu->name(), first_fault_of(*device.gpu));
         else table.rows.push_back({device.name, "skipped: " + device.problem});
-        if (device.backend && options.benchmark && !failed) add_kernel_speeds(device, table);
+        if (device.gpu && options.benchmark && !failed) add_kernel_speeds(device, table);
     }
     print_listing(options, console, "tests", table);
     return failed ? 1 : 0;

@@ -122,7 +122,7 @@ int run_measure(const Options& options, Console& console) {
                        console.table(measurement_summary(measurement));
                        print_predictions(prepared.plans, measurement, console);
                        console.line(fmt::format("Family: {}; recipe: {}; measured on {}", plan.detected.title(),
-                                                plan.recipe.name, measurement.device.name));
+                                                plan.recipe.name, measurement.device.text()));
                    });
     return 0;
 }

@@ -11,7 +11,9 @@
 #include <algorithm>
 #include <memory>
 
-int main(int argc, char** argv) {
+namespace {
+
+int run_window(int& argc, char** argv) {
     // Help and the version must work without a display.
     const bool only_text = std::any_of(argv + 1, argv + argc, [](std::string_view word) {
         return word == "--help" || word == "-h" || word == "--version" || word == "-v";
@@ -47,3 +49,7 @@ int main(int argc, char** argv) {
     signal_watch.start(200);
     return QApplication::exec();
 }
+
+}  // namespace
+
+int main(int argc, char** argv) { return ql::gpu::leave(run_window(argc, argv)); }

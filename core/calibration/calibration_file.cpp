@@ -33,8 +33,7 @@ std::vector<float> read_checked(const Tensor& tensor, std::string_view layer, st
 
 std::vector<float> read_sketch(const CalibrationEntry& entry) {
     if (!entry.sketch) return {};
-    const std::uint64_t rows = std::min<std::uint64_t>(entry.sketch->shape[0], LayerInputs::kMostSketchRows);
-    return read_checked(*entry.sketch, entry.name, rows * entry.width(), Signs::Any);
+    return read_checked(*entry.sketch, entry.name, entry.rank() * entry.width(), Signs::Any);
 }
 
 void require_version(const Header& header, const std::string& name) {
@@ -125,6 +124,10 @@ void require_sound_sketches(const CalibrationFile& calibration, const std::stop_
 
 std::vector<float> CalibrationEntry::read_squares() const {
     return read_checked(squares, name, width(), Signs::NotNegative);
+}
+
+std::uint64_t CalibrationEntry::rank() const {
+    return sketch ? std::min<std::uint64_t>(sketch->shape[0], LayerInputs::kMostSketchRows) : 0;
 }
 
 LayerInputs CalibrationEntry::read_inputs() const { return {read_squares(), read_sketch(*this)}; }

@@ -21,6 +21,8 @@ struct CalibrationEntry {
     std::optional<std::uint64_t> samples{};
 
     std::uint64_t width() const { return squares.count(); }
+    /// The rows of the sketch that are used.
+    std::uint64_t rank() const;
     // These two refuse values that are negative or not finite.
     std::vector<float> read_squares() const;
     LayerInputs read_inputs() const;

@@ -13,7 +13,7 @@ public:
         : entry_(calibration ? calibration->find(layer) : nullptr) {}
 
     /// Adds the reading of the inputs and the making of the encodings' tables, and has `stage` wait for that.
-    void schedule_before(Stage& stage, TaskList& tasks, std::vector<Encoding> encodings);
+    void schedule_before(Stage& stage, TaskList& tasks, std::span<const Encoding> encodings);
     /// When that stage has finished.
     void release();
 
@@ -22,11 +22,13 @@ public:
     std::size_t rows_together() const;
     /// The encoding with its feedback.
     Encoding complete(Encoding encoding) const;
-    std::optional<OutputSums> weigh(Workspace& space, const Rows& reference, const Rows& candidate) const;
+    /// One that also finds the output error.
+    Gauge gauge() const { return {.moment = inputs_ ? &moment_ : nullptr}; }
 
 private:
     const CalibrationEntry* entry_;
     std::optional<LayerInputs> inputs_;
+    InputMoment moment_;
     std::map<std::uint32_t, FeedbackTables> by_rotation_;
 };
 

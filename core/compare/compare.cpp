@@ -78,6 +78,7 @@ public:
         const Layer& layer = view_.first_layer();
         const bool is_read = std::ranges::any_of(members_, &PairMeter::is_decodable, &Member::meter);
         Stage stage = is_read ? stage_over(layer, bands_of(view_.rows(), view_.columns())) : Stage{.item = layer.name};
+        stage.suits_gpu = true;
         if (is_read) calibration_.schedule_before(stage, tasks, {});
         stage.finish = std::bind_front(&SharedReading::finish, this);
         tasks.add(std::move(stage), std::bind_front(&SharedReading::compare_band, this),
@@ -105,7 +106,7 @@ private:
                 const Member& member = members_[m];
                 if (!member.meter.is_decodable()) continue;
                 contestants_.attempt(member.candidate,
-                                     [&] { member.meter.tally(tallies[m], space, first, reference, values); });
+                                     [&] { member.meter.tally(tallies[m], space, band, first, reference, values); });
             }
         };
         for_each_run(view_, band, space, tally_run, calibration_.rows_together());

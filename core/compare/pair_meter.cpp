@@ -100,7 +100,7 @@ double squares_of_own_rounding(Workspace& space, const Layer& layer, const Rows&
     Encoding encoding = format->encoding_with(layout.encoding.rotation, ScaleMode::Standard);
     encoding.tensor_scale = stored.encoding.tensor_scale;
     const Rows dense = float_rows(space.decode(values, space.first_values), values.rows);
-    const double squares = space.worker().measure(dense, encoding, nullptr).error_squares;
+    const double squares = measured_sums(space.worker(), dense, encoding).error_squares;
     return std::isfinite(squares) ? squares : 0;
 }
 
@@ -116,16 +116,24 @@ PairMeter::PairMeter(const LayerPair& pair, const CalibrationPass& calibration)
                  pair.reference.rows() == pair.candidate.rows()),
       by_rows_(same_format_ && decodable_ && ((a_.layout.reads_as_stored && b_.layout.reads_as_stored) || !whole())) {}
 
-void PairMeter::tally(PairTally& tally, Workspace& space, std::uint64_t first, const Rows& reference,
+void PairMeter::tally(PairTally& tally, Workspace& space, Slice band, std::uint64_t first, const Rows& reference,
                       const Rows& values) const {
-    for_each_piece(
-        pair_.candidate, first, reference, space, [&](std::uint64_t first_row, const Rows& a, const Rows& b) {
-            const ErrorSums quick_sums = space.worker().compare(values.slice(first_row - first, a.rows), b, nullptr);
-            const ErrorSums sums = space.exact_if_needed(quick_sums, a, b);
-            tally.errors.merge({sums, calibration_.weigh(space, a, b)});
-            tally.expected_squares += expected_squares(space, sums, a, b);
-            if (by_rows_) tally_rows(tally, a, b, first_row == 0, space.bytes);
-        });
+    const std::uint64_t run = rows_per_run(reference.columns, calibration_.rows_together());
+    Gauge gauge = calibration_.gauge();
+    const auto tally_piece = [&](std::uint64_t first_row, const Rows& a, const Rows& b) {
+        space.worker().compare(values.slice(first_row - first, a.rows), b, gauge);
+        gauge.add_to(tally.errors);
+        if (by_rows_) tally_rows(tally, a, b, first_row == 0, space.bytes);
+
+        // A GPU takes several of the CPU's runs at once, and must judge them as the CPU would.
+        for (std::size_t row = 0, count = 0; row < a.rows; row += count) {
+            count = std::min(run - ((first_row + row - band.first) % run), a.rows - row);
+            ErrorSums sums;
+            for (const LayerErrors& errors : std::span(gauge.by_row).subspan(row, count)) sums.merge(errors.sums);
+            tally.expected_squares += expected_squares(space, sums, a.slice(row, count), b.slice(row, count));
+        }
+    };
+    for_each_piece(pair_.candidate, first, reference, space, tally_piece);
 }
 
 /// Outliers can raise a format's error to many times its usual one. So rows with too much are rounded anew, to see

@@ -33,9 +33,9 @@ public:
 
     /// Otherwise it wants no rows.
     bool is_decodable() const { return decodable_; }
-    /// Reads the candidate's side of the reference's rows from `first` on. `values` are those rows, perhaps decoded.
-    /// Any thread may call it.
-    void tally(PairTally& tally, Workspace& space, std::uint64_t first, const Rows& reference,
+    /// Reads the candidate's side of the reference's rows from `first` on, which lie in that band. `values` are
+    /// those rows, perhaps decoded. Any thread may call it.
+    void tally(PairTally& tally, Workspace& space, Slice band, std::uint64_t first, const Rows& reference,
                const Rows& values) const;
     /// In the order of the rows.
     void merge(const PairTally& band) { total_.merge(band); }

@@ -1,6 +1,8 @@
 #include "core/compute/backend.h"
 #include "core/compute/kernels.h"
 
+#include <algorithm>
+
 namespace ql {
 namespace {
 
@@ -28,6 +30,11 @@ public:
         return sums;
     }
 
+    void encode_and_compare(const Rows& source, const MutableRows& target, Gauge& gauge) override {
+        encode(source, target);
+        compare(source, target.view(), gauge);
+    }
+
     void decode(const Rows& rows, std::span<float> values) override {
         if (is_in_blocks(rows.encoding.codec)) return kernels_.decode_blocks(rows, values.data());
         scratch_.reserve(rows.columns);
@@ -35,35 +42,51 @@ public:
             kernels_.decode(rows.slice(row, 1), values.data() + (row * rows.columns), scratch_);
     }
 
-    ErrorSums measure(const Rows& source, const Encoding& encoding, Histogram* errors) override {
-        const bool needs_many_rows = is_in_blocks(encoding.codec) || encoding.rounding == Rounding::Calibrated;
-        const std::size_t together = needs_many_rows ? source.rows : 1;
-        const MutableRows encoded = encoded_.shaped(encoding, together, source.columns);
-        ErrorSums sums;
-        for (std::size_t row = 0; row < source.rows; row += together) {
-            encode(source.slice(row, together), encoded);
-            sums.merge(compare(source.slice(row, together), encoded.view(), errors));
-        }
-        return sums;
+    void measure(const Rows& source, std::span<const Encoding> encodings, std::span<Gauge> gauges) override {
+        for (std::size_t i = 0; i < encodings.size(); ++i) measure_one(source, encodings[i], gauges[i]);
     }
 
-    ErrorSums compare(const Rows& stored_reference, const Rows& stored_candidate, Histogram* errors) override {
+    void compare(const Rows& reference, const Rows& candidate, Gauge& gauge) override {
+        gauge.by_row.clear();
+        append_rows(reference, candidate, gauge);
+    }
+
+    void multiply(const Product& product, SumsStart start, std::span<float> sums) override {
+        if (start == SumsStart::AtZero) std::ranges::fill(sums, 0.0F);
+        kernels_.add_product(product, sums.data());
+    }
+
+private:
+    void measure_one(const Rows& source, const Encoding& encoding, Gauge& gauge) {
+        const bool needs_many_rows =
+            is_in_blocks(encoding.codec) || encoding.rounding == Rounding::Calibrated || gauge.moment != nullptr;
+        const std::size_t together = needs_many_rows ? source.rows : 1;
+        const MutableRows encoded = encoded_.shaped(encoding, together, source.columns);
+        gauge.by_row.clear();
+        for (std::size_t row = 0; row < source.rows; row += together) {
+            encode(source.slice(row, together), encoded);
+            append_rows(source.slice(row, together), encoded.view(), gauge);
+        }
+    }
+
+    void append_rows(const Rows& stored_reference, const Rows& stored_candidate, Gauge& gauge) {
         const Rows reference = without_blocks(stored_reference, reference_);
         const Rows candidate = without_blocks(stored_candidate, candidate_);
         scratch_.reserve(reference.columns);
         const std::span first_row(scratch_.values, reference.columns);
         const auto second_row = decoded_.floats(reference.columns);
-        ErrorSums sums;
         for (std::size_t row = 0; row < reference.rows; ++row) {
             const auto x = values_of(reference.slice(row, 1), first_row);
             const auto y = values_of(candidate.slice(row, 1), second_row);
-            sums.merge(kernels_.difference(x, y.data()));
-            if (errors != nullptr) kernels_.count(y, x.data(), errors->bins().data());
+            const ErrorSums sums = kernels_.difference(x, y.data());
+            gauge.by_row.push_back({sums.trustworthy(x.size()) ? sums : exact_sums(x, y)});
+            if (gauge.histogram != nullptr) kernels_.count(y, x.data(), gauge.histogram->bins().data());
         }
-        return sums;
+        if (gauge.moment != nullptr)
+            kernels_.weigh(reference, candidate, *gauge.moment, std::span(gauge.by_row).last(reference.rows).data(),
+                           scratch_);
     }
 
-private:
     /// A row of f32 is used where it lies.
     std::span<const float> values_of(const Rows& row, std::span<float> room) {
         if (row.encoding.codec == Codec::F32) return {reinterpret_cast<const float*>(row.codes), row.columns};
@@ -91,9 +114,6 @@ public:
     explicit CpuBackend(const cpu::Kernels& kernels) : kernels_(kernels) {}
 
     std::string name() const override { return "CPU (" + kernels_.name + ")"; }
-    /// A run and its output stay in the second-level cache between the read and the write.
-    std::size_t weights_per_run() const override { return std::size_t{1} << 17U; }
-    unsigned max_workers() const override { return 64; }
     std::unique_ptr<Worker> make_worker() const override { return std::make_unique<CpuWorker>(kernels_); }
 
 private:

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/math/feedback.h"
+#include "core/math/product.h"
 #include "core/stats/error_sums.h"
 
 #include <span>
@@ -34,22 +35,6 @@ private:
 
 /// Fewer rows than this leave lanes idle in encode_calibrated and weigh.
 constexpr std::size_t kRowsTogether = 16;
-constexpr std::size_t kPanelColumns = 64;
-
-/// Two matrices to multiply. The right one lies in panels of kPanelColumns, each row by row, so that a panel stays in
-/// the first cache. The last panel is padded.
-struct Product {
-    const float* left = nullptr;
-    const float* panels = nullptr;
-    std::size_t rows = 0;
-    std::size_t depth = 0;
-    std::size_t columns = 0;
-
-    /// Where the right matrix has that element.
-    std::size_t place_of(std::size_t step, std::size_t column) const {
-        return (((column / kPanelColumns * depth) + step) * kPanelColumns) + (column % kPanelColumns);
-    }
-};
 
 /// The operations on one row, for one instruction set. Every set stores the same bytes.
 struct Kernels {
@@ -73,8 +58,9 @@ struct Kernels {
     void (*add_product)(const Product& product, float* sums);
     /// Dense to any encoding with calibrated rounding, for any number of rows. The sums are in the rotated basis.
     ErrorSums (*encode_calibrated)(const Rows& source, const MutableRows& target, Scratch& scratch);
-    /// Of any number of rows in any encodings.
-    OutputSums (*weigh)(const Rows& reference, const Rows& candidate, const InputMoment& moment, Scratch& scratch);
+    /// Sets the `output` of each of any number of rows, in any encodings.
+    void (*weigh)(const Rows& reference, const Rows& candidate, const InputMoment& moment, LayerErrors* by_row,
+                  Scratch& scratch);
 };
 
 /// The specification.

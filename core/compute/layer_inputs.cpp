@@ -5,6 +5,7 @@
 #include "core/compute/kernels.h"
 
 #include <algorithm>
+#include <atomic>
 #include <numeric>
 
 namespace ql {
@@ -14,6 +15,11 @@ constexpr std::size_t kMostOutliers = 16;
 static_assert(LayerInputs::kMostSketchRows + kMostOutliers <= kMostRank);
 /// Wider costs would cancel in the sums of the searches.
 constexpr double kMostCost = 1024;
+
+std::uint64_t next_serial() {
+    static std::atomic<std::uint64_t> last = 0;
+    return ++last;
+}
 
 double mean_of(std::span<const double> values) {
     return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
@@ -105,7 +111,8 @@ LayerInputs::LayerInputs(std::span<const float> squares, std::span<const float> 
     : columns_(squares.size()),
       rank_(round_up(sketch.size() / columns_, kRankStep)),
       sketch_(round_up(columns_, kSpan) * rank_),
-      rest_(round_up(columns_, kSpan)) {
+      rest_(round_up(columns_, kSpan)),
+      serial_(next_serial()) {
     // Another program's sketch may exceed its squares, and the damping must then follow the sketch.
     std::vector<double> sketched(columns_);
     for (std::size_t first = 0; first < sketch.size(); first += columns_) {
@@ -143,7 +150,7 @@ FeedbackTables::FeedbackTables(const LayerInputs& inputs, std::uint32_t rotation
     }
     moment.rest.resize(padded, moment.rest.back());
     solve(rank, moment.rest);
-    feedback_ = {rank, sketch_.data(), gains_.data(), couplings_.data(), costs_.data()};
+    feedback_ = {rank, sketch_.data(), gains_.data(), couplings_.data(), costs_.data(), next_serial()};
 }
 
 /// From the last column to the first. `inverse` is that of I plus the sum of pp' / d over the columns passed, where p

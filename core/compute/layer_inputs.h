@@ -17,7 +17,7 @@ public:
     /// `sketch` has whole rows, each as long as `squares`.
     LayerInputs(std::span<const float> squares, std::span<const float> sketch);
 
-    InputMoment moment() const { return {rank_, sketch_.data(), rest_.data()}; }
+    InputMoment moment() const { return {rank_, sketch_.data(), rest_.data(), serial_}; }
     std::size_t columns() const { return columns_; }
     /// The mean of the squares, without the largest few.
     double usual_square() const { return usual_square_; }
@@ -28,6 +28,7 @@ private:
     std::vector<float> sketch_;
     std::vector<float> rest_;
     double usual_square_ = 0;
+    std::uint64_t serial_;
 };
 
 /// Owns the tables of a Feedback.

@@ -10,11 +10,14 @@ std::vector<std::pair<std::string, TestCase>> standard_test_cases() {
     std::vector<std::pair<std::string, TestCase>> cases;
     for (const Format& format : all_formats()) {
         for (const ScaleMode mode : {ScaleMode::Standard, ScaleMode::MseClip, ScaleMode::Search}) {
-            const Encoding encoding = format.encoding_with(kDefaultRotation, mode);
+            Encoding encoding = format.encoding_with(kDefaultRotation, mode);
             if (encoding.scales != mode) continue;
             const Codec source = format.dense() ? encoding.codec : kSources[cases.size() % kSources.size()];
             cases.emplace_back(fmt::format("{}, {} scales", format.name, scale_mode_name(mode)),
                                TestCase{source, encoding, 5, 1280});
+            if (!traits_of(encoding.codec).takes_feedback) continue;
+            encoding.rounding = Rounding::Calibrated;
+            cases.emplace_back(cases.back().first + ", calibrated", TestCase{source, encoding, 5, 1280});
         }
     }
     return cases;

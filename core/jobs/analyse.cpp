@@ -119,7 +119,7 @@ public:
     void run(const JobContext& context) {
         TaskList tasks(context, "Analysing");
         Stage stage = result_.sampled ? stage_over(layer_, sample_bands()) : stage_over(layer_);
-        stage.after = range_.schedule(tasks, stage.slices, encodings_);
+        range_.schedule_before(stage, tasks, encodings_);
         tasks.add(std::move(stage), std::bind_front(&Analyser::analyse_band, this),
                   std::bind_front(&Analyser::merge, this));
         tasks.run();

@@ -41,14 +41,16 @@ LayerWriter::LayerWriter(const Plan& plan, const PlannedLayer& layer, const os::
 void LayerWriter::schedule(TaskList& tasks) {
     Stage stage = stage_over(layer_);
     const auto merge = [this](const LayerOutcome& band) { outcome_.merge(band); };
+    stage.suits_gpu =
+        planned_.choice.action != Action::Decode || layer_.layout.quantized || layer_.stored.weight->has_exact_values();
     if (planned_.choice.action == Action::Decode) {
         tasks.add(std::move(stage), std::bind_front(&LayerWriter::decode_band, this), merge);
         return;
     }
 
-    stage.after = range_.schedule(tasks, stage.slices, {&planned_.choice.encoding, 1});
-    calibration_.schedule_before(stage, tasks, {planned_.choice.encoding});
-    stage.finish = [this](Workspace&) { finish(); };
+    range_.schedule_before(stage, tasks, {&planned_.choice.encoding, 1});
+    calibration_.schedule_before(stage, tasks, {&planned_.choice.encoding, 1});
+    stage.finish = std::bind_front(&LayerWriter::finish, this);
     tasks.add(std::move(stage), std::bind_front(&LayerWriter::quantize_band, this), merge);
 }
 
@@ -72,17 +74,27 @@ void LayerWriter::write_back(Slice band) const {
                              band.count * row_bytes);
 }
 
-LayerErrors LayerWriter::encode_run(Workspace& space, Slice run, const MutableRows& target) {
+Encoding LayerWriter::complete_encoding() const {
+    return calibration_.complete(range_.complete(planned_.choice.encoding));
+}
+
+void LayerWriter::encode_run(Workspace& space, Slice run, const MutableRows& target, LayerErrors& errors) {
     const Rows source = space.read_dense(layer_, run);
-    ErrorSums sums = space.worker().encode(source, target);
-    if (!sums.finite()) require_finite(*plan_.source, layer_, run.first, source, space);
+    Gauge gauge = calibration_.gauge();
     // Encoding sees the errors only in the rotated basis, so the largest one takes a decode.
-    if (statistics_) sums = space.worker().compare(source, target.view(), nullptr);
-    return {space.exact_if_needed(sums, source, target.view()), calibration_.weigh(space, source, target.view())};
+    if (statistics_ || calibration_.has_layer()) {
+        space.worker().encode_and_compare(source, target, gauge);
+    } else {
+        const ErrorSums sums = space.worker().encode(source, target);
+        if (sums.trustworthy(source.count())) return errors.sums.merge(sums);
+        space.worker().compare(source, target.view(), gauge);
+    }
+    gauge.add_to(errors);
+    if (!errors.sums.finite()) require_finite(*plan_.source, layer_, run.first, source, space);
 }
 
 LayerOutcome LayerWriter::quantize_band(Workspace& space, Slice band) {
-    const Encoding encoding = calibration_.complete(range_.complete(planned_.choice.encoding));
+    const Encoding encoding = complete_encoding();
     const std::uint64_t columns = layer_.layout.columns;
     const std::size_t blocks_per_row = encoding.blocks(columns);
 
@@ -102,7 +114,7 @@ LayerOutcome LayerWriter::quantize_band(Workspace& space, Slice band) {
         if (!row_scales.empty()) target.row_scales = &row_scales[row_in_band];
         target.block_scales = scales.block_scales + (row_in_band * blocks_per_row);
 
-        outcome.errors.merge(encode_run(space, run, target));
+        encode_run(space, run, target, outcome.errors);
         write(Part::Codes, run.first * encoding.code_bytes(columns), target.codes, target.code_bytes());
     }
 
@@ -128,7 +140,24 @@ void LayerWriter::write_band_scales(Workspace& space, Slice band, const Rows& sc
     write(Part::BlockScales, band.first * tiles[1], space.bytes.data(), space.bytes.size());
 }
 
-void LayerWriter::finish() {
+/// The sums of encoding depend a little on the device. Where that could tip the verdict, exact ones replace them.
+void LayerWriter::settle_doubt(Workspace& space) {
+    const Encoding encoding = complete_encoding();
+    const auto survives_at = [&](double factor) {
+        LayerErrors errors = outcome_.errors;
+        errors.sums.cross_products *= factor;
+        errors.sums.error_squares *= factor * factor;
+        return planned_.choice.format->is_survived(errors, encoding.rounding);
+    };
+    if (statistics_ || calibration_.has_layer() || survives_at(0.99) == survives_at(1.01)) return;
+
+    outcome_.errors = {};
+    for (const Slice run : space.runs_of({0, layer_.layout.rows}, layer_.layout.columns))
+        outcome_.errors.sums.merge(measured_sums(space.worker(), space.read_dense(layer_, run), encoding));
+}
+
+void LayerWriter::finish(Workspace& space) {
+    settle_doubt(space);
     calibration_.release();
     const Encoding encoding = range_.complete(planned_.choice.encoding);
     if (planned_.computed.contains(Part::TensorScale)) {

@@ -15,9 +15,11 @@ public:
 
 private:
     LayerOutcome quantize_band(Workspace& space, Slice band);
-    LayerErrors encode_run(Workspace& space, Slice run, const MutableRows& target);
+    Encoding complete_encoding() const;
+    void encode_run(Workspace& space, Slice run, const MutableRows& target, LayerErrors& errors);
     void write_band_scales(Workspace& space, Slice band, const Rows& scales);
-    void finish();
+    void settle_doubt(Workspace& space);
+    void finish(Workspace& space);
     [[noreturn]] void refuse_overflow() const;
     LayerOutcome decode_band(Workspace& space, Slice band);
     void write(Part part, std::uint64_t offset, const void* data, std::size_t size) const;

@@ -54,7 +54,8 @@ public:
         for (const Trial& trial : trials_) encodings.push_back(trial.encoding);
 
         Stage stage = stage_over(layer_, std::move(bands));
-        stage.after = range_.schedule(tasks, stage.slices, encodings);
+        stage.suits_gpu = true;
+        range_.schedule_before(stage, tasks, encodings);
         calibration_.schedule_before(stage, tasks, encodings);
         stage.finish = [this](Workspace&) { finish(); };
         tasks.add(std::move(stage), std::bind_front(&LayerMeter::measure_band, this),
@@ -62,31 +63,22 @@ public:
     }
 
 private:
-    LayerErrors measure_run(Workspace& space, Slice run, const Rows& rows, const Encoding& encoding,
-                            Histogram* errors) const {
-        if (!calibration_.has_layer()) {
-            const ErrorSums sums = space.worker().measure(rows, encoding, errors);
-            if (sums.trustworthy(rows.count())) return {sums};
-            // Either a weight is not finite, or the weights are too large or too small for sums in f32.
-            errors = nullptr;
-        }
-
-        const MutableRows encoded = space.target.shaped(encoding, rows.rows, rows.columns);
-        space.worker().encode(rows, encoded);
-        const ErrorSums sums = space.worker().compare(rows, encoded.view(), errors);
-        if (!sums.finite()) require_finite(source_, layer_, run.first, rows, space);
-        return {space.exact_if_needed(sums, rows, encoded.view()), calibration_.weigh(space, rows, encoded.view())};
-    }
-
     TrialErrors measure_band(Workspace& space, Slice band) const {
         TrialErrors errors{std::vector<LayerErrors>(trials_.size()),
                            std::vector<Histogram>(with_histograms_ ? trials_.size() : 0)};
+        std::vector<Encoding> encodings;
+        std::vector<Gauge> gauges(trials_.size(), calibration_.gauge());
+        for (std::size_t t = 0; t < trials_.size(); ++t) {
+            encodings.push_back(calibration_.complete(range_.complete(trials_[t].encoding)));
+            if (with_histograms_) gauges[t].histogram = &errors.histograms[t];
+        }
+
         for (const Slice run : space.runs_of(band, layer_.layout.columns, calibration_.rows_together())) {
             const Rows rows = space.read_dense(layer_, run);
+            space.worker().measure(rows, encodings, gauges);
             for (std::size_t t = 0; t < trials_.size(); ++t) {
-                const Encoding encoding = calibration_.complete(range_.complete(trials_[t].encoding));
-                Histogram* histogram = with_histograms_ ? &errors.histograms[t] : nullptr;
-                errors.by_trial[t].merge(measure_run(space, run, rows, encoding, histogram));
+                gauges[t].add_to(errors.by_trial[t]);
+                if (!errors.by_trial[t].sums.finite()) require_finite(source_, layer_, run.first, rows, space);
             }
         }
         return errors;
@@ -208,7 +200,7 @@ Measurement measure(const CheckpointPtr& source, const std::vector<Trial>& trial
 
 void measure_sample(const Checkpoint& source, std::span<Trial> trials, const RowChoice& rows_of,
                     const JobContext& context) {
-    measure_trials(source, trials, false, context, {}, rows_of);
+    run_logged(context, [&](const JobContext& logged) { measure_trials(source, trials, false, logged, {}, rows_of); });
 }
 
 }  // namespace ql

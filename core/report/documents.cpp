@@ -28,6 +28,9 @@ Document metadata_document(const Metadata& metadata) { return Document::object_t
 
 void add_device(Document& document, const DeviceUse& device) {
     document["device"] = device.name;
+    document["device_shares"] = Document::array();
+    for (const auto& [name, share] : device.shares)
+        document["device_shares"].push_back({{"device", name}, {"share", share}});
     if (!device.fallback_reason.empty()) document["device_fallback"] = device.fallback_reason;
 }
 

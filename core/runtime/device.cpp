@@ -16,7 +16,8 @@ void choose_device(JobContext& context, std::span<const Device> devices, const s
     if (id != "auto" && id != "cpu" && id != "cuda" && !numbered)
         fail(ErrorCode::Usage, "'{}' is not a device; use auto, cpu, cuda or cuda:N", id);
     context.backend = cpu_backend();
-    context.fall_back = false;
+    context.gpu = nullptr;
+    context.demands_gpu = false;
     if (id == "cpu") return;
 
     std::string problem;
@@ -26,7 +27,8 @@ void choose_device(JobContext& context, std::span<const Device> devices, const s
         if (device.id == "cpu" || !meant) continue;
         if (device.backend) {
             context.backend = device.backend;
-            context.fall_back = id == "auto";
+            context.gpu = device.gpu;
+            context.demands_gpu = device.gpu && id != "auto";
             return;
         }
         if (problem.empty()) problem = device.problem;

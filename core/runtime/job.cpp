@@ -15,4 +15,23 @@ void throw_if_stopped(const std::stop_token& stop) {
     if (stop.stop_requested()) fail(ErrorCode::Cancelled, "cancelled");
 }
 
+DeviceUse run_logged(JobContext context, const std::function<void(const JobContext&)>& job) {
+    const std::shared_ptr<void> awake = context.gpu ? context.gpu->hold() : nullptr;
+    context.log = std::make_shared<WorkLog>();
+    try {
+        job(context);
+    } catch (const Error& error) {
+        if (error.code() != ErrorCode::Device || !context.gpu || context.demands_gpu) throw;
+        context.gpu = nullptr;
+        context.log = std::make_shared<WorkLog>();
+        context.log->note_fallback(error.what());
+        job(context);
+    }
+
+    const std::string gpu_name = context.gpu ? context.gpu->name() : "";
+    DeviceUse use = context.log->use(context.backend->name(), gpu_name);
+    if (context.demands_gpu) use.name = gpu_name;
+    return use;
+}
+
 }  // namespace ql

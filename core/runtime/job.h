@@ -1,7 +1,8 @@
 #pragma once
 
 #include "core/base/error.h"
-#include "core/compute/backend.h"
+#include "core/runtime/device_use.h"
+#include "core/runtime/gpu.h"
 
 #include <functional>
 #include <optional>
@@ -30,34 +31,26 @@ struct JobContext {
     std::function<void(const Progress&)> on_progress{};
     unsigned threads = 0;  ///< 0 for all cores.
     std::shared_ptr<const Backend> backend = cpu_backend();
-    bool fall_back = false;                            ///< Start again on the CPU if the backend fails.
+    std::shared_ptr<Gpu> gpu{};  ///< May be null.
+    /// The GPU takes all that it can, and its failure is the job's. Otherwise it shares the work with the CPU.
+    bool demands_gpu = false;
+    std::shared_ptr<WorkLog> log{};                    ///< run_on_device sets it.
     std::shared_ptr<MeasurementCache> measurements{};  ///< May be null.
 };
 
 void throw_if_stopped(const std::stop_token& stop);
 
-/// Which device did a job, and why if it was not the one intended.
-struct DeviceUse {
-    std::string name;
-    std::string fallback_reason{};
-};
+/// Calls `job(context)`, and says which devices did the work. If a GPU that only shares the work is caught with a
+/// wrong result, the job starts again without it.
+DeviceUse run_logged(JobContext context, const std::function<void(const JobContext&)>& job);
 
-/// Runs `job(context)`, whose result has a `device` field. A failed device's work is never kept.
+/// The same for a job whose result has a `device` field.
 template <class Job>
-auto run_on_device(JobContext context, const Job& job) {
-    std::string reason;
-    for (;;) {
-        try {
-            auto result = job(context);
-            result.device = {context.backend->name(), reason};
-            return result;
-        } catch (const Error& error) {
-            if (error.code() != ErrorCode::Device || !context.fall_back) throw;
-            reason = error.what();
-        }
-        context.backend = cpu_backend();
-        context.fall_back = false;
-    }
+auto run_on_device(const JobContext& context, const Job& job) {
+    std::invoke_result_t<Job, const JobContext&> result{};
+    const DeviceUse use = run_logged(context, [&](const JobContext& logged) { result = job(logged); });
+    result.device = use;
+    return result;
 }
 
 }  // namespace ql

@@ -6,19 +6,20 @@
 
 namespace ql {
 
-std::optional<StageId> RangePass::schedule(TaskList& tasks, std::vector<Slice> bands,
-                                           std::span<const Encoding> encodings) {
+void RangePass::schedule_before(Stage& later, TaskList& tasks, std::span<const Encoding> encodings) {
     const auto needs_peak = [](const Encoding& encoding) {
         return has_tensor_scale(encoding.codec) && !encoding.is_bare_cast;
     };
-    if (std::ranges::none_of(encodings, needs_peak)) return std::nullopt;
+    if (std::ranges::none_of(encodings, needs_peak)) return;
     const bool with_blocks = std::ranges::any_of(encodings, [](const Encoding& encoding) {
         return encoding.codec == Codec::Nvfp4 && encoding.scales == ScaleMode::Search;
     });
 
-    Stage stage = stage_over(layer_, std::move(bands));
+    Stage stage = stage_over(layer_, later.slices);
     // The progress counts each byte once, in the pass that encodes it.
     stage.bytes = 0;
+    // The CPU has the peak before the rows could cross the bus, unless they must be merged first.
+    stage.suits_gpu = later.suits_gpu && layer_.stored.weight->has_exact_values();
     const auto range_of_band = [this, with_blocks](Workspace& space, Slice band) {
         Range range;
         for (const Slice run : space.runs_of(band, layer_.layout.columns)) {
@@ -27,7 +28,8 @@ std::optional<StageId> RangePass::schedule(TaskList& tasks, std::vector<Slice> b
         }
         return range;
     };
-    return tasks.add(std::move(stage), range_of_band, [this](const Range& range) { range_.merge(range); });
+    later.after.push_back(
+        tasks.add(std::move(stage), range_of_band, [this](const Range& range) { range_.merge(range); }));
 }
 
 Encoding RangePass::complete(Encoding encoding) const {

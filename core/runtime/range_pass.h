@@ -9,8 +9,8 @@ class RangePass {
 public:
     explicit RangePass(const Layer& layer) : layer_(layer) {}
 
-    /// Adds the pass if any of the encodings needs it. A stage that calls `complete` must come after the one returned.
-    std::optional<StageId> schedule(TaskList& tasks, std::vector<Slice> bands, std::span<const Encoding> encodings);
+    /// Adds the pass over the stage's bands if any of the encodings needs it, and has the stage wait for that.
+    void schedule_before(Stage& later, TaskList& tasks, std::span<const Encoding> encodings);
     /// The encoding with its tensor scale.
     Encoding complete(Encoding encoding) const;
 

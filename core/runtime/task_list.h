@@ -1,18 +1,20 @@
 #pragma once
 
 #include "core/os/monitor.h"
-#include "core/runtime/workspace.h"
+#include "core/runtime/work_sharing.h"
 
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <deque>
+#include <exception>
 #include <functional>
 #include <map>
 #include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <thread>
 #include <vector>
 
 namespace ql {
@@ -25,8 +27,12 @@ struct Stage {
     std::vector<Slice> slices{};
     std::uint64_t bytes = 0;    ///< Its share of the progress.
     std::uint64_t columns = 0;  ///< The length of its rows. Fewer threads run where that is great, to bound memory.
-    std::uint64_t rows_together = 1;           ///< The fewest that a thread holds at once.
-    std::optional<StageId> after{};            ///< An earlier stage that must have finished before this one starts.
+    std::uint64_t rows_together = 1;  ///< The fewest that a thread holds at once.
+    bool suits_gpu = false;        ///< Its slices are bands of rows that a GPU may take, and that may be started twice.
+    std::vector<StageId> after{};  ///< Earlier stages that must have finished before this one starts.
+    /// If not 0, a thread with nothing else to do may run this stage before its turn, which holds that much memory
+    /// until then. Such a stage has no slices, and waits for none.
+    std::uint64_t bytes_if_early = 0;
     std::function<void(Workspace&)> finish{};  ///< Runs once, after the last slice has been reduced.
 };
 
@@ -78,6 +84,7 @@ private:
         std::size_t reduced = 0;
         bool reducing = false;
         bool finished = false;
+        bool is_taken_early = false;
 
         /// A stage without slices still takes one turn, for its `finish`.
         std::size_t turns() const { return std::max<std::size_t>(stage.slices.size(), 1); }
@@ -90,8 +97,13 @@ private:
 
     StageId add_erased(Stage stage, ErasedWork work);
     unsigned thread_count() const;
-    void take_turns(Workspace& space);
+    unsigned feeder_count() const;
+    void run_thread(const std::function<void(Workspace&)>& body);
+    void compute(unsigned number, Workspace& space);
+    void feed_gpu(unsigned number, Workspace& space);
+    bool take_turn(Workspace& space, std::unique_ptr<Lease> lease);
     std::optional<Turn> next_turn(const Workspace& space);
+    std::optional<Turn> early_turn();
     bool may_start(const Turn& turn) const;
     void hand_in(const Turn& turn, Reduction reduction, Workspace& space);
     void report(const Turn& turn);
@@ -100,11 +112,19 @@ private:
     std::deque<StageState> stages_;
     std::size_t total_turns_ = 0;
     std::uint64_t columns_ = 0;
+    std::uint64_t gpu_weights_ = 0;
     std::size_t look_ahead_ = 0;
 
-    os::Monitor monitor_;  ///< Guards these two, and the changing fields of every StageState.
+    /// The user's cancellation and a thread's failure both stop all threads, those that wait included.
+    std::stop_source stop_;
+    std::exception_ptr first_failure_;
+    std::optional<WorkSharing> sharing_;
+    std::vector<std::jthread> feeders_;
+
+    os::Monitor monitor_;  ///< Guards these three, and the changing fields of every StageState.
     std::size_t next_stage_ = 0;
     std::size_t next_index_ = 0;
+    std::deque<StageId> early_stages_;  ///< Those that may run early, from next_stage_ on.
 
     std::mutex progress_mutex_;
     Progress progress_;

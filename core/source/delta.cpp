@@ -1,7 +1,7 @@
 #include "core/source/delta.h"
 
 #include "core/base/error.h"
-#include "core/compute/kernels.h"
+#include "core/compute/multiplier.h"
 #include "core/container/strided.h"
 #include "core/source/factor_cache.h"
 
@@ -77,9 +77,8 @@ public:
         // A few rows at a time, since a narrow layer may have a rank far above its width.
         const std::uint64_t rank = other_sides(left_);
         const std::size_t most = std::max<std::uint64_t>(1, kFloatsPerPiece / rank) * columns();
-        std::ranges::fill(values, 0.0F);
         for (std::size_t done = 0; done < values.size(); done += most)
-            add_rows(first_row + (done / columns()), values.subspan(done, std::min(most, values.size() - done)));
+            compute_rows(first_row + (done / columns()), values.subspan(done, std::min(most, values.size() - done)));
     }
 
 private:
@@ -87,16 +86,16 @@ private:
         return core != nullptr && core->shape.size() >= 2 ? other_sides(*core) / core->shape[1] : 1;
     }
 
-    void add_rows(std::uint64_t first_row, std::span<float> sums) const {
+    void compute_rows(std::uint64_t first_row, std::span<float> sums) const {
         const std::size_t count = sums.size() / columns();
         const std::uint64_t rank = other_sides(left_);
         const std::vector<float> left = finite_values(left_, first_row * rank, count * rank);
         const std::uint64_t steps_per_piece =
-            std::max<std::uint64_t>(1, kFloatsPerPiece / round_up(columns(), cpu::kPanelColumns));
+            std::max<std::uint64_t>(1, kFloatsPerPiece / round_up(columns(), kPanelColumns));
 
         std::vector<float> left_part;
         for (std::uint64_t step = 0; step < rank; step += steps_per_piece) {
-            cpu::Product product{.rows = count, .depth = std::min(steps_per_piece, rank - step), .columns = columns()};
+            Product product{.rows = count, .depth = std::min(steps_per_piece, rank - step), .columns = columns()};
             left_part.resize(count * product.depth);
             for (std::size_t row = 0; row < count; ++row)
                 std::copy_n(&left[(row * rank) + step], product.depth, &left_part[row * product.depth]);
@@ -104,18 +103,18 @@ private:
             const Factor panels = cache_.get(step, [&] { return load_panels(step, product); });
             product.left = left_part.data();
             product.panels = panels->data();
-            cpu::best_kernels().add_product(product, sums.data());
+            multiply(product, step == 0 ? SumsStart::AtZero : SumsStart::AsTheyAre, sums);
         }
     }
 
-    std::vector<float> load_panels(std::uint64_t first_step, const cpu::Product& product) const {
+    std::vector<float> load_panels(std::uint64_t first_step, const Product& product) const {
         const std::vector<float> rows = core_ != nullptr
                                             ? through_core(first_step, product.depth)
                                             : finite_values(right_, first_step * columns(), product.depth * columns());
-        std::vector<float> panels(product.depth * round_up(columns(), cpu::kPanelColumns));
+        std::vector<float> panels(product.depth * round_up(columns(), kPanelColumns));
         for (std::size_t step = 0; step < product.depth; ++step) {
-            for (std::size_t column = 0; column < columns(); column += cpu::kPanelColumns) {
-                std::copy_n(&rows[(step * columns()) + column], std::min(cpu::kPanelColumns, columns() - column),
+            for (std::size_t column = 0; column < columns(); column += kPanelColumns) {
+                std::copy_n(&rows[(step * columns()) + column], std::min(kPanelColumns, columns() - column),
                             &panels[product.place_of(step, column)]);
             }
         }

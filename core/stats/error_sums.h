@@ -22,6 +22,7 @@ struct ErrorSums {
         merge({part.reference_squares, part.cross_products, part.error_squares, part.peak});
     }
     void merge(const ErrorSums& other);
+    bool operator==(const ErrorSums&) const = default;
 
     bool finite() const {
         return std::isfinite(reference_squares) && std::isfinite(cross_products) && std::isfinite(error_squares);

@@ -23,6 +23,23 @@ __device__ __forceinline__ Unit dequantize_unit(const Grid& grid, const Rows& ro
     return x;
 }
 
+/// The encoding's levels are those of the types that have uneven ones.
+__device__ __forceinline__ Unit decode_unit_of_block(const Grid& grid, const BlockLayout& layout, const Rows& rows,
+                                                     unsigned unit) {
+    const unsigned first = unit * kUnit % layout.weights;
+    const std::uint8_t* block = rows.codes + (unit * kUnit / layout.weights * size_of(rows.encoding.block_type).bytes);
+    const float step = layout.step_in(block, first / layout.group);
+    const float offset = layout.offset_in(block, first / layout.group);
+    Unit x;
+    QL_UNROLL
+    for (unsigned i = 0; i < kUnit; ++i) {
+        const int code = layout.code_in(block, first + i);
+        const float level = layout.has_uneven_levels ? look_up(grid.levels, code) : to_float(layout.code.value(code));
+        x[i] = (step * level) - offset;
+    }
+    return x;
+}
+
 /// A thread per unit.
 template <Codec C>
 __device__ __forceinline__ void decode(const Arguments& arguments) {
@@ -32,14 +49,15 @@ __device__ __forceinline__ void decode(const Arguments& arguments) {
     Unit x{};
     if constexpr (is_dense(C)) {
         if (inside) x = load_dense<C>(rows.codes, unit);
+    } else if constexpr (is_in_blocks(C)) {
+        const Grid grid = grid_for<C>(rows.encoding);
+        if (inside) x = decode_unit_of_block(grid, arguments.layout, rows, static_cast<unsigned>(unit));
     } else {
         const Grid grid = grid_for<C>(rows.encoding);
         if (inside) x = dequantize_unit<C>(grid, rows, unit);
         if constexpr (has_row_scales(C)) unit = rotate(x, unit, rows.encoding.rotation);
     }
-    if (!inside) return;
-    QL_UNROLL
-    for (std::size_t q = 0; q < 4; ++q) reinterpret_cast<float4*>(arguments.values)[(4 * unit) + q] = quad_of(x, q);
+    if (inside) store_unit(x, arguments.values, unit);
 }
 
 }  // namespace ql::gpu

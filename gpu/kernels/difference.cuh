@@ -4,50 +4,70 @@
 
 namespace ql::gpu {
 
-/// total_of, for lanes spread over four threads.
-__device__ __forceinline__ float total_across_threads(Block<4> lanes) {
+/// The lanes of a segment are added up in the order of total_of.
+__device__ __forceinline__ PartialSums total_across_lanes(PartialSums sums) {
     QL_UNROLL
-    for (float& lane : lanes) {
-        lane += __shfl_xor_sync(kWholeWarp, lane, 2);
-        lane += __shfl_xor_sync(kWholeWarp, lane, 1);
+    for (unsigned distance = kThreadsPerSegment / 2; distance > 0; distance /= 2) {
+        sums.reference_squares += __shfl_xor_sync(kWholeWarp, sums.reference_squares, distance);
+        sums.cross_products += __shfl_xor_sync(kWholeWarp, sums.cross_products, distance);
+        sums.error_squares += __shfl_xor_sync(kWholeWarp, sums.error_squares, distance);
+        sums.peak = greater(__shfl_xor_sync(kWholeWarp, sums.peak, distance), sums.peak);
     }
-    return (lanes[0] + lanes[2]) + (lanes[1] + lanes[3]);
+    return sums;
 }
 
-/// Error sums and histogram of two f32 matrices. Four threads take the sixteen lanes of each segment
-/// of a row, so that the sums are the CPU's to the last bit.
-__device__ __forceinline__ void compare_segments(const Arguments& arguments) {
-    const Rows& reference = arguments.source;
-    const std::size_t per_row = divide_up(reference.columns, kSumSegment);
-    const std::size_t segment = flat_index() / kThreadsPerSegment;
-    const bool inside = segment < reference.rows * per_row;
-    const std::size_t column = segment % per_row * kSumSegment;
-    const std::size_t left = inside ? reference.columns - column : 0;
-    const std::size_t first_quad =
-        (((segment / per_row * reference.columns) + column) / 4) + (threadIdx.x % kThreadsPerSegment);
-    std::array<PartialSums, 4> lanes{};
-    for (std::size_t unit = 0; unit < (left < kSumSegment ? left : kSumSegment) / kUnit; ++unit) {
-        Block<4> x;
-        Block<4> y;
-        set_quad(x, 0, reinterpret_cast<const float4*>(reference.codes)[first_quad + (4 * unit)]);
-        set_quad(y, 0, reinterpret_cast<const float4*>(arguments.values)[first_quad + (4 * unit)]);
-        QL_UNROLL
-        for (std::size_t i = 0; i < 4; ++i) {
-            lanes[i].add(x[i], y[i]);
-            if (arguments.bins != nullptr) atomicAdd(&arguments.bins[bin_of(y[i] - x[i])], 1ULL);
+/// Errors crowd into few bins, so a thread block counts by itself first.
+class BlockHistogram {
+public:
+    /// Every thread must make one, and call `finish`.
+    __device__ explicit BlockHistogram(unsigned* bins) : bins_(bins), pairs_(*after_shared_head<SharedBins>()) {
+        if (bins_ == nullptr) return;
+        for (unsigned i = threadIdx.x; i < pairs_.size(); i += blockDim.x) pairs_[i] = 0;
+        __syncthreads();
+    }
+
+    __device__ void count(float error) const {
+        if (bins_ != nullptr) atomicAdd(&pairs_[bin_of(error) / 2], 1U << (16 * (bin_of(error) % 2)));
+    }
+
+    __device__ void finish() const {
+        if (bins_ == nullptr) return;
+        __syncthreads();
+        for (unsigned bin = threadIdx.x; bin < kBinCount; bin += blockDim.x) {
+            const unsigned count = (pairs_[bin / 2] >> (16 * (bin % 2))) & 0xFFFFU;
+            if (count != 0) atomicAdd(&bins_[bin], count);
         }
     }
-    float peak = peak_of(Block<4>{lanes[0].peak, lanes[1].peak, lanes[2].peak, lanes[3].peak});
-    peak = greater(__shfl_xor_sync(kWholeWarp, peak, 2), peak);
-    peak = greater(__shfl_xor_sync(kWholeWarp, peak, 1), peak);
-    const PartialSums total{total_across_threads({lanes[0].reference_squares, lanes[1].reference_squares,
-                                                  lanes[2].reference_squares, lanes[3].reference_squares}),
-                            total_across_threads({lanes[0].cross_products, lanes[1].cross_products,
-                                                  lanes[2].cross_products, lanes[3].cross_products}),
-                            total_across_threads({lanes[0].error_squares, lanes[1].error_squares,
-                                                  lanes[2].error_squares, lanes[3].error_squares}),
-                            peak};
-    if (inside && threadIdx.x % kThreadsPerSegment == 0) arguments.sums[segment] = total;
+
+private:
+    unsigned* bins_;
+    SharedBins& pairs_;
+};
+
+/// Error sums and histogram of f32 values against a dense reference. A thread takes one of the sixteen lanes of a
+/// segment of a row, so that the sums are the CPU's to the last bit.
+__device__ __forceinline__ void compare_segments(const Arguments& arguments) {
+    const Rows& reference = arguments.source;
+    const auto columns = static_cast<unsigned>(reference.columns);
+    const auto per_row = divide_up<unsigned>(columns, kSumSegment);
+    const auto segment = static_cast<unsigned>(flat_index() / kThreadsPerSegment);
+    const bool inside = segment < reference.rows * per_row;
+    const unsigned first = segment % per_row * unsigned{kSumSegment};
+    const unsigned end = !inside ? 0 : std::min(columns, first + unsigned{kSumSegment});
+    const std::size_t row_start = std::size_t{segment / per_row} * columns;
+
+    const BlockHistogram histogram(arguments.bins);
+    PartialSums sums;
+    QL_UNROLL_BY_8
+    for (unsigned column = first + (threadIdx.x % kThreadsPerSegment); column < end; column += kThreadsPerSegment) {
+        const float x = load_element(reference, row_start + column);
+        const float y = arguments.values[row_start + column];
+        sums.add(x, y);
+        histogram.count(y - x);
+    }
+    sums = total_across_lanes(sums);
+    if (inside && threadIdx.x % kThreadsPerSegment == 0) arguments.sums[segment] = sums;
+    histogram.finish();
 }
 
 }  // namespace ql::gpu

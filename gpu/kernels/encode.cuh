@@ -13,7 +13,7 @@ public:
           quads_(
               arguments.spill != nullptr
                   ? reinterpret_cast<float4*>(arguments.spill + (blockIdx.x * staged_floats(arguments.source.columns)))
-                  : shared_memory + (sizeof(SharedHead) / sizeof(float4))) {}
+                  : after_shared_head<float4>()) {}
 
     __device__ unsigned units() const { return units_; }
 
@@ -112,6 +112,19 @@ __device__ __forceinline__ void encode_row(const Arguments& arguments) {
         }
     }
     store_block_sums(sums, arguments.sums);
+}
+
+/// What calibrated rounding starts from in those codecs: the rotated row as f32, and its scale.
+__device__ __forceinline__ void rotate_for_feeding(const Arguments& arguments) {
+    const Encoding& encoding = arguments.target.encoding;
+    const StagedRow row(arguments);
+    const float peak = block_peak(row.fill(arguments.source, encoding.rotation));
+    const float row_scale = is_integer(encoding.codec)
+                                ? integer_row_scale(make_grid(encoding, nullptr), encoding, row, peak)
+                                : grouped_row_scale(peak);
+    if (threadIdx.x == 0) arguments.target.row_scales[blockIdx.x] = row_scale;
+    for (unsigned unit = threadIdx.x; unit < row.units(); unit += blockDim.x)
+        store_unit(row.block<kUnit>(unit), arguments.values, (std::size_t{blockIdx.x} * row.units()) + unit);
 }
 
 /// The codecs whose blocks stand alone: a thread per unit, all in registers.

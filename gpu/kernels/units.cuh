@@ -5,7 +5,18 @@
 #include "core/math/packing.h"
 #include "gpu/kernels/arguments.h"
 
+#include <algorithm>
+
 extern __shared__ float4 shared_memory[];  // NOLINT(modernize-avoid-c-arrays): CUDA's form for dynamic shared memory
+
+// Unrolling by 8 has several loads under way at once. None at all keeps a long body from being compiled twice.
+#ifdef __CUDACC__
+#define QL_UNROLL_BY_8 _Pragma("unroll 8")
+#define QL_NO_UNROLL _Pragma("unroll 1")
+#else
+#define QL_UNROLL_BY_8
+#define QL_NO_UNROLL
+#endif
 
 namespace ql::gpu {
 
@@ -18,12 +29,23 @@ constexpr unsigned kWholeWarp = 0xFFFFFFFFU;
 
 __device__ __forceinline__ SharedHead& shared_head() { return *reinterpret_cast<SharedHead*>(shared_memory); }
 
+template <class T>
+__device__ __forceinline__ T* after_shared_head() {
+    return reinterpret_cast<T*>(shared_memory + (sizeof(SharedHead) / sizeof(float4)));
+}
+
+/// The value of the thread `index` among the `Width` neighbours that this one belongs to.
+template <unsigned Width>
+__device__ __forceinline__ float from_thread(float value, unsigned index) {
+    return __shfl_sync(kWholeWarp, value, index, Width);
+}
+
 __device__ __forceinline__ std::size_t flat_index() { return (std::size_t{blockIdx.x} * blockDim.x) + threadIdx.x; }
 
 /// Every thread must call it, before any of them leaves.
 template <Codec C>
 __device__ __forceinline__ Grid grid_for(const Encoding& encoding) {
-    if constexpr (C == Codec::Codebook) {
+    if constexpr (C == Codec::Codebook || is_in_blocks(C)) {
         if (threadIdx.x < encoding.levels.size()) shared_head().levels[threadIdx.x] = encoding.levels[threadIdx.x];
         __syncthreads();
     }
@@ -40,6 +62,11 @@ __device__ __forceinline__ void set_quad(Block<N>& x, std::size_t at, float4 qua
 
 __device__ __forceinline__ float4 quad_of(const Unit& x, std::size_t q) {
     return {x[4 * q], x[(4 * q) + 1], x[(4 * q) + 2], x[(4 * q) + 3]};
+}
+
+__device__ __forceinline__ void store_unit(const Unit& x, float* values, std::size_t unit) {
+    QL_UNROLL
+    for (std::size_t q = 0; q < 4; ++q) reinterpret_cast<float4*>(values)[(4 * unit) + q] = quad_of(x, q);
 }
 
 template <Codec C>
@@ -68,6 +95,24 @@ __device__ __forceinline__ Unit load_source(const Rows& source, std::size_t unit
     if (source.encoding.codec == Codec::Bf16) return load_dense<Codec::Bf16>(source.codes, unit);
     return source.encoding.codec == Codec::F16 ? load_dense<Codec::F16>(source.codes, unit)
                                                : load_dense<Codec::F32>(source.codes, unit);
+}
+
+template <std::size_t N>
+__device__ __forceinline__ Block<N> load_block(const Rows& source, std::size_t index) {
+    Block<N> x;
+    QL_UNROLL
+    for (std::size_t part = 0; part < N / kUnit; ++part) {
+        const Unit unit = load_source(source, (index * (N / kUnit)) + part);
+        QL_UNROLL
+        for (std::size_t i = 0; i < kUnit; ++i) x[(part * kUnit) + i] = unit[i];
+    }
+    return x;
+}
+
+__device__ __forceinline__ float load_element(const Rows& source, std::size_t index) {
+    if (source.encoding.codec == Codec::F32) return reinterpret_cast<const float*>(source.codes)[index];
+    const I code = reinterpret_cast<const std::uint16_t*>(source.codes)[index];
+    return source.encoding.codec == Codec::Bf16 ? from_bf16(code) : from_minifloat<Half>(code);
 }
 
 /// Rotates across the warp, and returns the unit that this thread then holds. A butterfly's output

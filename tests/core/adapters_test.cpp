@@ -79,7 +79,7 @@ TEST_CASE("every instruction set multiplies to the scalar code's bytes") {
         for (const std::size_t columns : {1, 15, 64, 100, 200}) {
             constexpr std::size_t kDepth = 33;
             const std::vector<float> left = gaussian(rows * kDepth, 1);
-            const std::vector<float> panels = gaussian(kDepth * 4 * cpu::kPanelColumns, 2);
+            const std::vector<float> panels = gaussian(kDepth * 4 * kPanelColumns, 2);
             const auto sums_by = [&](const cpu::Kernels& kernels) {
                 std::vector<float> sums = gaussian(rows * columns, 3);
                 kernels.add_product({left.data(), panels.data(), rows, kDepth, columns}, sums.data());

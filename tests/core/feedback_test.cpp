@@ -58,9 +58,13 @@ TEST_CASE("every instruction set rounds against a calibration and weighs as the 
 
         const auto weights = gaussian(19 * columns);
         const auto stored = rounded_by(&inputs, *format, float_rows(weights, 19));
-        cpu::Scratch scratch;
         const auto weigh = [&](const cpu::Kernels& kernels) {
-            return kernels.weigh(float_rows(weights, 19), float_rows(stored, 19), inputs.moment(), scratch).rel_l2();
+            const InputMoment moment = inputs.moment();
+            Gauge gauge{.moment = &moment};
+            cpu_backend(kernels)->make_worker()->compare(float_rows(weights, 19), float_rows(stored, 19), gauge);
+            LayerErrors total;
+            gauge.add_to(total);
+            return total.output.value_or(OutputSums()).rel_l2();
         };
         CHECK(weigh(cpu::scalar_kernels()) ==
               doctest::Approx(made.output_error(weights, stored)).scale(0).epsilon(1e-4));

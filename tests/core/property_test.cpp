@@ -40,7 +40,7 @@ TestCase any_quantizing_case() {
 ErrorSums row_error(Worker& worker, const Rows& source, Encoding encoding, std::size_t row) {
     if (has_tensor_scale(encoding.codec))
         encoding.tensor_scale = tensor_scale_for(encoding, worker.range(source, true), DType::BF16);
-    return worker.measure(source.slice(row, 1), encoding, nullptr);
+    return measured_sums(worker, source.slice(row, 1), encoding);
 }
 
 TEST_CASE("property: vector code equals scalar code for any format and shape") {

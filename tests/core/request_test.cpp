@@ -26,8 +26,6 @@ ConvertRequest fitting(const Path& source) {
 class AbsentDevice : public Backend {
 public:
     std::string name() const override { return "Absent"; }
-    std::size_t weights_per_run() const override { return 1024; }
-    unsigned max_workers() const override { return 1; }
     std::unique_ptr<Worker> make_worker() const override { fail(ErrorCode::Device, "the device was used"); }
 };
 

@@ -48,7 +48,7 @@ TEST_CASE("a stage starts only when the one that it comes after has finished, an
     std::optional<StageId> previous;
     for (int number = 0; number < 200; ++number) {
         Stage stage = stage_of(number % 7);
-        stage.after = previous;
+        if (previous) stage.after = {*previous};
         stage.finish = [&](Workspace&) { ++finished; };
         previous = tasks.add(stage, [&, number](Workspace&, Slice) { early += finished != number ? 1 : 0; });
     }
@@ -58,17 +58,38 @@ TEST_CASE("a stage starts only when the one that it comes after has finished, an
     CHECK(last.done == 200'000);
 }
 
+TEST_CASE("a thread that would wait runs later stages early, as far as their memory allows") {
+    const JobContext context{.threads = 2};
+    TaskList tasks(context, "Testing");
+    std::array<std::atomic<int>, 6> runs{};
+    for (std::size_t i = 0; i < runs.size(); ++i) {
+        const auto prepare = [&, i](Workspace&) {
+            ++runs[i];
+            if (i > 0) return;
+            // The other thread cannot get past the stage that waits for this one, unless it goes ahead.
+            while (runs[2] == 0) std::this_thread::yield();
+            std::this_thread::sleep_for(std::chrono::milliseconds(20));
+            CHECK(runs[3] == 0);
+        };
+        Stage stage = stage_of(3);
+        stage.after = {tasks.add({.item = "tables", .bytes_if_early = 30'000'000, .finish = prepare})};
+        tasks.add(stage, [&, i](Workspace&, Slice) { CHECK(runs[i] == 1); });
+    }
+    tasks.run();
+    for (const std::atomic<int>& count : runs) CHECK(count == 1);
+}
+
 TEST_CASE("a failure or a cancellation frees the threads that wait") {
     std::stop_source user;
     const auto run_with = [&](const std::function<void()>& ending) {
         const JobContext context{.stop = user.get_token(), .threads = 4};
         TaskList tasks(context, "Testing");
         Stage waiting = stage_of(8);
-        waiting.after = tasks.add(stage_of(1), [&](Workspace& space, Slice) {
+        waiting.after = {tasks.add(stage_of(1), [&](Workspace& space, Slice) {
             std::this_thread::sleep_for(std::chrono::milliseconds(5));
             ending();
             space.check_stop();
-        });
+        })};
         tasks.add(waiting, [](Workspace&, Slice) { fail(ErrorCode::Io, "it ran all the same"); });
         tasks.run();
     };

@@ -24,8 +24,6 @@ private:
 class HeldBackend : public Backend {
 public:
     std::string name() const override { return "Held"; }
-    std::size_t weights_per_run() const override { return 1024; }
-    unsigned max_workers() const override { return 1; }
     std::unique_ptr<Worker> make_worker() const override;
 
     bool holding() const { return gate_.reached(); }

@@ -2,6 +2,7 @@
 
 #include "core/base/units.h"
 #include "core/request/time_left.h"
+#include "core/runtime/device.h"
 #include "ui/text.h"
 
 #include <algorithm>
@@ -25,7 +26,7 @@ std::string outcome_of(const Entry& entry) {
     if (summary.was_there)
         return fmt::format("Done already: {}, and its hashes hold", size_text(summary.outline.bytes));
     const std::string written = fmt::format("{} in {} on {}", size_text(summary.outline.bytes),
-                                            duration_text(summary.result.seconds), summary.result.device.name);
+                                            duration_text(summary.result.seconds), summary.result.device.text());
 
     const std::size_t faults = summary.outline.remaining_faults.size();
     if (faults > 0) return fmt::format("Still broken, with {}. {}", counted(faults, "fault"), written);
@@ -171,7 +172,7 @@ bool ConversionQueue::can_retry(Id id, const Remedy& remedy) const { return next
 bool ConversionQueue::retry(Id id, JobContext context, const std::optional<Remedy>& remedy) {
     std::optional<Order> order = next_attempt(id, remedy);
     if (!order || is_awaited(order->destination())) return false;
-    if (remedy && remedy->kind == RemedyKind::UseCpu) context.backend = cpu_backend();
+    if (remedy && remedy->kind == RemedyKind::UseCpu) choose_device(context, {}, "cpu");
 
     const int row = row_of(id);
     entries_[row] = {

@@ -130,12 +130,12 @@ void barrier() {
     if (block().fibers[block().current].barriers++ != block().schedule.ignored_barrier) yield(Wait::Barrier);
 }
 
-float shuffle_xor(float value, unsigned distance) {
+float shuffle(float value, unsigned from_thread) {
     const unsigned self = block().current;
     const unsigned slot = block().fibers[self].shuffles++ % 2;
     block().fibers[self].offered[slot] = value;
     yield(Wait::Shuffle);
-    return block().fibers[self ^ (distance % kWarp)].offered[slot];
+    return block().fibers[(self / kWarp * kWarp) + (from_thread % kWarp)].offered[slot];
 }
 
 }  // namespace ql::shim

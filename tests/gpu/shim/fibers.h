@@ -20,7 +20,8 @@ std::string run_block(unsigned threads, const Schedule& schedule, const std::fun
 
 unsigned thread_index();
 void barrier();
-float shuffle_xor(float value, unsigned distance);
+/// The value that this thread of the same warp offers.
+float shuffle(float value, unsigned from_thread);
 
 /// A kernel of kernels.cu by name, as a function of its parameter block; null if there is none.
 using Kernel = void (*)(const void* arguments);

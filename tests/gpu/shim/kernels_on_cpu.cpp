@@ -39,9 +39,13 @@ Index blockDim;
 
 void __syncthreads() { ql::shim::barrier(); }
 float __shfl_xor_sync(unsigned /*lanes*/, float value, unsigned distance) {
-    return ql::shim::shuffle_xor(value, distance);
+    return ql::shim::shuffle(value, threadIdx.x ^ distance);
 }
-void atomicAdd(unsigned long long* counter, unsigned long long amount) { *counter += amount; }
+float __shfl_sync(unsigned /*lanes*/, float value, unsigned index, unsigned width) {
+    return ql::shim::shuffle(value, (threadIdx.x / width * width) + (index % width));
+}
+void atomicAdd(unsigned* counter, unsigned amount) { *counter += amount; }
+void atomicOr(unsigned* word, unsigned bits) { *word |= bits; }
 
 }  // namespace
 // NOLINTEND(readability-identifier-naming, modernize-avoid-c-arrays)
