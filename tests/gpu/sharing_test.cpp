@@ -1,0 +1,148 @@
+// Jobs under `auto`, whose bands the CPU and the stand-in GPU share.
+
+#include "core/jobs/measure.h"
+#include "core/report/documents.h"
+#include "tests/gpu/contexts.h"
+#include "tests/support/check.h"
+#include "tests/support/slow_cpu.h"
+
+namespace ql::test {
+namespace {
+
+/// Many layers of one band, on a CPU so slow that the GPU has time to wake.
+struct SharedJob {
+    SharedJob() {
+        Model model;
+        for (int i = 0; i < 24; ++i) model.add(weight(fmt::format("blocks.{}.q", i), {16, 256}));
+        plan = make_plan(model.save(folder), everything("int8-rowwise"));
+        wanted = read_bytes(convert(plan, {folder.fresh()}, {}).destination);
+    }
+
+    /// The self-tests would take the fibers longer than the whole job, so they are done beforehand.
+    JobContext tested_card(double seconds_per_band) {
+        shim::install({.replays = true});
+        JobContext context = on("auto", 2);
+        context.demands_gpu = true;
+        convert(plan, {folder.fresh()}, context);
+        context.demands_gpu = false;
+        context.backend = slow_cpu(seconds_per_band);
+        return context;
+    }
+
+    DeviceUse convert_rightly(const JobContext& context) {
+        const ConvertResult result = convert(plan, {folder.fresh()}, context);
+        CHECK(read_bytes(result.destination) == wanted);
+        return result.device;
+    }
+
+    Folder folder;
+    PlanPtr plan;
+    std::string wanted;
+};
+
+/// All those of waking the card and of its first batches.
+constexpr long kEarlyCalls = 100;
+
+TEST_SUITE_BEGIN("gpu");
+
+TEST_CASE_FIXTURE(SharedJob, "both devices take bands, and the reports say how many") {
+    const JobContext context = tested_card(0.1);
+    shim::install({.replays = true});
+    const ConvertResult result = convert(plan, {.destination = folder.fresh(), .verify = true}, context);
+    CHECK(read_bytes(result.destination) == wanted);
+
+    const std::vector<DeviceShare>& shares = result.device.shares;
+    REQUIRE(shares.size() == 2);
+    const double on_gpu = shares[shares[0].name == "Stand-in GPU (cuda:0)" ? 0 : 1].share;
+    CHECK(on_gpu * 24 == doctest::Approx(shim::settled().launches["encode_int8"]));
+    CHECK(shares[0].share + shares[1].share == doctest::Approx(1));
+    CHECK(result.device.name == shares[0].name);
+    CHECK_HOLDS(result.device.text(), "% and ");
+    CHECK_HOLDS(receipt_json(result, result.verification.value_or(Verification())), "device_shares");
+}
+
+TEST_CASE_FIXTURE(SharedJob, "the figures that a fit chooses by do not depend on who took which band") {
+    const JobContext context = tested_card(0.1);
+    const Measurement shared = measure(plan->source, trials_of({&plan, 1}), false, context);
+    const Measurement alone = measure(plan->source, trials_of({&plan, 1}), false, {});
+    CHECK(shared.device.shares.size() == 2);
+    for (std::size_t i = 0; i < alone.trials.size(); ++i)
+        CHECK(shared.trials[i].errors.sums == alone.trials[i].errors.sums);
+}
+
+TEST_CASE_FIXTURE(SharedJob, "a small job does not even start the driver") {
+    shim::install();
+    CHECK(convert_rightly(on("auto", 2, {})).shares.size() == 1);
+    CHECK(shim::settled().calls == 0);
+}
+
+TEST_CASE_FIXTURE(SharedJob, "without a driver, the job says nothing of a GPU") {
+    JobContext context = on("auto");
+    context.backend = slow_cpu(0.001);
+    shim::install({.missing_symbol = "cuInit"});
+    const DeviceUse use = convert_rightly(context);
+    CHECK(use.fallback_reason == "");
+    CHECK(use.text() == context.backend->name());
+}
+
+TEST_CASE_FIXTURE(SharedJob, "whichever driver call fails, the CPU takes over and the file is right") {
+    long fallbacks = 0;
+    JobContext context = tested_card(0.003);
+    for (long failing = 0; failing < kEarlyCalls; ++failing) {
+        INFO("call ", failing);
+        shim::install({.replays = true, .failing_call = failing});
+        const DeviceUse use = convert_rightly(context);
+        CHECK(shim::settled().faults.empty());
+        if (!use.fallback_reason.empty()) ++fallbacks;
+        // A driver that cannot even list its cards counts as none, for good.
+        if (std::isinf(context.gpu->seconds_to_wake())) context = tested_card(0.003);
+    }
+    CHECK(fallbacks > 0);
+}
+
+TEST_CASE_FIXTURE(SharedJob, "whichever driver call hangs, the job ends without it") {
+    long outlived = 0;
+    const JobContext context = tested_card(0.003);
+    for (long hanging = 0; hanging < kEarlyCalls; ++hanging) {
+        INFO("call ", hanging);
+        shim::install({.replays = true, .hanging_call = hanging});
+        convert_rightly(context);
+        if (shim::is_hanging()) ++outlived;
+        // What was given up runs now, long after its job.
+        shim::revive();
+        CHECK(shim::settled().faults.empty());
+    }
+    CHECK(outlived > 0);
+}
+
+TEST_CASE_FIXTURE(SharedJob, "a band that the card is slow with goes back to the CPU") {
+    const JobContext context = tested_card(0.01);
+    shim::install({.speeds = {.seconds_per_call = 0.5}, .replays = true});
+    const DeviceUse use = convert_rightly(context);
+    CHECK(use.shares.size() == 1);
+    CHECK(use.fallback_reason == "");
+    CHECK(shim::settled().launches["encode_int8"] > 0);
+}
+
+TEST_CASE_FIXTURE(SharedJob, "a full card leaves the job to the CPU, and says why") {
+    const JobContext context = tested_card(0.02);
+    shim::install({.memory = 1000});
+    CHECK_HOLDS(convert_rightly(context).fallback_reason, "unload other models");
+}
+
+TEST_CASE_FIXTURE(SharedJob, "after a wrong result nothing of the card is kept, and it gets no more work") {
+    const JobContext context = tested_card(0.02);
+    shim::install({.replays = true, .spoilt_kernel = "encode"});
+    const DeviceUse use = convert_rightly(context);
+    CHECK_HOLDS(use.fallback_reason, "encoded again on the CPU");
+    CHECK(use.shares.size() == 1);
+
+    shim::install();
+    CHECK_HOLDS(convert_rightly(context).fallback_reason, "gave wrong results");
+    CHECK(shim::settled().calls == 0);
+}
+
+TEST_SUITE_END();
+
+}  // namespace
+}  // namespace ql::test
