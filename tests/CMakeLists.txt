@@ -23,6 +23,7 @@ if(QUANTLENS_HAS_CUDA AND NOT CMAKE_CROSSCOMPILING AND CMAKE_SYSTEM_NAME STREQUA
   list(APPEND sources ${gpu_sources})
   # The kernels read memory through CUDA's vector types.
   set_source_files_properties(gpu/shim/kernels_on_cpu.cpp PROPERTIES COMPILE_OPTIONS "-fno-strict-aliasing;-O1")
+  set_source_files_properties(gpu/shim/fibers.cpp gpu/shim/fake_driver.cpp PROPERTIES COMPILE_OPTIONS -O1)
 else()
   message(STATUS "The GPU tests are left out of this build")
 endif()

@@ -17,11 +17,11 @@ std::vector<float> test_numbers(std::size_t count, std::uint32_t seed) {
 }
 
 std::optional<std::string> find_error_disagreement(Worker& tested, Worker& trusted, const Rows& source,
-                                                   const Rows& stored, const InputMoment& moment) {
+                                                   const Rows& stored, const InputMoment* moment) {
     Histogram errors;
     Histogram own_errors;
-    Gauge wanted{&errors, &moment};
-    Gauge got{&own_errors, &moment};
+    Gauge wanted{&errors, moment};
+    Gauge got{&own_errors, moment};
     trusted.compare(source, stored, wanted);
     if (is_dense(stored.encoding.codec)) tested.compare(source, stored, got);
     else tested.measure(source, {&stored.encoding, 1}, {&got, 1});
@@ -112,7 +112,8 @@ std::optional<std::string> find_disagreement(Worker& tested, Worker& trusted, co
     trusted.decode(stored, values);
     tested.decode(stored, own_values);
     if (!same_values(own_values, values)) return "the decoded values differ";
-    return find_error_disagreement(tested, trusted, source, stored, inputs.moment());
+    const InputMoment moment = inputs.moment();
+    return find_error_disagreement(tested, trusted, source, stored, test.with_output_error ? &moment : nullptr);
 }
 
 std::optional<std::string> find_product_disagreement(Worker& tested, Worker& trusted, Product shape) {

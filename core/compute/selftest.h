@@ -15,6 +15,7 @@ struct TestCase {
     std::size_t columns = 0;
     std::uint32_t seed = 1;
     std::size_t rank = 8;  ///< Of the made-up inputs.
+    bool with_output_error = true;
 };
 
 Rows test_rows(const TestCase& test, RowBuffer& buffer);

@@ -53,6 +53,7 @@ TEST_CASE("every format and shape gives the scalar code's bytes, with threads ru
             if (!gpu::runs_on_gpu(test.encoding, columns) || columns % std::max(block, 1U) != 0) continue;
             // A warp takes such a row span by span, so its length tests nothing more. The next test has long ones.
             if (test.encoding.rounding == Rounding::Calibrated && columns > 768) continue;
+            test.with_output_error = columns <= 768;
             test.rank = std::array{0U, 8U, 40U}[test.seed % 3];
             for (const bool backwards : {false, true}) {
                 if (!is_dense(test.encoding.codec)) test.source = static_cast<Codec>(++test.seed % 3);
@@ -111,6 +112,7 @@ TEST_CASE("products of any shape give the scalar code's bits") {
 TEST_CASE("a row of 188,160 columns takes the second pass") {
     TestCase test = case_of("int8-convrot", ScaleMode::Standard, 188160);
     test.rows = 1;
+    test.with_output_error = false;
     CHECK(gpu::spills(test.encoding, test.columns));
     CHECK(trouble_with(test, {.memory = std::size_t{256} << 20U}) == "");
 }

@@ -59,10 +59,15 @@ Block& block() {
     return only;
 }
 
+/// A lane hands on to the next by itself, which halves the switches. The last of a warp returns to the scheduler.
 void yield(Wait wait) {
-    Fiber& fiber = block().fibers[block().current];
+    Block& own = block();
+    Fiber& fiber = own.fibers[own.current];
     fiber.wait = wait;
-    switch_between(fiber.context, block().scheduler);
+    if (own.current % kWarp == (own.schedule.backwards ? 0 : kWarp - 1))
+        return switch_between(fiber.context, own.scheduler);
+    own.current = own.schedule.backwards ? own.current - 1 : own.current + 1;
+    switch_between(fiber.context, own.fibers[own.current].context);
 }
 
 void fiber_main() {
@@ -95,10 +100,8 @@ void prepare(Fiber& fiber) {
 bool run_warp(unsigned warp) {
     const auto lanes = std::span(block().fibers).subspan(std::size_t{warp} * kWarp, kWarp);
     for (;;) {
-        for (unsigned lane = 0; lane < kWarp; ++lane) {
-            block().current = (warp * kWarp) + (block().schedule.backwards ? kWarp - 1 - lane : lane);
-            switch_between(block().scheduler, block().fibers[block().current].context);
-        }
+        block().current = (warp * kWarp) + (block().schedule.backwards ? kWarp - 1 : 0);
+        switch_between(block().scheduler, block().fibers[block().current].context);
         if (std::ranges::count(lanes, lanes[0].wait, &Fiber::wait) != kWarp) return false;
         if (lanes[0].wait != Wait::Shuffle) return true;
     }
