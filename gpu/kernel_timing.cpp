@@ -13,17 +13,23 @@ namespace {
 constexpr std::size_t kColumns = 4096;
 /// These are made on the host, and repeated on the card.
 constexpr std::size_t kMostMadeRows = 64;
+/// Long enough to hide a batch's launch and its wait. Windows resets a card that does not answer for two seconds.
+constexpr double kSecondsPerBatch = 0.005;
+constexpr double kMostRepeats = 20;
 
-/// The median of three batches, each long enough to hide its launch and its wait.
-double seconds_of(const Stream& stream, const std::vector<Step>& once, std::size_t repeats) {
+double seconds_per_repeat(const Stream& stream, const std::vector<Step>& once, int repeats) {
     std::vector<Step> steps;
-    for (std::size_t i = 0; i < repeats; ++i) steps.insert(steps.end(), once.begin(), once.end());
+    for (int i = 0; i < repeats; ++i) steps.insert(steps.end(), once.begin(), once.end());
+    const auto start = Clock::now();
+    stream.run(steps);
+    return seconds_since(start) / repeats;
+}
+
+/// The median of three batches.
+double seconds_of(const Stream& stream, const std::vector<Step>& once) {
+    const double repeats = std::clamp(kSecondsPerBatch / seconds_per_repeat(stream, once, 1), 1.0, kMostRepeats);
     std::array<double, 3> seconds{};
-    for (double& own : seconds) {
-        const auto start = Clock::now();
-        stream.run(steps);
-        own = seconds_since(start) / static_cast<double>(repeats);
-    }
+    for (double& own : seconds) own = seconds_per_repeat(stream, once, static_cast<int>(repeats));
     std::ranges::sort(seconds);
     return seconds[1];
 }
@@ -49,17 +55,16 @@ KernelSpeed time_kernels(const FoundCard& card, const Encoding& given, std::size
                        std::min(done, source.code_bytes() - done)});
     stream.run(batch.take_steps());
 
-    const std::size_t repeats = rows > kMostMadeRows ? 20 : 1;
     const MutableRows encoded = reserve_rows(batch, encoding, source.view());
     queue_encode(batch, source.view(), encoded, {});
-    const double encode = seconds_of(stream, batch.take_steps(), repeats);
+    const double encode = seconds_of(stream, batch.take_steps());
     const Arena before_values = batch.device();
     queue_decode(batch, encoded.view());
-    const double decode = seconds_of(stream, batch.take_steps(), repeats);
+    const double decode = seconds_of(stream, batch.take_steps());
     batch.device() = before_values;
     batch.add(Copy{Copy::Way::WithinDevice, batch.device().take<std::uint8_t>(source.code_bytes()), source.codes,
                    source.code_bytes()});
-    const double copy = seconds_of(stream, batch.take_steps(), repeats);
+    const double copy = seconds_of(stream, batch.take_steps());
 
     const auto stored = static_cast<double>(encoded.code_bytes() + encoded.block_scale_count() +
                                             (encoded.row_scale_count() * sizeof(float)));

@@ -42,7 +42,7 @@ void print_result(const ConvertResult& result, const Comparison* agreement, Cons
 
 int run_convert(const Options& options, Console& console) {
     const ConvertRequest request = convert_request(options, console);
-    // A GPU takes a while to start, so only a fit does that before the sources have been opened.
+    // Looking for a demanded GPU takes a while, so only a fit does that before the sources have been opened.
     const bool fits = !request.goal.empty();
     JobContext context = console.job(options, fits);
     const PreparedConversion conversion = prepare(request, context);
