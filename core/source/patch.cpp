@@ -1,6 +1,7 @@
 #include "core/source/patch.h"
 
 #include "core/base/error.h"
+#include "core/compute/multiplier.h"
 #include "core/runtime/workspace.h"
 
 #include <algorithm>
@@ -156,6 +157,10 @@ void Patch::change_rows(std::uint64_t delta_row, std::uint64_t magnitude_row, st
 const std::vector<float>& Patch::column_factors() const {
     const std::scoped_lock lock(mutex_);
     if (!column_factors_.empty()) return column_factors_;
+
+    // They outlive the job, so they must not come from a GPU that may yet prove wrong.
+    const auto cpu = cpu_backend()->make_worker();
+    const Multiplier on_cpu(*cpu);
 
     const std::size_t columns = terms_.delta->columns();
     const auto alpha = static_cast<float>(terms_.alpha);
