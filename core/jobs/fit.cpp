@@ -90,7 +90,7 @@ void FitTable::add_layer(const Layer& layer, std::span<const Trial> trials) {
     for (const Trial& trial : trials) {
         // Such a layer would stop the conversion.
         if (!trial.format->is_survived(trial.errors, trial.encoding.rounding)) continue;
-        // Devices total the same f32 sums in other groups; rounding that away keeps the choice the same.
+        // The sums were taken in f32, so further digits mean nothing.
         const double error = static_cast<float>(trial.errors.felt_rel_l2());
         open.candidates.push_back({{trial.format, trial.encoding.rotation, PinOrigin::Fit}, error});
         item.push_back(

@@ -140,7 +140,7 @@ void LayerWriter::write_band_scales(Workspace& space, Slice band, const Rows& sc
     write(Part::BlockScales, band.first * tiles[1], space.bytes.data(), space.bytes.size());
 }
 
-/// The sums of encoding depend a little on the device. Where that could tip the verdict, exact ones replace them.
+/// The sums of encoding depend a little on the device. A layer is refused, or passes narrowly, only by exact ones.
 void LayerWriter::settle_doubt(Workspace& space) {
     const Encoding encoding = complete_encoding();
     const auto survives_at = [&](double factor) {
@@ -149,7 +149,7 @@ void LayerWriter::settle_doubt(Workspace& space) {
         errors.sums.error_squares *= factor * factor;
         return planned_.choice.format->is_survived(errors, encoding.rounding);
     };
-    if (statistics_ || calibration_.has_layer() || survives_at(0.99) == survives_at(1.01)) return;
+    if (statistics_ || calibration_.has_layer() || (survives_at(0.99) && survives_at(1.01))) return;
 
     outcome_.errors = {};
     for (const Slice run : space.runs_of({0, layer_.layout.rows}, layer_.layout.columns))

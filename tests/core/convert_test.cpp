@@ -129,7 +129,7 @@ TEST_CASE("the gate stops a layer that a format breaks") {
                 "spiky does not survive int8-rowwise: its cosine with the source is 0.97");
 }
 
-TEST_CASE("the gate's verdict does not depend on the last digits of a device's sums") {
+TEST_CASE("the gate's verdict does not depend on the last digits of a device's sums, and no device refuses a layer") {
     Folder folder;
     // The small weights are lost, and at this size that leaves a cosine of 0.99.
     const float at_gate = std::sqrt(((1 / (0.99F * 0.99F)) - 1) / 4095);
@@ -137,7 +137,7 @@ TEST_CASE("the gate's verdict does not depend on the last digits of a device's s
         std::vector<float> values(4096, size * at_gate);
         values[0] = 1;
         const auto source = Model{{tensor_of("spiky.weight", {1, 4096}, values, DType::F32)}}.save(folder);
-        for (const double device_factor : {0.995, 1.005}) {
+        for (const double device_factor : {0.995, 1.005, 3.0}) {
             const JobContext context{.backend = slow_cpu(0, device_factor)};
             CHECK(failure_of([&] { converted(folder, source, everything("int8-rowwise"), context); }).has_value() ==
                   (size > 1));
