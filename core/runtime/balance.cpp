@@ -14,6 +14,9 @@ constexpr double kSlowestUseful = 2;
 constexpr double kPatienceFactor = 4;
 /// A thread may lose its core for about that long.
 constexpr double kLeastPatience = 0.02;
+/// A card stalls while it tests itself and reserves memory. A long job can afford to wait for that.
+constexpr double kPatienceAsShareLeft = 0.02;
+constexpr double kMostPatienceAsShare = 0.25;
 constexpr std::uint64_t kPauseGrowth = 4;
 constexpr std::uint64_t kFirstPause = 64;
 
@@ -41,7 +44,13 @@ void Balance::add_gpu_band(std::uint64_t weights, double seconds, double host_se
 
     const double on_cpu = cpu_seconds_for(weights);
     if (host_seconds > on_cpu || seconds > kSlowestUseful * on_cpu) drop_feeders(1);
-    else feeders_ = std::min(feeders_ + 1, most_feeders_);
+    else if (feeders_ < most_feeders_) ++feeders_;
+    else pause_ = 0;
+}
+
+void Balance::add_declined_band(std::uint64_t weights) {
+    add_untimed_band(weights);
+    drop_feeders(1);
 }
 
 void Balance::add_late_band() { drop_feeders((feeders_ + 1) / 2); }
@@ -59,7 +68,9 @@ double Balance::cpu_seconds_for(std::uint64_t weights) const {
 double Balance::cpu_seconds_left() const { return cpu_seconds_for(weights_left_) / cpu_threads_; }
 
 double Balance::patience(std::uint64_t weights) const {
-    return kLeastPatience + (kPatienceFactor * cpu_seconds_for(weights));
+    const double affordable =
+        std::clamp(kPatienceAsShareLeft * cpu_seconds_left(), kLeastPatience, kMostPatienceAsShare);
+    return affordable + (kPatienceFactor * cpu_seconds_for(weights));
 }
 
 unsigned Balance::cpu_threads(double now) const {

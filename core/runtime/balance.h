@@ -16,6 +16,8 @@ public:
     void add_gpu_band(std::uint64_t weights, double seconds, double host_seconds, double now);
     /// For a band whose time says nothing of the next.
     void add_untimed_band(std::uint64_t weights);
+    /// For a band that a feeder had to compute itself.
+    void add_declined_band(std::uint64_t weights);
     void add_late_band();
 
     /// What the rest would take without the GPU.

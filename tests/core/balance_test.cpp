@@ -24,7 +24,9 @@ double feed(Balance& balance, int bands_per_second, double seconds, double host_
 TEST_CASE("the CPU's pace says what is left, and how long to wait for the GPU") {
     const Balance balance = balance_over(800);
     CHECK(balance.cpu_seconds_left() == doctest::Approx(2));
-    CHECK(balance.patience(kBand) == doctest::Approx(0.06));
+    CHECK(balance.patience(kBand) == doctest::Approx(0.08));
+    CHECK(balance_over(8).patience(kBand) == doctest::Approx(0.06));
+    CHECK(balance_over(80'000).patience(kBand) == doctest::Approx(0.29));
     CHECK(balance.cpu_threads(0) == 4);
 }
 
@@ -58,6 +60,17 @@ TEST_CASE("a GPU that is no help loses its feeders, and is tried ever more seldo
             CHECK(bands == pause);
             balance.add_late_band();
         }
+    }
+}
+
+TEST_CASE("a GPU that has proved itself again is forgiven") {
+    Balance balance = balance_over(10'000);
+    for (int round = 0; round < 2; ++round) {
+        for (int band = 0; band < 6; ++band) balance.add_declined_band(kBand);
+        int bands = 0;
+        for (; balance.feeders() == 0; ++bands) balance.add_cpu_band(kBand, 0.01);
+        CHECK(bands == 64);
+        feed(balance, 24, 0.002, 0.001);
     }
 }
 
