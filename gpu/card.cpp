@@ -57,8 +57,14 @@ public:
     std::shared_ptr<void> hold() {
         const std::scoped_lock lock(monitor_);
         // A card that was full may have room for the next job. One that has computed wrongly stays out.
-        if (holders_++ == 0 && !has_been_wrong_) failure_.reset();
+        if (!has_been_wrong_) failure_.reset();
+        ++holders_;
         return {this, [self = shared_from_this()](void*) { self->change([&] { --self->holders_; }); }};
+    }
+
+    void require_sound() {
+        const std::scoped_lock lock(monitor_);
+        if (has_been_wrong_ && failure_) throw Error(*failure_);
     }
 
     void stop_lingering() {
@@ -87,7 +93,7 @@ private:
         std::unique_ptr<Pipe> pipe;
         bool is_leased = false;
 
-        bool is_free() const { return !is_leased && !pipe->is_busy(); }
+        bool is_free() const { return !is_leased && pipe->is_ready(); }
     };
 
     void change(const std::function<void()>& edit) {
@@ -128,6 +134,13 @@ private:
         has_keeper_ = true;
     }
 
+    /// No job waits for a batch that was given up, so none would hear of its failure.
+    void throw_unheard_failure() const {
+        for (const Seat& seat : seats_) {
+            if (!seat.is_leased && seat.pipe->failure()) std::rethrow_exception(seat.pipe->failure());
+        }
+    }
+
     bool is_wanted() const {
         return holders_ > 0 || waiting_ > 0 || std::ranges::any_of(seats_, &Seat::is_leased) ||
                seconds_since(last_use_) < timing_.seconds_to_linger;
@@ -156,6 +169,7 @@ private:
         is_awake_ = true;
         monitor_.notify_all();
         while (is_awake_ && is_wanted()) {
+            throw_unheard_failure();
             if (seats_.size() == plan.count || waiting_ <= std::ranges::count_if(seats_, &Seat::is_free)) {
                 monitor_.wait_for(kSecondsBetweenLooks);
                 continue;
@@ -214,6 +228,7 @@ public:
     double seconds_to_wake() const override { return state_->seconds_to_wake(); }
     std::shared_ptr<void> hold() override { return state_->hold(); }
     std::unique_ptr<Lease> lease(const std::stop_token& stop) override { return state_->lease(stop); }
+    void require_sound() const override { state_->require_sound(); }
 
 private:
     std::shared_ptr<CardState> state_;

@@ -185,6 +185,7 @@ private:
             return true;
         } catch (const NoRoom&) {
             cuda_.do_meanwhile(nullptr);
+            report_.has_lacked_room = true;
             return false;
         } catch (const Overdue&) {
             give_up(GpuTrouble::Late, {ErrorCode::Device, lessor_.name + " did not answer in time"});

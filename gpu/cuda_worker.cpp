@@ -26,6 +26,11 @@ std::span<const T> downloaded(Batch& batch, std::span<const T> device) {
     return batch.download(device.data(), device.size());
 }
 
+/// Asked first, so that no table is staged in vain.
+void require_room(const ResidentTables& tables, std::size_t floats) {
+    if (floats * sizeof(float) > tables.memory.room()) throw NoRoom();
+}
+
 ErrorSums total_of(std::span<const PartialSums> parts) {
     ErrorSums total;
     for (const PartialSums& part : parts) total.add(part);
@@ -101,6 +106,7 @@ void CudaWorker::upload_missing_tables(std::span<const Encoding> encodings, std:
     for (const Encoding& encoding : encodings) {
         if (encoding.rounding != Rounding::Calibrated || tables.feedbacks.contains(encoding.feedback->serial)) continue;
         const Feedback& own = *encoding.feedback;
+        require_room(tables, padded * ((2 * own.rank) + kSpan + 1));
         Batch batch = new_batch();
         const Feedback resident{own.rank, upload_table(batch, own.sketch, padded * own.rank),
                                 upload_table(batch, own.gains, padded * own.rank),
@@ -112,6 +118,7 @@ void CudaWorker::upload_missing_tables(std::span<const Encoding> encodings, std:
     for (const Gauge& gauge : gauges) {
         if (gauge.moment == nullptr || tables.moments.contains(gauge.moment->serial)) continue;
         const InputMoment& own = *gauge.moment;
+        require_room(tables, padded * (own.rank + 1));
         Batch batch = new_batch();
         const InputMoment resident{own.rank, upload_table(batch, own.sketch, padded * own.rank),
                                    upload_table(batch, own.rest, padded)};

@@ -40,9 +40,14 @@ Arena Pipe::work_memory() const { return Arena(stream_.device_memory().first(kWo
 
 void Pipe::forget_tables() { tables_ = {Arena(stream_.device_memory().last(kTableBytes * weights_per_run_))}; }
 
-bool Pipe::is_busy() {
+bool Pipe::is_ready() {
     const std::scoped_lock lock(monitor_);
-    return steps_.has_value();
+    return !steps_ && !failure_;
+}
+
+std::exception_ptr Pipe::failure() {
+    const std::scoped_lock lock(monitor_);
+    return failure_;
 }
 
 void Pipe::start(std::vector<Step> steps) {

@@ -39,7 +39,10 @@ public:
     ResidentTables& tables() { return tables_; }
     void forget_tables();
 
-    bool is_busy();
+    /// Neither busy nor failed.
+    bool is_ready();
+    /// Null unless the driver has failed it. Copies may then still be queued, so its memory is of no more use.
+    std::exception_ptr failure();
     void start(std::vector<Step> steps);
     /// Throws the driver's error, Overdue, or that the job was cancelled.
     void wait(const std::stop_token& stop, Clock::time_point deadline);

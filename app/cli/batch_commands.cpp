@@ -140,6 +140,7 @@ int run_batch(const Options& options, Console& console) {
     JobContext context = console.job(options, true);
     // A fit is measured for its plan, and need not be again for its job.
     context.measurements = std::make_shared<MeasurementCache>();
+    const std::shared_ptr<void> awake = context.hold_gpu();
 
     const BatchPlan plan = plan_batch(batch, options.force, context);
     print_batch_plan(options, plan, console);

@@ -34,7 +34,10 @@ std::optional<std::string> first_fault_of(Worker& worker) {
 
 std::optional<std::string> first_fault_of(Gpu& gpu) {
     try {
-        return first_fault_of(*gpu.lease({}));
+        const std::unique_ptr<Lease> lease = gpu.lease({});
+        if (auto fault = first_fault_of(*lease)) return fault;
+        if (!lease->report().has_lacked_room) return std::nullopt;
+        return "the card has too little free memory for some of the tests; unload other models";
     } catch (const Error& error) {
         return error.what();
     }

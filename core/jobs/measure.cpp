@@ -138,16 +138,10 @@ void measure_missing(const Checkpoint& source, std::span<Trial> trials, Measured
     }
     if (missing.empty()) return;
 
-    try {
-        measure_trials(source, missing, false, context, [&](const Trial& trial) {
-            known.store(source.index_of(*trial.layer), *trial.format, trial.encoding, fingerprint_of(trial.calibration),
-                        trial.errors);
-        });
-    } catch (const Error& error) {
-        // What a faulty device gave before its fault was noticed cannot be trusted either.
-        if (error.code() == ErrorCode::Device) known.clear();
-        throw;
-    }
+    measure_trials(source, missing, false, context, [&](const Trial& trial) {
+        known.store(source.index_of(*trial.layer), *trial.format, trial.encoding, fingerprint_of(trial.calibration),
+                    trial.errors);
+    });
     for (std::size_t i = 0; i < missing.size(); ++i) places[i]->errors = missing[i].errors;
 }
 

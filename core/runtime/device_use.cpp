@@ -24,6 +24,11 @@ void WorkLog::note_fallback(const std::string& reason) {
     if (fallback_reason_.empty()) fallback_reason_ = reason;
 }
 
+bool WorkLog::has_used_gpu() const {
+    const std::scoped_lock lock(mutex_);
+    return gpu_weights_ > 0;
+}
+
 DeviceUse WorkLog::use(const std::string& cpu_name, const std::string& gpu_name) const {
     const std::scoped_lock lock(mutex_);
     const double gpu_share =

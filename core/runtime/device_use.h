@@ -28,6 +28,7 @@ public:
     void add(bool on_gpu, std::uint64_t weights);
     /// The first is kept.
     void note_fallback(const std::string& reason);
+    bool has_used_gpu() const;
     DeviceUse use(const std::string& cpu_name, const std::string& gpu_name) const;
 
 private:

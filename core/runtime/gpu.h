@@ -23,8 +23,9 @@ enum class GpuTrouble : std::uint8_t {
 };
 
 struct LeaseReport {
-    bool has_computed = false;   ///< False if all its calls went to the CPU.
-    bool has_warmed_up = false;  ///< It did what is done only once, so its time says little.
+    bool has_computed = false;     ///< False if all its calls went to the CPU.
+    bool has_warmed_up = false;    ///< It did what is done only once, so its time says little.
+    bool has_lacked_room = false;  ///< A call went to the CPU for want of memory.
     double seconds_asleep = 0;
     GpuTrouble trouble = GpuTrouble::None;
 };
@@ -41,8 +42,8 @@ public:
 
 class Gpu {
 public:
-    /// That many bands can be under way at once.
-    static constexpr unsigned kMostLeases = 8;
+    /// That many bands can be under way at once. More would take the host over 256 MB in a merge.
+    static constexpr unsigned kMostLeases = 6;
 
     Gpu() = default;
     Gpu(const Gpu&) = delete;
@@ -52,11 +53,14 @@ public:
     virtual std::string name() const = 0;
     /// What waking is expected to cost; 0 while it is awake.
     virtual double seconds_to_wake() const = 0;
-    /// Once woken, it stays awake for as long as the result is kept, and a little longer.
+    /// Once woken, it stays awake for as long as the result is kept, and a little longer. A GPU that has failed
+    /// gets another try, unless it has been wrong.
     virtual std::shared_ptr<void> hold() = 0;
     /// Wakes the GPU and waits for a free stream. Null after a stop, or if it turns out that there is no GPU.
     /// Throws ErrorCode::Device if the GPU has failed.
     virtual std::unique_ptr<Lease> lease(const std::stop_token& stop) = 0;
+    /// Throws ErrorCode::Device if any job has caught it with a wrong result.
+    virtual void require_sound() const = 0;
 };
 
 }  // namespace ql

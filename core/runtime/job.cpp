@@ -1,6 +1,7 @@
 #include "core/runtime/job.h"
 
 #include "core/base/units.h"
+#include "core/runtime/measurement_cache.h"
 
 namespace ql {
 
@@ -16,12 +17,15 @@ void throw_if_stopped(const std::stop_token& stop) {
 }
 
 DeviceUse run_logged(JobContext context, const std::function<void(const JobContext&)>& job) {
-    const std::shared_ptr<void> awake = context.gpu ? context.gpu->hold() : nullptr;
+    const std::shared_ptr<void> awake = context.hold_gpu();
     context.log = std::make_shared<WorkLog>();
     try {
         job(context);
     } catch (const Error& error) {
-        if (error.code() != ErrorCode::Device || !context.gpu || context.demands_gpu) throw;
+        if (error.code() != ErrorCode::Device) throw;
+        // What a faulty device gave before its fault was noticed cannot be trusted either.
+        if (context.measurements) context.measurements->clear();
+        if (!context.gpu || context.demands_gpu) throw;
         context.gpu = nullptr;
         context.log = std::make_shared<WorkLog>();
         context.log->note_fallback(error.what());

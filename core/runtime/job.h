@@ -36,6 +36,9 @@ struct JobContext {
     bool demands_gpu = false;
     std::shared_ptr<WorkLog> log{};                    ///< run_on_device sets it.
     std::shared_ptr<MeasurementCache> measurements{};  ///< May be null.
+
+    /// As Gpu::hold. Each job does this, and so should whatever runs several in a row.
+    std::shared_ptr<void> hold_gpu() const { return gpu ? gpu->hold() : nullptr; }
 };
 
 void throw_if_stopped(const std::stop_token& stop);

@@ -56,4 +56,9 @@ std::shared_ptr<MeasuredLayers> MeasurementCache::of(const Checkpoint& checkpoin
     return known_.front().layers;
 }
 
+void MeasurementCache::clear() {
+    const std::scoped_lock lock(mutex_);
+    for (const Known& known : known_) known.layers->clear();
+}
+
 }  // namespace ql

@@ -47,6 +47,7 @@ class MeasurementCache {
 public:
     /// The same object for every opening of the same files, as long as it is in use or among the last few.
     std::shared_ptr<MeasuredLayers> of(const Checkpoint& checkpoint);
+    void clear();
 
 private:
     struct Known {

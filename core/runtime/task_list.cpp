@@ -215,6 +215,7 @@ void TaskList::run() {
 
     if (first_failure_) std::rethrow_exception(first_failure_);
     throw_if_stopped(context_.stop);
+    sharing_->require_sound_bands();
 }
 
 bool earlier_in_file(const Tensor* a, const Tensor* b) {

@@ -52,6 +52,10 @@ void WorkSharing::end() {
     monitor_.notify_all();
 }
 
+void WorkSharing::require_sound_bands() const {
+    if (context_.gpu && log_->has_used_gpu()) context_.gpu->require_sound();
+}
+
 void WorkSharing::run_band(Workspace& space, std::unique_ptr<Lease> lease, std::uint64_t weights,
                            const std::function<void()>& work) {
     if (context_.demands_gpu) return run_on_demanded_gpu(space, weights, work);
@@ -101,7 +105,8 @@ bool WorkSharing::try_on_gpu(Workspace& space, Lease& lease, std::uint64_t weigh
     const double seconds = seconds_since(start);
     log_->add(report.has_computed, weights);
     lock.lock();
-    if (report.has_warmed_up || !report.has_computed) balance_.add_untimed_band(weights);
+    if (!report.has_computed) balance_.add_declined_band(weights);
+    else if (report.has_warmed_up) balance_.add_untimed_band(weights);
     else balance_.add_gpu_band(weights, seconds, seconds - report.seconds_asleep, seconds_since(started_));
     return true;
 }

@@ -22,6 +22,8 @@ public:
     std::unique_ptr<Lease> wait_as_feeder(unsigned number);
     /// Ends those waits, for good.
     void end();
+    /// Another job may have caught the GPU with a wrong result, and its bands of this job were only sampled.
+    void require_sound_bands() const;
 
     /// Calls `work` on the lease if there is one, and on the CPU if there is none or it lets the band down.
     void run_band(Workspace& space, std::unique_ptr<Lease> lease, std::uint64_t weights,

@@ -21,10 +21,11 @@ struct SmallJob {
     std::string wanted = read_bytes(convert(plan, {folder.fresh()}, {}).destination);
 
     /// With a calibration and an adapter, so that every kind of kernel runs.
-    PlanPtr heavy_plan(const char* format) {
+    PlanPtr heavy_plan(const char* format, bool is_dora = false) {
         ConvertRequest request{.input = {.source = {source->path()}, .selection = everything(format)}};
         request.input.calibration = calibration_for(*source).save(folder)->path();
-        const Model lora{{weight("a.lora_up", {16, 4}), weight("a.lora_down", {4, 256})}};
+        Model lora{{weight("a.lora_up", {16, 4}), weight("a.lora_down", {4, 256})}};
+        if (is_dora) lora.add(tensor_of("a.dora_scale", {1, 256}, std::vector<float>(256, 1)));
         request.input.source.adapters = {{lora.save(folder)->path()}};
         return prepare(request, {}).plan;
     }
@@ -84,6 +85,15 @@ TEST_CASE_FIXTURE(SmallJob,
     }
 }
 
+TEST_CASE_FIXTURE(SmallJob, "a DoRA's column lengths, which later jobs use again, never come from the GPU") {
+    const auto products = [&](bool is_dora) {
+        shim::install();
+        convert(heavy_plan("int8-rowwise", is_dora), {folder.fresh()}, on("cuda"));
+        return shim::settled().launches["multiply"];
+    };
+    CHECK(products(true) == products(false));
+}
+
 TEST_CASE("the errors of a layer are the CPU's to the last bit, though a GPU cuts it into other runs") {
     Folder folder;
     // Three of the CPU's runs, with rows among them that sums in f32 cannot measure.
@@ -134,7 +144,7 @@ TEST_CASE("a card gives at most 512 MB and half of what it has free, and the hos
         {
             const JobContext context = on("cuda");
             const std::shared_ptr<void> awake = context.gpu->hold();
-            const std::size_t streams = memory >> 30U != 0 ? Gpu::kMostLeases : memory >> 28U != 0 ? 6 : 1;
+            const std::size_t streams = memory >> 28U != 0 ? Gpu::kMostLeases : 1;
             std::vector<std::unique_ptr<Lease>> leases;
             while (leases.size() < streams) leases.push_back(context.gpu->lease({}));
 
@@ -147,7 +157,8 @@ TEST_CASE("a card gives at most 512 MB and half of what it has free, and the hos
         }
         const shim::Machine machine = shim::settled();
         CHECK(machine.peak_memory <= std::min<std::size_t>(512'000'000, memory / 2));
-        CHECK(machine.peak_pinned_memory < 256'000'000);
+        // The rest is for the feeders' own memory.
+        CHECK(machine.peak_pinned_memory < 180'000'000);
     }
 }
 
@@ -162,6 +173,18 @@ TEST_CASE_FIXTURE(SmallJob, "one context serves a queue of jobs, and goes when n
     const JobContext idle = on("cuda", 1, {.seconds_to_linger = 0.01});
     convert(plan, {folder.fresh()}, idle);
     CHECK(shim::settled().faults.empty());
+}
+
+TEST_CASE_FIXTURE(SmallJob, "a card that is held between jobs stays open, and is tried again after a failure") {
+    shim::install();
+    const JobContext gpu = on("cuda");
+    shim::install({.failing_call = 2});
+    std::shared_ptr<void> awake = gpu.hold_gpu();
+    CHECK_FAILS(convert(plan, {folder.fresh()}, gpu), Device, "CUDA error");
+    shim::install();
+    for (int job = 0; job < 3; ++job) convert(plan, {folder.fresh()}, gpu);
+    awake.reset();
+    CHECK(shim::settled().contexts == 1);
 }
 
 TEST_CASE_FIXTURE(SmallJob, "whichever driver call fails, a job that demands the GPU gives the right file or none") {
@@ -271,8 +294,13 @@ TEST_CASE("the device list says why there is no GPU") {
 TEST_CASE("the kernel benchmark queues valid work") {
     shim::install();
     CHECK(gpu::cuda_devices(shim::resolve).front().time_kernels(format_named("nvfp4").encoding, 2).copy > 0);
-    const shim::Machine machine = shim::settled();
-    CHECK(machine.launches == std::map<std::string, long>{{"decode_nvfp4", 3}, {"encode_nvfp4", 3}});
+    shim::Machine machine = shim::settled();
+    // One launch decides how many go into each of three batches.
+    CHECK(machine.launches.size() == 2);
+    for (const char* kernel : {"decode_nvfp4", "encode_nvfp4"}) {
+        CHECK(machine.launches[kernel] > 1);
+        CHECK(machine.launches[kernel] % 3 == 1);
+    }
     CHECK(machine.faults.empty());
 }
 

@@ -1,10 +1,15 @@
 // Jobs under `auto`, whose bands the CPU and the stand-in GPU share.
 
+#include "core/compute/selftest.h"
 #include "core/jobs/measure.h"
 #include "core/report/documents.h"
+#include "core/request/prepare.h"
+#include "core/runtime/measurement_cache.h"
 #include "tests/gpu/contexts.h"
 #include "tests/support/check.h"
 #include "tests/support/slow_cpu.h"
+
+#include <fmt/ranges.h>
 
 namespace ql::test {
 namespace {
@@ -124,6 +129,24 @@ TEST_CASE_FIXTURE(SharedJob, "a band that the card is slow with goes back to the
     CHECK(shim::settled().launches["encode_int8"] > 0);
 }
 
+TEST_CASE_FIXTURE(SharedJob, "a batch that fails after it was given up takes the card out") {
+    const JobContext context = tested_card(0.01);
+    shim::install({.speeds = {.weights_per_second = 1e5}, .replays = true, .failing_sync = 0});
+    const std::shared_ptr<void> awake = context.hold_gpu();
+    std::unique_ptr<Lease> lease = context.gpu->lease({});
+
+    RowBuffer rows;
+    RowBuffer codes;
+    const Encoding encoding = plan->layers[0].choice.encoding;
+    lease->set_limits({}, Clock::now());
+    CHECK_FAILS(lease->encode(test_rows({Codec::Bf16, encoding, 16, 256}, rows), codes.shaped(encoding, 16, 256)),
+                Device, "in time");
+    lease.reset();
+    // Only closing the card lets this return.
+    CHECK(shim::settled().faults.empty());
+    CHECK_FAILS(context.gpu->lease({}), Device, "CUDA error");
+}
+
 TEST_CASE_FIXTURE(SharedJob, "a full card leaves the job to the CPU, and says why") {
     const JobContext context = tested_card(0.02);
     shim::install({.memory = 1000});
@@ -140,6 +163,75 @@ TEST_CASE_FIXTURE(SharedJob, "after a wrong result nothing of the card is kept, 
     shim::install();
     CHECK_HOLDS(convert_rightly(context).fallback_reason, "gave wrong results");
     CHECK(shim::settled().calls == 0);
+}
+
+TEST_CASE_FIXTURE(SharedJob, "a card that another job catches with a wrong result loses its bands of this one") {
+    JobContext context = tested_card(0.05);
+    JobContext other = context;
+    other.demands_gpu = true;
+    // The job needs no kernel of this kind, so it cannot notice by itself.
+    shim::install({.replays = true, .spoilt_kernel = "encode_e4m3"});
+    bool is_caught = false;
+    context.on_progress = [&](const Progress& progress) {
+        if (progress.done < progress.total || std::exchange(is_caught, true)) return;
+        Folder elsewhere;
+        CHECK_FAILS(converted(elsewhere, plan->source, everything("fp8"), other), Device, "wrong results");
+    };
+    context.measurements = std::make_shared<MeasurementCache>();
+    measure(plan->source, trials_of({&plan, 1}), false, {.measurements = context.measurements});
+
+    const DeviceUse use = convert_rightly(context);
+    CHECK(use.text() == context.backend->name());
+    CHECK_HOLDS(use.fallback_reason, "wrong results");
+    CHECK(context.measurements->of(*plan->source)->empty());
+}
+
+TEST_CASE("a band that the card gives up halfway counts once") {
+    // A small card takes each layer in two runs. They are all alike, so the stand-in computes only the first.
+    const std::string run = weight("run", {64, 4096}).read_text();
+    Model model;
+    Model lora;
+    for (int i = 0; i < 4; ++i) {
+        model.add(literal_tensor(fmt::format("blocks.{}.q.weight", i), DType::BF16, {128, 4096}, run + run));
+        lora.add(tensor_of(fmt::format("blocks.{}.q.lora_up.weight", i), {128, 1}, std::vector<float>(128, 0.5F)));
+        lora.add(tensor_of(fmt::format("blocks.{}.q.lora_down.weight", i), {1, 4096}, gaussian(4096)));
+    }
+    Folder folder;
+    const CheckpointPtr source = model.save(folder);
+    const PlanPtr plan = make_plan(source, everything("mxfp8"));
+    const CheckpointPtr output = converted(folder, source, everything("mxfp8"));
+    ConvertRequest request{.input = {.source = {source->path()}, .selection = everything("mxfp8")}};
+    request.input.source.adapters = {{lora.save(folder)->path()}};
+    const PlanPtr merge = prepare(request, {}).plan;
+
+    const std::vector<std::function<std::string(const JobContext&)>> jobs{
+        [&](const JobContext& on) {
+            const Measurement measured = measure(source, trials_of({&plan, 1}), true, on);
+            return to_csv(measurement_table(measured)) + fmt::format("{}", measured.trials[1].histogram);
+        },
+        [&](const JobContext& on) { return to_csv(comparison_table(compare(line_up(source, output), on))); },
+        [&](const JobContext& on) {
+            return read_bytes(convert(merge, {.destination = folder / "merged", .replace = true}, on).destination);
+        }};
+    const shim::Machine small{.replays = true, .memory = std::size_t{20} << 20U};
+    for (const auto& job : jobs) {
+        const std::string wanted = job({});
+        shim::install(small);
+        JobContext context = on("cuda");
+        job(context);
+        shim::install(small);
+        job(context);
+        shim::Machine failing = small;
+        // The last wait of the first band that the card takes.
+        failing.failing_sync = (shim::settled().syncs / 4) - 1;
+        REQUIRE(failing.failing_sync > 0);
+
+        shim::install(failing);
+        context.demands_gpu = false;
+        context.backend = slow_cpu(0.05);
+        CHECK(job(context) == wanted);
+        CHECK(shim::settled().syncs > failing.failing_sync);
+    }
 }
 
 TEST_SUITE_END();

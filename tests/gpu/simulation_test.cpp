@@ -86,7 +86,9 @@ TEST_CASE("simulated figures" * doctest::skip()) {
         "Simulated: file access {:.2f} s, uploads {:.2f} s, kernels {:.2f} s and downloads {:.2f} s, within {:.2f} s\n",
         alone(0), alone(1), alone(2), alone(3), shim::seconds_together(activities, 1));
 
-    const PlanPtr heavy = make_plan(source, everything("q4_k"));
+    Selection search = everything("q4_k");
+    search.scales = ScaleMode::Search;
+    const PlanPtr heavy = make_plan(source, search);
     JobContext shared = tested_for(heavy, folder, {.seconds_to_linger = 0});
     shared.demands_gpu = false;
     const shim::Speeds usual{0.3, 1e-5, 12e9, 5e9};
@@ -108,8 +110,8 @@ TEST_CASE("simulated figures" * doctest::skip()) {
             CHECK(shim::settled().faults.empty());
         }
         std::ranges::sort(ratios);
-        fmt::print("Simulated: q4_k under auto with {}: {:.2f} of the CPU's time ({:.2f} to {:.2f})\n", name, ratios[2],
-                   ratios.front(), ratios.back());
+        fmt::print("Simulated: searched q4_k under auto with {}: {:.2f} of the CPU's time ({:.2f} to {:.2f})\n", name,
+                   ratios[2], ratios.front(), ratios.back());
     }
 }
 

@@ -25,10 +25,12 @@ public:
 
     Range range(const Rows& source, bool with_blocks) override { return cpu_->range(source, with_blocks); }
     void encode_and_compare(const Rows& source, const MutableRows& target, Gauge& gauge) override {
+        std::this_thread::sleep_for(seconds_);
         cpu_->encode_and_compare(source, target, gauge);
     }
     void decode(const Rows& rows, std::span<float> values) override { cpu_->decode(rows, values); }
     void compare(const Rows& reference, const Rows& candidate, Gauge& gauge) override {
+        std::this_thread::sleep_for(seconds_);
         cpu_->compare(reference, candidate, gauge);
     }
     void multiply(const Product& product, SumsStart start, std::span<float> sums) override {

@@ -245,7 +245,9 @@ void ConversionQueue::set_state(int row, State state) {
 
 void ConversionQueue::start_next() {
     const auto next = std::ranges::find(entries_, State::Waiting, &Entry::state);
-    if (job_.running() || next == entries_.end()) return;
+    if (job_.running()) return;
+    awake_gpu_ = next != entries_.end() ? next->context.hold_gpu() : nullptr;
+    if (next == entries_.end()) return;
 
     running_ = next->id;
     running_since_.start();

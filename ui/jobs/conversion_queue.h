@@ -98,6 +98,7 @@ private:
     Id last_id_ = 0;
     Id running_ = 0;
     QElapsedTimer running_since_;
+    std::shared_ptr<void> awake_gpu_;
     BackgroundJob job_;
 };
 

@@ -151,17 +151,19 @@ CUresult copy(void* to, bool to_host, const void* from, bool from_host, std::siz
 
 CUresult wait_for_stream(const std::function<CUstream()>& find) {
     Clock::time_point ready;
+    bool fails = false;
     const CUresult result = call(true, [&] {
         Queue& queue = *state().streams.at(find());
         if (queue.work.empty() || state().machine.syncs++ == state().machine.ignored_sync) return;
         for (const auto& work : std::exchange(queue.work, {})) work();
         ready = queue.ready;
+        fails = state().machine.syncs - 1 == state().machine.failing_sync;
         queue.idle_since = std::max(ready, Clock::now());
     });
     // A stream that has failed runs nothing more.
     if (result != CUDA_SUCCESS) release([&] { state().streams.at(find())->work.clear(); });
     std::this_thread::sleep_until(ready);
-    return result;
+    return fails ? CUDA_ERROR_LAUNCH_FAILED : result;
 }
 
 void run_on_fibers(const gpu::Launch& launch) {

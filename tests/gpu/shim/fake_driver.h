@@ -21,6 +21,7 @@ struct Machine {
     std::string missing_symbol{};
     long failing_call = -1;  ///< Counted over all calls that can fail.
     long hanging_call = -1;  ///< From then on, those calls wait for `revive`.
+    long failing_sync = -1;  ///< It reports an error once its work has run.
     long ignored_sync = -1;  ///< To show that a missing one is noticed.
     /// Launches of kernels whose names start so give wrong results, if they have at least that many rows.
     std::string spoilt_kernel{};
