@@ -95,7 +95,7 @@ TEST_CASE("simulated figures" * doctest::skip()) {
     const std::vector<std::pair<const char*, shim::Machine>> cards{
         {"a card that starts in 0.3 s", {.speeds = usual}},
         {"a card that starts in 10 s", {.speeds = {.seconds_to_start = 10}}},
-        {"a card ten times slower than a CPU thread", {.speeds = {.weights_per_second = 1e7}}},
+        {"a card that encodes ten million weights a second", {.speeds = {.weights_per_second = 1e7}}},
         {"a card that hangs as it starts", {.hanging_call = 0}},
         {"a card that hangs in the middle", {.speeds = usual, .hanging_call = 400}}};
     for (auto [name, card] : cards) {
