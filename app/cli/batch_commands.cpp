@@ -127,8 +127,10 @@ std::vector<JobOutcome> run_jobs(const Options& options, const BatchPlan& plan, 
         const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count();
         const bool was_there = outcome.published->summary->was_there;
         if (!was_there) work.finished.push_back({work.running.source_bytes, seconds});
-        if (!options.json)
-            console.line(fmt::format("{} {} in {}", was_there ? "Verified" : "Wrote", name, duration_text(seconds)));
+        if (options.json) continue;
+        console.line(was_there ? fmt::format("Verified {} in {}", name, duration_text(seconds))
+                               : fmt::format("Wrote {} in {} on {}", name, duration_text(seconds),
+                                             outcome.published->summary->result.device.text()));
     }
     return outcomes;
 }

@@ -198,6 +198,8 @@ std::string batch_json(const BatchPlan& plan, std::span<const JobOutcome> outcom
         if (!outcomes.empty()) entry["state"] = outcome_name(outcomes[i]);
         if (!outcomes.empty() && outcomes[i].published) {
             entry["sha256"] = outcomes[i].published->sha256;
+            if (!outcomes[i].published->summary->was_there)
+                add_device(entry, outcomes[i].published->summary->result.device);
             for (const std::string& warning : outcomes[i].published->summary->result.warnings)
                 entry["warnings"].push_back(warning);
         }

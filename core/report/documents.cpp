@@ -26,14 +26,6 @@ Document tensor_document(const Tensor& tensor) {
 /// Appends without looking each key up, which would take quadratic time.
 Document metadata_document(const Metadata& metadata) { return Document::object_t(metadata.begin(), metadata.end()); }
 
-void add_device(Document& document, const DeviceUse& device) {
-    document["device"] = device.name;
-    document["device_shares"] = Document::array();
-    for (const auto& [name, share] : device.shares)
-        document["device_shares"].push_back({{"device", name}, {"share", share}});
-    if (!device.fallback_reason.empty()) document["device_fallback"] = device.fallback_reason;
-}
-
 Document family_document(const Detection& detected) {
     return detected.family != nullptr ? Document(detected.family->name) : Document();
 }

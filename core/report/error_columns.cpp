@@ -10,6 +10,14 @@ Cell text_or_empty(std::string text) { return text.empty() ? Cell() : Cell(std::
 
 Document text_or_null(const std::string& text) { return text.empty() ? Document() : Document(text); }
 
+void add_device(Document& document, const DeviceUse& device) {
+    document["device"] = device.name;
+    document["device_shares"] = Document::array();
+    for (const auto& [name, share] : device.shares)
+        document["device_shares"].push_back({{"device", name}, {"share", share}});
+    if (!device.fallback_reason.empty()) document["device_fallback"] = device.fallback_reason;
+}
+
 Cell number_or_empty(std::optional<double> number) { return number ? Cell(*number) : Cell(); }
 
 void add_error_columns(Table& table) {

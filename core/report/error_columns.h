@@ -13,6 +13,8 @@ Cell text_or_empty(std::string text);
 /// The same for JSON.
 Document text_or_null(const std::string& text);
 Cell number_or_empty(std::optional<double> number);
+/// The fields that say which devices did a job.
+void add_device(Document& document, const DeviceUse& device);
 
 /// Relative L2, cosine and the largest error. Without sums, or without `with_max`, cells stay empty.
 void add_error_columns(Table& table);

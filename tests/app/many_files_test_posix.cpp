@@ -128,7 +128,9 @@ TEST_CASE_FIXTURE(Storeroom, "a batch takes formats and presets, goes past a bad
 
     const std::vector<std::string> batch{"batch", "bad.safetensors", "a.safetensors", "-o",     "out",       "--format",
                                          "fp8",   "--preset",        "small",         "--save", "saved.json"};
-    CHECK(states_in(document(batch, 2)) == "failed failed written written");
+    const auto first_run = document(batch, 2);
+    CHECK(states_in(first_run) == "failed failed written written");
+    CHECK(first_run["jobs"][2]["device_shares"][0]["share"] == 1);
     CHECK(states_in(document({"batch", "--load", "saved.json"}, 2)) == "failed failed skipped skipped");
     document({"convert", "a.safetensors", "alone.sft", "--format", "int8-convrot,w4a8", "--max-error", "8%"});
     CHECK(read_bytes(folder / "alone.sft") == read_bytes(folder / "out/a_small.safetensors"));
