@@ -1,12 +1,14 @@
-"""Tests and times a real GPU beside the CPU, and writes one report. It needs only Python and the files beside it."""
+"""Tests and times a real GPU beside the CPU, and writes one report. It needs Python 3.10 or later."""
 
 import argparse
 import hashlib
 import importlib.util
 import json
+import math
 import os
 import platform
 import shutil
+import signal
 import statistics
 import subprocess
 import sys
@@ -27,7 +29,7 @@ SEARCHES = ["w4a4 --scales search", "w4a8 --scales search", "q4_k", "q4_k --scal
 
 @dataclass
 class Timing:
-    seconds: float
+    seconds: float  # NaN if the job failed.
     gpu_share: float
     digest: str
 
@@ -41,6 +43,7 @@ class Check:
     repeats: int
     report: Path
     problems: list[str] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
 
     def say(self, *lines: str) -> None:
         """At once, so that a check that is cut short leaves what it had."""
@@ -76,24 +79,28 @@ class Check:
             start = time.perf_counter()
             done = subprocess.run([*command, "--device", *device], capture_output=True, cwd=self.folder, check=False)
             times.append(time.perf_counter() - start)
-        result = json.loads(done.stdout)
-        if done.returncode != 0 or "device_fallback" in result:
-            self.problems.append(f"{job} on {device[0]}: {result.get('device_fallback') or result['error']['message']}")
+        result = json.loads(done.stdout or "{}")
+        if done.returncode != 0:
+            cause = result.get("error", {}).get("message", f"it ended with status {done.returncode}")
+            self.problems.append(f"{job} on {device[0]}: {cause}")
+            return Timing(math.nan, 0, "")
+        if "device_fallback" in result:
+            self.problems.append(f"{job} on {device[0]}: {result['device_fallback']}")
         on_gpu = sum(entry["share"] for entry in result.get("device_shares", []) if "cuda" in entry["device"])
-        timing = Timing(statistics.median(times), on_gpu, digest_of(output) if output.exists() else "")
+        timing = Timing(statistics.median(times), on_gpu, digest_of(output))
         output.unlink(missing_ok=True)
         return timing
 
     def compare_devices(self, source: Path, job: str, repeats: int) -> tuple[list[str], Timing]:
         """The cells for DEVICE_COLUMNS, and the run on the GPU alone."""
         cpu, gpu, auto = (self.convert(source, job, name, repeats=repeats) for name in ("cpu", self.device, "auto"))
-        if not cpu.digest == gpu.digest == auto.digest:
+        if len({cpu.digest, gpu.digest, auto.digest} - {""}) > 1:
             self.problems.append(f"{job}: the devices wrote different files")
         cells = [f"`{job}`", *(f"{timing.seconds:.3f}" for timing in (cpu, gpu, auto))]
-        return [*cells, f"{auto.seconds / min(cpu.seconds, gpu.seconds):.2f}", f"{auto.gpu_share:.0%}"], gpu
+        return [*cells, f"{auto.seconds / min(gpu.seconds, cpu.seconds):.2f}", f"{auto.gpu_share:.0%}"], gpu
 
     def row(self, cells: list[str]) -> None:
-        self.say(f"| {' | '.join(cells)} |")
+        self.say(f"| {' | '.join('failed' if cell.startswith('nan') else cell for cell in cells)} |")
 
 
 DEVICE_COLUMNS = ["Job", "cpu, s", "cuda, s", "auto, s", "auto over the better", "GPU's share in auto"]
@@ -122,6 +129,11 @@ def check_machine(check: Check) -> None:
         processor = names[0].partition(":")[2].strip() if names else processor
     version = subprocess.check_output([check.cli, "--version"], text=True).strip()
     check.say("# Quantlens GPU report", "", f"{version}; {platform.platform()}; {os.cpu_count()} x {processor}")
+    check.say(
+        "",
+        f"The tested device is `{check.device}`. `auto` should take at most 1.05 times the better of the other two.",
+        "Under `auto`, a job that takes the CPU less than 1.5 s leaves the card asleep, so its share is then 0%.",
+    )
     check.show("Devices", check.cli, "devices")
     if shutil.which("nvidia-smi"):
         check.show("Driver", "nvidia-smi", "--query-gpu=name,driver_version,memory.free", "--format=csv")
@@ -163,7 +175,7 @@ def check_heavy(check: Check) -> None:
 def has_kitchen(check: Check, section: str) -> bool:
     found = all(importlib.util.find_spec(name) for name in ("torch", "comfy_kitchen", "safetensors"))
     if not found:
-        check.say("", f"The section '{section}' was left out: this Python has no PyTorch with comfy-kitchen.")
+        check.left_out.append(f"{section}, since this Python has no PyTorch with comfy-kitchen")
     return found
 
 
@@ -191,41 +203,72 @@ def check_kitchen(check: Check) -> None:
 
 def check_sanitizer(check: Check) -> None:
     if not shutil.which("compute-sanitizer"):
-        check.say("", "The section 'sanitizer' was left out: compute-sanitizer is not installed.")
+        check.left_out.append("sanitizer, since compute-sanitizer is not installed")
         return
     for tool in ("memcheck", "synccheck", "initcheck", "racecheck"):
         sanitizer = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "1", "--print-limit", "5"]
         check.show(f"compute-sanitizer, {tool}", *sanitizer, check.cli, "selftest", "--device", check.device)
 
 
-def main() -> None:
+def run_sections(check: Check, wanted: list[str]) -> None:
+    runners = [check_kernels, check_small, check_large, check_heavy, check_pytorch, check_kitchen, check_sanitizer]
+    check_machine(check)
+    for section, run in zip(SECTIONS, runners, strict=True):
+        if section not in wanted:
+            continue
+        if "Self-test and kernels" in check.problems:
+            check.left_out.append(f"{section}, since the card is missing or has failed its self-test")
+        else:
+            run(check)
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=f"some of: {', '.join(SECTIONS)}")
     parser.add_argument("--device", default="cuda", help="cuda or cuda:N")
-    parser.add_argument("--folder", type=Path, help="for the made-up files; by default in memory, where there is such")
-    parser.add_argument("--blocks", type=int, help="of 0.44 GB, in the large file; by default 30, or what fits")
-    parser.add_argument("--repeats", type=int, default=3, help="of each job with standard scales")
+    parser.add_argument("--folder", type=Path, help="for the made-up files; by default in RAM, on Linux")
+    parser.add_argument("--blocks", type=positive, help="of 0.44 GB, in the large file; by default 30, or what fits")
+    parser.add_argument("--repeats", type=positive, default=3, help="of each job with standard scales")
     parser.add_argument("--report", type=Path, default=Path("quantlens-gpu-report.md"))
     arguments = parser.parse_args()
     if unknown := set(arguments.sections) - set(SECTIONS):
         parser.error(f"no such section: {', '.join(unknown)}")
-
-    cli = shutil.which("quantlens-cli", path=HERE)
-    if cli is None:
+    if arguments.folder and not arguments.folder.is_dir():
+        parser.error(f"{arguments.folder} is not a folder")
+    arguments.cli = shutil.which("quantlens-cli", path=HERE)
+    if arguments.cli is None:
         parser.error("quantlens-cli must lie beside this script")
+    try:
+        arguments.report.write_text("")
+    except OSError as failure:
+        parser.error(f"cannot write {arguments.report}: {failure.strerror}")
+    return arguments
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    # However it is stopped, gigabytes of made-up files must not stay behind.
+    for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):
+        signal.signal(getattr(signal, name), signal.default_int_handler)
+
     place = arguments.folder or ("/dev/shm" if Path("/dev/shm").is_dir() else None)
-    arguments.report.write_text("")
-    with tempfile.TemporaryDirectory(dir=place) as name:
+    with tempfile.TemporaryDirectory(prefix="quantlens-gpu-check-", dir=place) as name:
         folder = Path(name).resolve()
         blocks = arguments.blocks or max(1, min(30, shutil.disk_usage(folder).free // (3 * BYTES_PER_BLOCK)))
-        check = Check(Path(cli), arguments.device, folder, blocks, arguments.repeats, arguments.report)
-        check_machine(check)
-        runners = [check_kernels, check_small, check_large, check_heavy, check_pytorch, check_kitchen, check_sanitizer]
-        for section, run in zip(SECTIONS, runners, strict=True):
-            # Nothing is worth timing on a card that is missing or computes wrongly.
-            if section in (arguments.sections or SECTIONS) and "Self-test and kernels" not in check.problems:
-                run(check)
-        check.say("", "## Result", "", *([f"- Failed: {problem}" for problem in check.problems] or ["Nothing failed."]))
+        print(f"The made-up files take up to {2.3 * blocks * BYTES_PER_BLOCK / 1e9:.0f} GB in {folder}.\n")
+        check = Check(Path(arguments.cli), arguments.device, folder, blocks, arguments.repeats, arguments.report)
+        try:
+            run_sections(check, arguments.sections or SECTIONS)
+        except KeyboardInterrupt:
+            check.problems.append("the check was interrupted")
+        verdicts = [f"- Failed: {problem}" for problem in check.problems] or [f"- Nothing failed on `{check.device}`."]
+        check.say("", "## Result", "", *verdicts, *(f"- Left out: {section}" for section in check.left_out))
     print(f"\nWrote {arguments.report}")
     sys.exit(1 if check.problems else 0)
 

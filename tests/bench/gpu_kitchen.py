@@ -25,7 +25,7 @@ def linear(tensors: Tensors, inputs: torch.Tensor, obeys_marker: bool = True) ->
     weight = load_layer(tensors, LAYER, torch.bfloat16)
     layout = INPUT_LAYOUTS.get(marker["format"])
     least = getattr(ck, layout).MIN_SM_VERSION if layout else (0, 0)
-    is_native = not inputs.is_cuda or torch.cuda.get_device_capability(inputs.device) >= least
+    is_native = (torch.cuda.get_device_capability(inputs.device) if inputs.is_cuda else (0, 0)) >= least
     if (obeys_marker and marker.get("full_precision_matrix_mult")) or not is_native:
         return torch.nn.functional.linear(inputs, weight.dequantize())
     if layout is not None:
