@@ -28,7 +28,7 @@ Device describe(const Driver& driver, int ordinal, CardTiming timing) {
             fmt::format("its compute capability {}.{} is under the 7.5 of an RTX 20 or GTX 16", major, minor);
         return device;
     }
-    const FoundCard card{driver, ordinal, fmt::format("{} ({})", device.name, device.id)};
+    FoundCard card{driver, ordinal, fmt::format("{} ({})", device.name, device.id)};
     device.backend = cpu_backend();
     device.gpu = make_card(card.name, [card] { return card; }, timing);
     device.time_kernels = std::bind_front(time_kernels, card);

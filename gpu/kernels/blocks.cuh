@@ -103,8 +103,9 @@ __device__ __forceinline__ void store_groups(const Arguments& arguments, const G
     constexpr unsigned kBlocks = kMaxThreads / Groups;
     const BlockLayout& layout = arguments.layout;
     const unsigned block_bytes = size_of(arguments.target.encoding.block_type).bytes;
+    const unsigned most_bytes = kBlocks * block_bytes;
     auto* vectors = after_shared_head<uint4>();
-    for (unsigned i = threadIdx.x; i < kBlocks * block_bytes / sizeof(uint4); i += kMaxThreads) vectors[i] = {};
+    for (unsigned i = threadIdx.x; i < most_bytes / sizeof(uint4); i += kMaxThreads) vectors[i] = {};
     __syncthreads();
 
     const SharedWords words{after_shared_head<unsigned>(),
@@ -114,9 +115,9 @@ __device__ __forceinline__ void store_groups(const Arguments& arguments, const G
     pack_group(layout, threadIdx.x % Groups, N, scales, x.data(), levels.data(), words, errors);
     __syncthreads();
 
-    const std::size_t first = std::size_t{blockIdx.x} * kBlocks * block_bytes;
+    const std::size_t first = std::size_t{blockIdx.x} * most_bytes;
     const std::size_t all_bytes = arguments.source.count() / (N * Groups) * block_bytes;
-    const auto bytes = static_cast<unsigned>(std::min<std::size_t>(kBlocks * block_bytes, all_bytes - first));
+    const auto bytes = static_cast<unsigned>(std::min<std::size_t>(most_bytes, all_bytes - first));
     std::uint8_t* out = arguments.target.codes + first;
     for (unsigned i = threadIdx.x; i < bytes / sizeof(uint4); i += kMaxThreads)
         reinterpret_cast<uint4*>(out)[i] = vectors[i];

@@ -36,7 +36,7 @@ public:
             const float* factors = sketch_ + (column * rank_) + j;
             float sum = sums_[j];
             QL_UNROLL
-            for (unsigned i = 0; i < kSpan; ++i) sum += span_[i] * factors[i * rank_];
+            for (std::size_t i = 0; i < kSpan; ++i) sum += span_[i] * factors[i * rank_];
             sums_[j] = sum;
         }
         __syncthreads();
@@ -151,7 +151,7 @@ __device__ __forceinline__ void feed_row(const Arguments& arguments) {
         const std::size_t unit = (column / kUnit) + threadIdx.x;
         if (threadIdx.x < kSpan / kUnit && unit < columns / kUnit)
             store_codes<C>(encoding, codes, columns, unit,
-                           {span_codes[2 * threadIdx.x], span_codes[(2 * threadIdx.x) + 1]});
+                           {span_codes[std::size_t{2} * threadIdx.x], span_codes[(2 * threadIdx.x) + 1]});
     }
     store_block_sums(sums, arguments.sums);
 }
