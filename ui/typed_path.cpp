@@ -1,6 +1,7 @@
 #include "ui/typed_path.h"
 
 #include "ui/text.h"
+#include "core/os/paths.h"
 
 #include <QStandardPaths>
 #include <QUrl>
@@ -17,7 +18,7 @@ Path typed_path(const QString& text, const Path& folder) {
     if (name.isEmpty()) return {};
 
     const Path path = path_of(name);
-    if (*path.begin() != "~") return folder / path;
+    if (*path.begin() != "~") return os::path_in(folder, path);
     return path_of(QStandardPaths::writableLocation(QStandardPaths::HomeLocation) + name.sliced(1));
 }
 

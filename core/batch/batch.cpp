@@ -2,6 +2,8 @@
 
 #include "core/base/units.h"
 #include "core/plan/output_name.h"
+#include "core/os/paths.h"
+#include "core/container/same_file.h"
 
 #include <algorithm>
 
@@ -38,15 +40,14 @@ std::string formats_text(const ConvertRequest& choices) {
 
 Path settled_path(const Path& path) {
     // The last name stays, since the links of the Hugging Face cache lead to names that say nothing.
-    Path absolute = std::filesystem::absolute(path);
-    std::error_code problem;
-    const Path folder = std::filesystem::weakly_canonical(absolute.parent_path(), problem);
-    if (problem) return absolute;
+    Path absolute = os::absolute(path);
+    if (os::is_root(absolute)) return absolute;
+    const Path folder = resolved_start(absolute.parent_path());
     return absolute.has_filename() ? folder / absolute.filename() : folder;
 }
 
 void settle(Path& path, const Path& base) {
-    if (!path.empty()) path = settled_path(base / path);
+    if (!path.empty()) path = settled_path(os::path_in(base, path));
 }
 
 Source settled_source(Source source, const Path& base) {
@@ -103,7 +104,7 @@ BatchVariant with_settled_paths(BatchVariant variant, const Path& base) {
     input.like = settled_source(input.like, base);
     settle(input.calibration, base);
     if (std::string& recipe = input.selection.recipe; names_recipe_file(recipe))
-        recipe = to_text(settled_path(base / to_path(recipe)));
+        recipe = to_text(settled_path(os::path_in(base, to_path(recipe))));
     return variant;
 }
 

@@ -8,6 +8,7 @@
 #include "core/container/same_file.h"
 #include "core/plan/output_name.h"
 #include "core/request/opening.h"
+#include "core/os/paths.h"
 
 #include <algorithm>
 #include <map>
@@ -193,8 +194,7 @@ private:
     }
 
     void require_room() const {
-        std::error_code ignored;
-        if (os::state_of(plan_.folder) && !std::filesystem::is_directory(plan_.folder, ignored))
+        if (os::state_of(plan_.folder) && !os::is_folder(plan_.folder))
             fail(ErrorCode::Usage, "{} is a file; name a folder for the outputs", to_text(plan_.folder));
         if (!plan_.free_bytes || *plan_.free_bytes >= plan_.needed_bytes) return;
         fail(ErrorCode::Io,

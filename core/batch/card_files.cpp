@@ -4,6 +4,7 @@
 #include "core/batch/model_card.h"
 #include "core/container/input_file.h"
 #include "core/container/report_file.h"
+#include "core/os/paths.h"
 
 #include <functional>
 
@@ -23,10 +24,10 @@ std::string numbered_name(const Path& name, int number) {
 
 /// Nothing if the name is free. What is no regular file counts as empty, which is never one of ours.
 std::optional<std::string> text_at(const Path& path) {
-    std::error_code ignored;
-    const std::filesystem::file_status status = std::filesystem::symlink_status(path, ignored);
-    if (!std::filesystem::exists(status)) return std::nullopt;
-    return std::filesystem::is_regular_file(status) ? read_text_file(InputFile(path)) : "";
+    if (os::is_link(path)) return "";
+    const os::Kind kind = os::kind_of(path);
+    if (kind == os::Kind::Missing) return std::nullopt;
+    return kind == os::Kind::File ? read_text_file(InputFile(path)) : "";
 }
 
 /// Editors and Git change the ends of lines by themselves.

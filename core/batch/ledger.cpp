@@ -5,6 +5,7 @@
 #include "core/container/report_file.h"
 #include "core/jobs/byte_tasks.h"
 #include "core/os/system.h"
+#include "core/os/paths.h"
 
 #include <nlohmann/json.hpp>
 
@@ -109,8 +110,7 @@ std::string sha256_text(std::string_view text) {
 
 bool update_ledger(const Path& folder, Ledger& ledger, const JobContext& context) {
     const auto is_gone = [&](const LedgerEntry& entry) {
-        std::error_code ignored;
-        return !std::filesystem::is_regular_file(folder / to_path(entry.name), ignored);
+        return !os::is_file(folder / to_path(entry.name));
     };
     bool has_changed = std::erase_if(ledger.entries, is_gone) > 0;
     for (LedgerEntry& entry : ledger.entries) {

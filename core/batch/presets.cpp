@@ -6,6 +6,7 @@
 #include "core/container/output_file.h"
 #include "core/container/report_file.h"
 #include "core/os/environment.h"
+#include "core/os/paths.h"
 
 #include <algorithm>
 
@@ -27,11 +28,9 @@ Path preset_path(const std::string& name) {
 
 std::vector<std::string> preset_names() {
     std::vector<std::string> names;
-    std::error_code problem;
-    for (std::filesystem::directory_iterator entry(presets_folder(), problem), end; !problem && entry != end;
-         entry.increment(problem)) {
-        const std::string name = to_text(entry->path().stem());
-        if (entry->path().extension() == ".json" && !name.starts_with('.')) names.push_back(name);
+    for (const os::Entry& entry : os::entries_in(presets_folder()).found) {
+        const std::string name = to_text(entry.path.stem());
+        if (entry.path.extension() == ".json" && !name.starts_with('.')) names.push_back(name);
     }
     std::ranges::sort(names, natural_less);
     return names;

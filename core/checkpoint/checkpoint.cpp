@@ -5,6 +5,7 @@
 #include "core/base/units.h"
 #include "core/checkpoint/layer_builder.h"
 #include "core/checkpoint/names.h"
+#include "core/os/paths.h"
 
 #include <algorithm>
 #include <set>
@@ -107,12 +108,9 @@ std::vector<Path> Checkpoint::files() const {
     if (!is_lone_shard()) return paths;
 
     // With "convert *.safetensors", the shell names the next shard as the destination.
-    namespace fs = std::filesystem;
-    std::error_code problem;
-    fs::directory_iterator entry(fs::absolute(path_).parent_path(), problem);
-    for (; !problem && entry != fs::directory_iterator(); entry.increment(problem)) {
-        const bool is_index = to_text(entry->path()).ends_with(".index.json");
-        if (is_index || shard_set(entry->path()) == shard_set(path_)) paths.push_back(entry->path());
+    for (const os::Entry& entry : os::entries_in(os::absolute(path_).parent_path()).found) {
+        const bool is_index = to_text(entry.path).ends_with(".index.json");
+        if (is_index || shard_set(entry.path) == shard_set(path_)) paths.push_back(entry.path);
     }
     return paths;
 }

@@ -5,6 +5,7 @@
 #include "core/checkpoint/checkpoint.h"
 #include "core/checkpoint/foreign_8bit.h"
 #include "core/checkpoint/shard_index.h"
+#include "core/os/paths.h"
 
 #include <nlohmann/json.hpp>
 
@@ -12,8 +13,6 @@
 
 namespace ql {
 namespace {
-
-namespace fs = std::filesystem;
 
 /// Some systems allow a program only 256 open files, and a job may read several checkpoints.
 constexpr std::size_t kMostOpenShards = 64;
@@ -36,13 +35,12 @@ int rank_of(const Path& path, Containers containers) {
 std::vector<Path> checkpoints_in(const Path& folder, Containers containers) {
     std::vector<Path> best;
     int best_rank = 1;
-    std::error_code ignored;
-    for (const auto& entry : fs::directory_iterator(folder, fs::directory_options::skip_permission_denied, ignored)) {
+    for (const os::Entry& entry : os::entries_in(folder).found) {
         // macOS leaves "._name" files beside the real ones on other file systems.
-        if (entry.is_directory(ignored) || to_text(entry.path().filename()).starts_with("._")) continue;
-        const int rank = rank_of(entry.path(), containers);
+        if (entry.is_folder || to_text(entry.path.filename()).starts_with("._")) continue;
+        const int rank = rank_of(entry.path, containers);
         if (rank > best_rank) best.clear();
-        if (rank >= best_rank) best.push_back(entry.path());
+        if (rank >= best_rank) best.push_back(entry.path);
         best_rank = std::max(best_rank, rank);
     }
     return best;
@@ -53,9 +51,11 @@ Path only_checkpoint_in(const Path& folder, Containers containers) {
     if (found.size() == 1) return found.front();
     std::vector<std::string> names;
     for (const Path& path : found) names.push_back(to_text(path.filename()));
-    for (const auto& entry : fs::directory_iterator(folder)) {
-        if (found.empty() && entry.is_directory() && !checkpoints_in(entry.path(), containers).empty())
-            names.push_back(to_text(entry.path().filename()));
+    const auto [entries, problem] = os::entries_in(folder);
+    if (!problem.empty()) fail(ErrorCode::Io, "cannot list the folder {}: {}", to_text(folder), problem);
+    for (const os::Entry& entry : entries) {
+        if (found.empty() && entry.is_folder && !checkpoints_in(entry.path, containers).empty())
+            names.push_back(to_text(entry.path.filename()));
     }
     if (names.empty())
         fail(ErrorCode::Io, "the folder {} holds no safetensors file, GGUF file, pickle or shard index",
@@ -106,8 +106,7 @@ std::optional<Path> only_safetensors_in(const Path& folder) {
 }
 
 CheckpointPtr Checkpoint::open(const Path& path, const ReadOptions& options, Containers containers) {
-    std::error_code ignored;
-    const Path entry = fs::is_directory(path, ignored) ? only_checkpoint_in(path, containers) : path;
+    const Path entry = os::is_folder(path) ? only_checkpoint_in(path, containers) : path;
     std::shared_ptr<const InputFile> index;
     ShardContents contents{{entry, {}}};
     if (lower_case(to_text(entry.extension())) == ".json") {

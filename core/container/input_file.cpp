@@ -3,6 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/json.h"
 #include "core/base/units.h"
+#include "core/os/paths.h"
 
 namespace ql {
 
@@ -17,7 +18,7 @@ bool has_same_content(const os::FileState& a, const os::FileState& b) {
 
 InputFile::InputFile(const Path& path, Hold hold)
     : path_(path), file_(os::File::open(path)), opened_as_(file_->state()) {
-    absolute_path_ = std::filesystem::absolute(path);
+    absolute_path_ = os::absolute(path);
     if (hold == Hold::Closed) file_.reset();
 }
 

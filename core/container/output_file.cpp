@@ -6,6 +6,7 @@
 #include "core/container/input_file.h"
 #include "core/container/same_file.h"
 #include "core/os/system.h"
+#include "core/os/paths.h"
 
 #include <algorithm>
 #include <ranges>
@@ -13,9 +14,7 @@
 namespace ql {
 namespace {
 
-namespace fs = std::filesystem;
-
-Path folder_of(const Path& path) { return fs::absolute(path).parent_path(); }
+Path folder_of(const Path& path) { return os::absolute(path).parent_path(); }
 
 /// One name per destination, so that a second job for it meets the first one's lock.
 Path partial_path(const Path& path) {
@@ -31,11 +30,10 @@ bool is_source(const Path& path, const std::vector<Path>& sources) {
 }
 
 void remove_leftovers(const Path& folder, const std::vector<Path>& sources) {
-    std::error_code problem;
-    for (fs::directory_iterator entry(folder, problem), end; !problem && entry != end; entry.increment(problem)) {
-        const std::string name = to_text(entry->path().filename());
-        if (name.starts_with('.') && name.ends_with(kPartialSuffix) && !is_source(entry->path(), sources)) {
-            os::remove_if_abandoned(entry->path());
+    for (const os::Entry& entry : os::entries_in(folder).found) {
+        const std::string name = to_text(entry.path.filename());
+        if (name.starts_with('.') && name.ends_with(kPartialSuffix) && !is_source(entry.path, sources)) {
+            os::remove_if_abandoned(entry.path);
         }
     }
 }
@@ -43,7 +41,7 @@ void remove_leftovers(const Path& folder, const std::vector<Path>& sources) {
 /// The folders above `path` that do not exist yet, innermost first.
 std::vector<Path> missing_folders(const Path& path) {
     std::vector<Path> missing;
-    for (Path folder = folder_of(path); !os::state_of(folder) && folder != folder.parent_path();
+    for (Path folder = folder_of(path); !os::state_of(folder) && !os::is_root(folder);
          folder = folder.parent_path()) {
         missing.push_back(folder);
     }
@@ -57,15 +55,7 @@ std::vector<Path> missing_folders(const Path& path) {
 
 /// A link stands for the file that it leads to, which people keep on another drive for want of room.
 Path file_behind(const Path& path) {
-    std::error_code ignored;
-    return fs::is_symlink(path, ignored) ? resolved(path) : path;
-}
-
-/// Drives without permissions refuse this, and lose nothing by it.
-void copy_permissions(const Path& from, const Path& to, fs::perms besides = fs::perms::none) {
-    std::error_code problem;
-    const fs::file_status status = fs::status(from, problem);
-    if (!problem) fs::permissions(to, (status.permissions() & fs::perms::all) | besides, problem);
+    return os::is_link(path) ? resolved(path) : path;
 }
 
 void require_space(const Path& path, std::uint64_t size) {
@@ -79,23 +69,20 @@ void require_space(const Path& path, std::uint64_t size) {
 
 void require_writable(const Destination& destination) {
     const Path& path = destination.path;
-    std::error_code ignored;
-    if (!path.has_filename() || fs::is_directory(path, ignored)) {
+    if (!path.has_filename() || os::is_folder(path)) {
         fail(ErrorCode::Usage, "'{}' is a folder or no name at all; give the name of the file to write", to_text(path));
     }
     if (is_source(path, destination.sources)) {
         fail(ErrorCode::Refused, "{} is the same file as a source of this job, or a shard of one; choose another name",
              to_text(path));
     }
-    std::error_code problem;
-    const bool is_link = fs::is_symlink(path, problem);
-    if (problem == std::errc::filename_too_long)
-        fail(ErrorCode::Io, "the name {} is too long for its drive; choose a shorter one", to_text(path));
+    if (const std::string fault = os::fault_of_name(path); !fault.empty())
+        fail(ErrorCode::Io, "the name {} {}", to_text(path), fault);
 
     const auto found = os::state_of(path);
-    if (!found && is_link && !destination.replace) fail_exists(path);
+    if (!found && os::is_link(path) && !destination.replace) fail_exists(path);
     if (!found) return;
-    if (!fs::is_regular_file(path, ignored))
+    if (!os::is_file(path))
         fail(ErrorCode::Refused, "{} is not a regular file; choose another name", to_text(path));
     if (!destination.replace || (destination.replace_only && destination.replace_only != found)) fail_exists(path);
 }
@@ -108,12 +95,7 @@ void try_writing(const Destination& destination, std::uint64_t size) {
 std::optional<std::uint64_t> free_space(const Path& path) {
     if (path.empty()) return std::nullopt;
     const auto missing = missing_folders(path);
-    std::error_code problem;
-    const auto space =
-        fs::space(missing.empty() ? folder_of(file_behind(path)) : missing.back().parent_path(), problem);
-    // Some network drives report no capacity at all.
-    if (problem || space.capacity == 0) return std::nullopt;
-    return space.available;
+    return os::free_bytes_in(missing.empty() ? folder_of(file_behind(path)) : missing.back().parent_path());
 }
 
 OutputFile::OutputFile(Destination destination, std::uint64_t size) : destination_(std::move(destination)) {
@@ -133,9 +115,7 @@ OutputFile::OutputFile(Destination destination, std::uint64_t size) : destinatio
 void OutputFile::create() {
     const auto missing = missing_folders(destination_.path);
     for (const Path& folder : std::views::reverse(missing)) {
-        std::error_code problem;
-        if (fs::create_directory(folder, problem)) created_folders_.insert(created_folders_.begin(), folder);
-        if (problem) fail(ErrorCode::Io, "cannot create the folder {}: {}", to_text(folder), problem.message());
+        if (os::make_folder(folder)) created_folders_.insert(created_folders_.begin(), folder);
     }
     // A path such as new/../model.safetensors leads somewhere only now that its folders exist.
     require_writable(destination_);
@@ -148,8 +128,8 @@ void OutputFile::create() {
              to_text(destination_.path), to_text(partial_path(destination_.path)));
     }
     // What replaces a private file is private from its first byte. Its owner must be able to sweep it up.
-    copy_permissions(destination_.path, partial_path(destination_.path),
-                     fs::perms::owner_read | fs::perms::owner_write);
+    os::copy_permissions(destination_.path, partial_path(destination_.path),
+                     os::Owner::MayAlwaysWrite);
 }
 
 OutputFile::~OutputFile() {
@@ -159,14 +139,13 @@ OutputFile::~OutputFile() {
 void OutputFile::discard() noexcept {
     if (file_) file_->remove();
     file_.reset();
-    std::error_code ignored;
-    for (const Path& folder : created_folders_) fs::remove(folder, ignored);
+    for (const Path& folder : created_folders_) os::remove_empty_folder(folder);
 }
 
 void OutputFile::commit() {
     file_->flush();
     require_writable(destination_);
-    copy_permissions(destination_.path, partial_path(destination_.path));
+    os::copy_permissions(destination_.path, partial_path(destination_.path));
     if (!file_->rename(destination_.path, destination_.replace)) fail_exists(destination_.path);
     committed_ = true;
     file_.reset();

@@ -2,26 +2,25 @@
 
 #include "core/base/error.h"
 #include "core/os/file.h"
+#include "core/os/paths.h"
 
+#include <algorithm>
+#include <chrono>
 #include <optional>
-#include <random>
 
 namespace ql {
 namespace {
 
 /// Whether its folder lists the file under exactly this spelling.
 bool is_listed_so(const Path& file) {
-    std::error_code problem;
-    std::filesystem::directory_iterator entry(file.parent_path(), problem);
-    for (; !problem && entry != std::filesystem::directory_iterator(); entry.increment(problem)) {
-        if (entry->path().filename().native() == file.filename().native()) return true;
-    }
-    return false;
+    return std::ranges::any_of(os::entries_in(file.parent_path()).found, [&](const os::Entry& entry) {
+        return entry.path.filename().native() == file.filename().native();
+    });
 }
 
 /// Whether a file that is made in the first folder shows in the second. Nothing if none can be made.
 std::optional<bool> shows_through(const Path& writable, const Path& other) {
-    const Path name = to_path(fmt::format(".{:08x}{}", std::random_device()(), kPartialSuffix));
+    const Path name = to_path(fmt::format(".{:x}{}", std::chrono::steady_clock::now().time_since_epoch().count(), kPartialSuffix));
     const auto probe = os::File::create_locked(writable / name, writable);
     if (!probe) return std::nullopt;
     const bool shows = os::state_of(other / name).has_value();
@@ -31,10 +30,12 @@ std::optional<bool> shows_through(const Path& writable, const Path& other) {
 
 }  // namespace
 
-Path resolved(const Path& path) {
-    std::error_code problem;
-    const Path real = std::filesystem::canonical(path, problem);
-    return problem ? std::filesystem::absolute(path) : real;
+Path resolved(const Path& path) { return os::real_path(path).value_or(os::absolute(path)); }
+
+Path resolved_start(const Path& path) {
+    Path absolute = os::absolute(path);
+    if (std::optional<Path> real = os::real_path(absolute)) return *std::move(real);
+    return os::is_root(absolute) ? absolute : os::normal(resolved_start(absolute.parent_path()) / absolute.filename());
 }
 
 bool is_same_file(const Path& destination, const Path& source) {

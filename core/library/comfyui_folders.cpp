@@ -5,6 +5,7 @@
 #include "core/container/input_file.h"
 #include "core/family/known_families.h"
 #include "core/os/environment.h"
+#include "core/os/paths.h"
 
 #include <yaml-cpp/yaml.h>
 
@@ -58,14 +59,14 @@ void add_section(const YAML::Node& section, const Path& file, std::vector<ModelF
     const auto entries = entries_in(section);
     Path base = file.parent_path();
     if (const auto given = entries.find("base_path"); given != entries.end())
-        base /= to_path(expanded(given->second.value.as<std::string>()));
+        base = os::path_in(base, to_path(expanded(given->second.value.as<std::string>())));
 
     for (const auto& [key, entry] : entries) {
         if (holds_no_models(key)) continue;
         if (!entry.value.IsScalar())
             throw YAML::Exception(entry.mark, fmt::format("'{}' needs a folder, or several after a |", key));
         for (const std::string_view line : split(entry.value.Scalar(), '\n')) {
-            if (!line.empty()) folders.push_back({(base / to_path(line)).lexically_normal(), purpose_named(key)});
+            if (!line.empty()) folders.push_back({os::normal(os::path_in(base, to_path(line))), purpose_named(key)});
         }
     }
 }

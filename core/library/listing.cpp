@@ -6,6 +6,7 @@
 #include "core/library/comfyui_folders.h"
 #include "core/runtime/job.h"
 #include "core/source/pipeline.h"
+#include "core/os/paths.h"
 
 #include <algorithm>
 #include <deque>
@@ -15,8 +16,6 @@
 namespace ql {
 namespace {
 
-namespace fs = std::filesystem;
-
 bool lies_within(const Path& path, const Path& folder) {
     return std::mismatch(folder.begin(), folder.end(), path.begin(), path.end()).first == folder.end();
 }
@@ -24,11 +23,11 @@ bool lies_within(const Path& path, const Path& folder) {
 bool is_named_models(const Path& folder) { return lower_case(to_text(folder.filename())) == kModelsFolder; }
 
 /// Absolute, and without a slash at its end.
-Path plain_folder(const Path& folder) { return (fs::absolute(folder) / "").lexically_normal().parent_path(); }
+Path plain_folder(const Path& folder) { return os::normal(os::absolute(folder) / "").parent_path(); }
 
 /// For a folder such as models/loras/styles.
 std::string purpose_of_path(const Path& folder) {
-    for (Path path = plain_folder(folder); path.has_relative_path(); path = path.parent_path()) {
+    for (Path path = plain_folder(folder); !os::is_root(path); path = path.parent_path()) {
         if (is_named_models(path.parent_path())) return purpose_named(to_text(path.filename()));
     }
     return "";
@@ -54,17 +53,13 @@ public:
     }
 
 private:
-    std::vector<fs::directory_entry> entries_of(const Path& folder) {
-        std::vector<fs::directory_entry> entries;
-        std::error_code problem;
-        for (fs::directory_iterator entry(folder, problem), end; !problem && entry != end; entry.increment(problem)) {
-            throw_if_stopped(stop_);
-            // Hidden names are those of caches, of unfinished downloads, and of what macOS leaves on other drives.
-            if (!to_text(entry->path().filename()).starts_with('.')) entries.push_back(*entry);
-        }
-        if (problem)
-            listing_.warnings.push_back(fmt::format("{} cannot be listed: {}", to_text(folder), problem.message()));
-        std::ranges::sort(entries);
+    std::vector<os::Entry> entries_of(const Path& folder) {
+        auto [entries, problem] = os::entries_in(folder, stop_);
+        throw_if_stopped(stop_);
+        if (!problem.empty()) listing_.warnings.push_back(fmt::format("{} cannot be listed: {}", to_text(folder), problem));
+        // Hidden names are those of caches, of unfinished downloads, and of what macOS leaves on other drives.
+        std::erase_if(entries, [](const os::Entry& entry) { return to_text(entry.path.filename()).starts_with('.'); });
+        std::ranges::sort(entries, {}, &os::Entry::path);
         return entries;
     }
 
@@ -87,22 +82,18 @@ private:
         const Path real = resolved(folder.path);
         if (!visited_.emplace(to_text(real), folder.purpose).second) return;
 
-        const std::vector<fs::directory_entry> entries = entries_of(folder.path);
+        const std::vector<os::Entry> entries = entries_of(folder.path);
         const bool is_models = folder.purpose.empty() && is_named_models(plain_folder(folder.path));
         const bool names_purposes = is_models || (folder.purpose.empty() && folder.path == listing_.root);
-        const auto purpose_of = [](const fs::directory_entry& entry) {
-            return purpose_named(to_text(entry.path().filename()));
+        const auto purpose_of = [](const Path& path) { return purpose_named(to_text(path.filename()));
         };
         const bool is_comfyuis =
-            is_models && std::ranges::any_of(entries, [&](const auto& entry) { return !purpose_of(entry).empty(); });
+            is_models && std::ranges::any_of(entries, [&](const auto& entry) { return !purpose_of(entry.path).empty(); });
         const std::string place = is_comfyuis ? kModelsFolder : folder.purpose;
 
-        for (const fs::directory_entry& entry : entries) {
-            std::error_code ignored;
-            const Path& path = entry.path();
-            const bool is_link = entry.is_symlink(ignored);
-            if (entry.is_directory(ignored)) {
-                ModelFolder inner{path, names_purposes ? purpose_of(entry) : folder.purpose};
+        for (const auto& [path, is_folder, is_link] : entries) {
+            if (is_folder) {
+                ModelFolder inner{path, names_purposes ? purpose_of(path) : folder.purpose};
                 if (!is_link) pending_.push_front(std::move(inner));
                 else if (!leads_back(path, real)) pending_.push_back(std::move(inner));
             } else if (has_checkpoint_extension(path) || is_shard_index(path)) {
@@ -169,8 +160,7 @@ void add_extra_folders(const Path& file, Listing& listing, std::vector<ModelFold
 }  // namespace
 
 Listing list_models(const Path& folder, const std::stop_token& stop) {
-    std::error_code ignored;
-    if (!fs::is_directory(folder, ignored)) {
+    if (!os::is_folder(folder)) {
         fail(ErrorCode::Io, "{} {}; choose a ComfyUI, or any folder of models", to_text(folder),
              os::state_of(folder) ? "is not a folder" : "does not exist");
     }

@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/regex.h"
+#include "core/os/paths.h"
 
 #include <algorithm>
 #include <string>
@@ -29,7 +30,7 @@ struct Stem {
 /// For a model that is known by the name of the folder that `path` lies in. A second checkpoint in there would
 /// confuse loaders.
 Stem stem_of_folder(const Path& path) {
-    const Path folder = std::filesystem::absolute(path).lexically_normal().parent_path();
+    const Path folder = os::normal(os::absolute(path)).parent_path();
     return {folder.parent_path(), to_text(folder.filename())};
 }
 

@@ -3,6 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/spelling.h"
 #include "core/family/known_families.h"
+#include "core/os/paths.h"
 
 #include <nlohmann/json.hpp>
 
@@ -77,8 +78,7 @@ bool names_recipe_file(const std::string& name_or_path) {
 }
 
 std::string recipe_meant_by(const std::string& typed) {
-    std::error_code ignored;
-    if (!names_recipe_file(typed) || std::filesystem::is_regular_file(to_path(typed), ignored)) return typed;
+    if (!names_recipe_file(typed) || os::is_file(to_path(typed))) return typed;
 
     const std::string name = folded(typed);
     if (name == kAutomaticRecipe) return kAutomaticRecipe;
@@ -105,8 +105,7 @@ Recipe load_recipe(const std::string& name_or_path) {
     if (const BuiltinText* builtin = find_builtin(&BuiltinText::name, name_or_path)) return parse_builtin(*builtin);
 
     const Path path = to_path(name_or_path);
-    std::error_code ignored;
-    if (std::filesystem::is_directory(path, ignored))
+    if (os::is_folder(path))
         fail(ErrorCode::Usage, "the recipe {} is a folder; name a JSON file, or a built-in recipe", name_or_path);
     if (os::state_of(path)) return parse_with_fallbacks(read_text_file(InputFile(path)), name_or_path);
 

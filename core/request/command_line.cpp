@@ -1,5 +1,6 @@
 #include "core/base/escaping.h"
 #include "core/request/requests.h"
+#include "core/os/paths.h"
 
 namespace ql {
 namespace {
@@ -10,7 +11,7 @@ public:
 
     /// Neither form can be taken for a flag.
     std::string path_text(const Path& path) const {
-        const Path absolute = std::filesystem::absolute(path);
+        const Path absolute = os::absolute(path);
         if (style_ == PathStyle::Absolute) return to_text(absolute);
         const std::string name = to_text(last_name(absolute));
         return name.starts_with('-') ? "./" + name : name;

@@ -3,6 +3,7 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 #include "core/container/report_file.h"
+#include "core/os/paths.h"
 
 #include <cstdint>
 #include <span>
@@ -16,9 +17,8 @@ namespace {
 
 Path custom_nodes_in(const Path& comfyui) {
     for (const char* parent : {".", "ComfyUI", ".."}) {
-        const Path folder = (std::filesystem::absolute(comfyui) / parent / "custom_nodes").lexically_normal();
-        std::error_code ignored;
-        if (std::filesystem::is_directory(comfyui, ignored) && std::filesystem::is_directory(folder, ignored))
+        const Path folder = os::normal(os::absolute(comfyui) / parent / "custom_nodes");
+        if (os::is_folder(comfyui) && os::is_folder(folder))
             return folder;
     }
     fail(ErrorCode::Usage, "{} has no folder named custom_nodes; choose the folder of ComfyUI itself",

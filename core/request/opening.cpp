@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/source/comfyui_names.h"
+#include "core/os/paths.h"
 
 namespace ql {
 namespace {
@@ -22,8 +23,8 @@ SourceChoices choices_for(const CheckpointPtr& checkpoint) {
 }  // namespace
 
 OpenedSource open_for_comfyui(Source source, const JobContext& context) {
-    source.path = std::filesystem::absolute(source.path);
-    for (AdapterChoice& adapter : source.adapters) adapter.path = std::filesystem::absolute(adapter.path);
+    source.path = os::absolute(source.path);
+    for (AdapterChoice& adapter : source.adapters) adapter.path = os::absolute(adapter.path);
 
     Source unnamed = source.model_alone();
     unnamed.names = Naming::Source;

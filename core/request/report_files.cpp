@@ -3,16 +3,12 @@
 #include "core/base/error.h"
 #include "core/container/output_file.h"
 #include "core/container/report_file.h"
+#include "core/container/same_file.h"
 
 #include <algorithm>
 #include <iterator>
 
 namespace ql {
-namespace {
-
-Path canonical_name(const Path& path) { return std::filesystem::weakly_canonical(std::filesystem::absolute(path)); }
-
-}  // namespace
 
 Inputs::Inputs(std::initializer_list<CheckpointPtr> checkpoints) {
     for (const CheckpointPtr& checkpoint : checkpoints) {
@@ -33,7 +29,7 @@ ReportFiles::ReportFiles(Inputs inputs, std::initializer_list<Path> reports, con
     for (const Path& report : reports) {
         if (report.empty()) continue;
         require_report_path(report, inputs_.files());
-        if (std::ranges::find(taken, canonical_name(report), canonical_name) != taken.end()) {
+        if (std::ranges::find(taken, resolved_start(report), resolved_start) != taken.end()) {
             fail(ErrorCode::Usage, "{} is named for two outputs; give each its own file", to_text(report));
         }
         try_writing({.path = report, .replace = true, .sources = inputs_.files()}, 0);

@@ -5,6 +5,7 @@
 #include "core/base/spelling.h"
 #include "core/family/parts.h"
 #include "core/source/derivation.h"
+#include "core/os/paths.h"
 
 #include <algorithm>
 #include <array>
@@ -33,11 +34,10 @@ constexpr auto kTokenizerFiles = std::to_array<std::pair<std::string_view, std::
 /// Each is named after its folder. Diffusers numbers all but the first of a kind.
 std::vector<PartName> model_folders(const Path& pipeline) {
     std::vector<PartName> folders;
-    std::error_code ignored;
     for (const auto& [start, kind] : kFolderKinds) {
         for (const std::string_view number : {"", "_2", "_3", "_4"}) {
             const std::string name = std::string(start).append(number);
-            if (std::filesystem::is_directory(pipeline / to_path(name), ignored)) folders.push_back({kind, name});
+            if (os::is_folder(pipeline / to_path(name))) folders.push_back({kind, name});
         }
     }
     return folders;
@@ -74,11 +74,10 @@ std::string name_among_parts(const Path& pipeline, const PartName& wanted, const
 std::vector<Path> model_files(const Path& pipeline) {
     static const Regex saved(R"(^(diffusion_pytorch_|pytorch_)?model[.-])");
     std::vector<Path> files;
-    std::error_code ignored;
     for (const PartName& folder : model_folders(pipeline)) {
-        for (const auto& entry : std::filesystem::directory_iterator(pipeline / to_path(folder.name), ignored)) {
-            if (saved.found_in(to_text(entry.path().filename())))
-                files.push_back(std::filesystem::absolute(entry.path()));
+        for (const os::Entry& entry : os::entries_in(pipeline / to_path(folder.name)).found) {
+            if (saved.found_in(to_text(entry.path.filename())))
+                files.push_back(os::absolute(entry.path));
         }
     }
     return files;

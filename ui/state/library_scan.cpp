@@ -1,6 +1,7 @@
 #include "ui/state/library_scan.h"
 
 #include "core/library/library_report.h"
+#include "core/os/paths.h"
 
 namespace ql::ui {
 
@@ -23,7 +24,7 @@ void LibraryScan::start(const Path& folder) {
     job_.start(
         {},
         [this, folder](const JobContext& context, const BackgroundJob::Publish& publish) {
-            const auto listing = shared_for_window(list_models(std::filesystem::absolute(folder), context.stop));
+            const auto listing = shared_for_window(list_models(os::absolute(folder), context.stop));
             publish([this, listing, table = std::make_shared<NamedTable>(unread_library_table(*listing))] {
                 show_listing(listing, std::move(*table));
             });
