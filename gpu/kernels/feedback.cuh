@@ -72,8 +72,8 @@ public:
     __device__ void start_span(float x) {
         x_ = x;
         wanted_ = x;
-        const float* gains = feedback_.gains + (column_ * feedback_.rank) + threadIdx.x;
         for (unsigned first = 0; first < feedback_.rank; first += kRankStep) {
+            const float* gains = feedback_.gains + (column_ * feedback_.rank) + threadIdx.x;
             QL_UNROLL
             for (unsigned j = first; j < first + kRankStep; ++j) wanted_ += owed_[j] * gains[j * kSpan];
         }
