@@ -5,8 +5,8 @@
 #include "core/base/units.h"
 #include "core/container/input_file.h"
 #include "core/container/same_file.h"
-#include "core/os/system.h"
 #include "core/os/paths.h"
+#include "core/os/system.h"
 
 #include <algorithm>
 #include <ranges>
@@ -41,8 +41,7 @@ void remove_leftovers(const Path& folder, const std::vector<Path>& sources) {
 /// The folders above `path` that do not exist yet, innermost first.
 std::vector<Path> missing_folders(const Path& path) {
     std::vector<Path> missing;
-    for (Path folder = folder_of(path); !os::state_of(folder) && !os::is_root(folder);
-         folder = folder.parent_path()) {
+    for (Path folder = folder_of(path); !os::state_of(folder) && !os::is_root(folder); folder = folder.parent_path()) {
         missing.push_back(folder);
     }
     return missing;
@@ -54,9 +53,7 @@ std::vector<Path> missing_folders(const Path& path) {
 }
 
 /// A link stands for the file that it leads to, which people keep on another drive for want of room.
-Path file_behind(const Path& path) {
-    return os::is_link(path) ? resolved(path) : path;
-}
+Path file_behind(const Path& path) { return os::is_link(path) ? resolved(path) : path; }
 
 void require_space(const Path& path, std::uint64_t size) {
     const auto free = free_space(path);
@@ -82,8 +79,7 @@ void require_writable(const Destination& destination) {
     const auto found = os::state_of(path);
     if (!found && os::is_link(path) && !destination.replace) fail_exists(path);
     if (!found) return;
-    if (!os::is_file(path))
-        fail(ErrorCode::Refused, "{} is not a regular file; choose another name", to_text(path));
+    if (!os::is_file(path)) fail(ErrorCode::Refused, "{} is not a regular file; choose another name", to_text(path));
     if (!destination.replace || (destination.replace_only && destination.replace_only != found)) fail_exists(path);
 }
 
@@ -101,6 +97,7 @@ std::optional<std::uint64_t> free_space(const Path& path) {
 OutputFile::OutputFile(Destination destination, std::uint64_t size) : destination_(std::move(destination)) {
     require_writable(destination_);
     destination_.path = file_behind(destination_.path);
+    os::require_replaceable(destination_.path);
     remove_leftovers(folder_of(destination_.path), destination_.sources);
     require_space(destination_.path, size);
     try {
@@ -128,8 +125,7 @@ void OutputFile::create() {
              to_text(destination_.path), to_text(partial_path(destination_.path)));
     }
     // What replaces a private file is private from its first byte. Its owner must be able to sweep it up.
-    os::copy_permissions(destination_.path, partial_path(destination_.path),
-                     os::Owner::MayAlwaysWrite);
+    os::copy_permissions(destination_.path, partial_path(destination_.path), os::Owner::MayAlwaysWrite);
 }
 
 OutputFile::~OutputFile() {
@@ -146,9 +142,31 @@ void OutputFile::commit() {
     file_->flush();
     require_writable(destination_);
     os::copy_permissions(destination_.path, partial_path(destination_.path));
-    if (!file_->rename(destination_.path, destination_.replace)) fail_exists(destination_.path);
-    committed_ = true;
+    try {
+        committed_ = file_->rename(destination_.path, destination_.replace);
+    } catch (const Error& error) {
+        const std::optional<Path> kept = keep_under_other_name();
+        if (!kept) throw;
+        fail(ErrorCode::Io, "{}. The finished file was kept as {}", error.what(), to_text(*kept));
+    }
+    if (!committed_) fail_exists(destination_.path);
     file_.reset();
+}
+
+/// A program may have opened the old file during the job, which is no reason to lose the work.
+std::optional<Path> OutputFile::keep_under_other_name() {
+    const Path& path = destination_.path;
+    try {
+        for (int number = 1;; ++number) {
+            const std::string name = fmt::format("{}-new{}{}", to_text(path.stem()),
+                                                 number > 1 ? std::to_string(number) : "", to_text(path.extension()));
+            Path other = folder_of(path) / to_path(name);
+            committed_ = file_->rename(other, false);
+            if (committed_) return other;
+        }
+    } catch (const Error&) {
+        return std::nullopt;
+    }
 }
 
 }  // namespace ql

@@ -35,10 +35,12 @@ public:
     ~OutputFile();
 
     const os::File& file() const { return *file_; }
+    /// If the system refuses the name, this throws, but keeps the file under a name beside it.
     void commit();
 
 private:
     void create();
+    std::optional<Path> keep_under_other_name();
     void discard() noexcept;
 
     Destination destination_;

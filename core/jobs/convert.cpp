@@ -4,6 +4,7 @@
 #include "core/container/output_file.h"
 #include "core/jobs/byte_tasks.h"
 #include "core/jobs/layer_writer.h"
+#include "core/jobs/steps.h"
 
 #include <algorithm>
 #include <deque>
@@ -93,28 +94,10 @@ public:
     }
 
 private:
-    /// A tensor of the plan to copy, or a layer of it to compute.
-    struct Step {
-        const Tensor* reads;
-        bool is_copy;
-        std::size_t index;
-    };
-
-    /// Everything that the file needs, in the order of the source's bytes.
     void schedule_tensors() {
-        std::vector<Step> steps;
-        for (std::size_t i = 0; i < plan_.tensors.size(); ++i) {
-            if (plan_.tensors[i].source) steps.push_back({.reads = &plan_.tensors[i], .is_copy = true, .index = i});
-        }
-        for (std::size_t i = 0; i < plan_.layers.size(); ++i) {
-            const PlannedLayer& layer = plan_.layers[i];
-            if (layer.choice.action == Action::Keep) continue;
-            steps.push_back({.reads = layer.source->stored.weight, .is_copy = false, .index = i});
-        }
-        std::ranges::stable_sort(steps, earlier_in_file, &Step::reads);
-
+        const WritingOrder order = output_.file().fills_gaps() ? WritingOrder::ByOutput : WritingOrder::BySource;
         schedule_scans_of_origins();
-        for (const Step& step : steps) {
+        for (const WritingStep& step : writing_steps(plan_, order)) {
             if (step.is_copy) schedule_copy(tasks_, *step.reads, output_.file(), plan_.file.offsets[step.index]);
             else schedule_layer(step.index);
         }

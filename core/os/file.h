@@ -48,6 +48,8 @@ public:
     /// Copies inside the kernel and returns how far that got; the caller copies the rest.
     std::uint64_t copy_from(const File& source, std::uint64_t from, std::uint64_t to, std::uint64_t count) const;
     void resize(std::uint64_t size) const;
+    /// Once resized: whether a write first fills what lies before it with zeros, as on exFAT under Windows.
+    bool fills_gaps() const;
     /// Asks for dirty pages to go to disk without waiting, so that the final flush is short.
     void start_write_back(std::uint64_t offset, std::uint64_t count) const;
     void flush() const;
@@ -60,6 +62,9 @@ private:
     Path path_;
     Path shown_as_;
 };
+
+/// Throws if a file is there that a rename could not replace now, as one that is open under Windows.
+void require_replaceable(const Path& path);
 
 /// Removes a file made by create_locked, unless a live process still holds it.
 void remove_if_abandoned(const Path& path);

@@ -138,6 +138,8 @@ void File::resize(std::uint64_t size) const {
     if (::ftruncate(descriptor(handle_), static_cast<off_t>(size)) != 0) fail_on("write", shown_as_);
 }
 
+bool File::fills_gaps() const { return false; }  // NOLINT(*-convert-member-functions-to-static)
+
 void File::start_write_back([[maybe_unused]] std::uint64_t offset, [[maybe_unused]] std::uint64_t count) const {
 #ifdef __linux__
     ::sync_file_range(descriptor(handle_), static_cast<off64_t>(offset), static_cast<off64_t>(count),
@@ -146,6 +148,10 @@ void File::start_write_back([[maybe_unused]] std::uint64_t offset, [[maybe_unuse
 }
 
 void File::flush() const {
+#ifdef __APPLE__
+    // There, fsync leaves the data in the drive's own cache. Shares refuse this.
+    if (::fcntl(descriptor(handle_), F_FULLFSYNC) == 0) return;
+#endif
     if (::fsync(descriptor(handle_)) != 0 && errno != EINVAL) fail_on("write", shown_as_);
 }
 
@@ -168,6 +174,8 @@ void File::remove() const noexcept {
         ::unlink(path_.c_str());
     }
 }
+
+void require_replaceable(const Path& /*path*/) {}
 
 void remove_if_abandoned(const Path& path) {
     const int handle = ::open(path.c_str(), O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);

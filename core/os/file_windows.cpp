@@ -1,38 +1,94 @@
 #include "core/base/error.h"
+#include "core/os/calls_windows.h"
 #include "core/os/file.h"
+#include "core/os/paths.h"
 
-#include <windows.h>
+#include <winioctl.h>
 
 #include <algorithm>
 #include <cstring>
-#include <system_error>
+#include <mutex>
 #include <vector>
 
 namespace ql::os {
 namespace {
 
-constexpr DWORD kShareAll = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE;
-constexpr std::size_t kMaxTransfer = std::size_t{1} << 30U;
+/// Shares refuse far larger ones for want of resources.
+constexpr std::size_t kMaxTransfer = std::size_t{16} << 20U;
+/// Virus scanners and indexers hold a file for a moment.
+constexpr int kRenameAttempts = 10;
+constexpr DWORD kMillisecondsBetweenAttempts = 100;
 
-[[noreturn]] void fail_on(std::string_view action, const Path& path) {
-    const DWORD code = GetLastError();
-    const bool full = code == ERROR_DISK_FULL || code == ERROR_HANDLE_DISK_FULL;
-    fail(ErrorCode::Io, "cannot {} {}: {}{}", action, to_text(path),
-         std::system_category().message(static_cast<int>(code)),
-         full ? "; free some space or choose another drive" : "");
+// These came with Windows 10, and MinGW's headers lack some.
+constexpr auto kFileRenameInfoEx = static_cast<FILE_INFO_BY_HANDLE_CLASS>(22);
+constexpr DWORD kRenameReplaces = 0x1;
+constexpr DWORD kRenameAsPosix = 0x2;
+constexpr DWORD kVolumeRenamesAsPosix = 0x400;
+
+const char* remedy_for(DWORD code) {
+    switch (code) {
+        case ERROR_DISK_FULL:
+        case ERROR_HANDLE_DISK_FULL: return "; free some space or choose another drive";
+        case ERROR_FILE_TOO_LARGE: return "; FAT32 holds no file over 4 GB, so choose another drive";
+        case ERROR_SHARING_VIOLATION: return "; close it in the program that has it open";
+        default: return "";
+    }
 }
 
-HANDLE native(std::intptr_t handle) { return reinterpret_cast<HANDLE>(handle); }
-
-/// The \\?\ form lifts the limit of 260 characters.
-std::wstring long_path(const Path& path) {
-    std::wstring full = std::filesystem::absolute(path).lexically_normal().make_preferred().wstring();
-    if (full.starts_with(LR"(\\?\)") || full.starts_with(LR"(\\.\)")) return full;
-    return full.starts_with(LR"(\\)") ? LR"(\\?\UNC\)" + full.substr(2) : LR"(\\?\)" + full;
+[[noreturn]] void fail_on(std::string_view action, const Path& path, DWORD code = GetLastError()) {
+    fail(ErrorCode::Io, "cannot {} {}: {}{}", action, to_text(path), error_text(code), remedy_for(code));
 }
 
-HANDLE open_handle(const Path& path, DWORD access, DWORD share, DWORD disposition, DWORD flags) {
-    return CreateFileW(long_path(path).c_str(), access, share, nullptr, disposition, flags, nullptr);
+/// Windows lets the calls on one handle take turns, so each thread that reads or writes borrows its own.
+class Handles {
+public:
+    Handles(Handle first, DWORD access) : first_(std::move(first)), access_(access), idle_{first_.get()} {}
+
+    HANDLE first() const { return first_.get(); }
+
+    /// Until the result goes.
+    auto borrow() {
+        const auto give_back = [this](HANDLE handle) {
+            const std::scoped_lock lock(mutex_);
+            idle_.push_back(handle);
+        };
+        return std::unique_ptr<void, decltype(give_back)>(take(), give_back);
+    }
+
+    /// Not while any is borrowed. Only NTFS renames or deletes a file gracefully that has other handles.
+    void close_spares() noexcept {
+        const std::scoped_lock lock(mutex_);
+        idle_.assign(1, first_.get());
+        spares_.clear();
+    }
+
+    bool is_sparse = false;
+
+private:
+    HANDLE take() {
+        const std::scoped_lock lock(mutex_);
+        if (!idle_.empty()) {
+            HANDLE idle = idle_.back();
+            idle_.pop_back();
+            return idle;
+        }
+        HANDLE spare = ReOpenFile(first_.get(), access_, kShareAll, 0);
+        // Taking turns is slow, but right.
+        return spare != INVALID_HANDLE_VALUE ? spares_.emplace_back(spare).get() : first_.get();
+    }
+
+    Handle first_;
+    DWORD access_;
+    std::mutex mutex_;  ///< Guards these two.
+    std::vector<HANDLE> idle_;
+    std::vector<Handle> spares_;
+};
+
+Handles& handles(std::intptr_t handle) { return *reinterpret_cast<Handles*>(handle); }
+
+std::unique_ptr<File> file_of(Handle handle, DWORD access, const Path& path, const Path& shown_as) {
+    auto own = std::make_unique<Handles>(std::move(handle), access);
+    return std::make_unique<File>(reinterpret_cast<std::intptr_t>(own.release()), path, shown_as);
 }
 
 OVERLAPPED position(std::uint64_t offset) {
@@ -44,52 +100,84 @@ OVERLAPPED position(std::uint64_t offset) {
 
 std::uint64_t joined(DWORD high, DWORD low) { return (std::uint64_t{high} << 32U) | low; }
 
-}  // namespace
-
-std::optional<FileState> state_of(const Path& path) {
-    if (path.empty()) return std::nullopt;
-    HANDLE handle = open_handle(path, FILE_READ_ATTRIBUTES, kShareAll, OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS);
-    if (handle == INVALID_HANDLE_VALUE) return std::nullopt;
-    return File(reinterpret_cast<std::intptr_t>(handle), path, path).state();
-}
-
-std::unique_ptr<File> File::open(const Path& path) {
-    HANDLE handle = open_handle(path, GENERIC_READ, kShareAll, OPEN_EXISTING, FILE_ATTRIBUTE_NORMAL);
-    if (handle == INVALID_HANDLE_VALUE) fail_on("open", path);
-    return std::make_unique<File>(reinterpret_cast<std::intptr_t>(handle), path, path);
-}
-
-std::unique_ptr<File> File::create_locked(const Path& path, const Path& shown_as) {
-    // Not sharing deletion is the lock: remove_if_abandoned fails while this handle is open.
-    HANDLE handle =
-        open_handle(path, GENERIC_READ | GENERIC_WRITE | DELETE, FILE_SHARE_READ, CREATE_NEW, FILE_ATTRIBUTE_NORMAL);
-    if (handle != INVALID_HANDLE_VALUE)
-        return std::make_unique<File>(reinterpret_cast<std::intptr_t>(handle), path, shown_as);
-    const DWORD code = GetLastError();
-    if (code == ERROR_FILE_EXISTS || code == ERROR_SHARING_VIOLATION) return nullptr;
-    fail_on("create", shown_as);
-}
-
-File::~File() { CloseHandle(native(handle_)); }
-
-FileState File::state() const {
+FileState state_behind(HANDLE handle, const Path& shown_as) {
     BY_HANDLE_FILE_INFORMATION info{};
-    if (GetFileInformationByHandle(native(handle_), &info) == 0) fail_on("examine", shown_as_);
+    if (GetFileInformationByHandle(handle, &info) == 0) fail_on("examine", shown_as);
     return {{info.dwVolumeSerialNumber, joined(info.nFileIndexHigh, info.nFileIndexLow)},
             joined(info.nFileSizeHigh, info.nFileSizeLow),
             static_cast<std::int64_t>(joined(info.ftLastWriteTime.dwHighDateTime, info.ftLastWriteTime.dwLowDateTime))};
 }
 
+bool set_sparse(HANDLE handle, bool is_sparse) {
+    FILE_SET_SPARSE_BUFFER wish{static_cast<BOOLEAN>(is_sparse)};
+    DWORD unused = 0;
+    return DeviceIoControl(handle, FSCTL_SET_SPARSE, &wish, sizeof wish, nullptr, 0, &unused, nullptr) != 0;
+}
+
+/// Whether the drive can replace a file that others have open.
+bool renames_as_posix(HANDLE handle) {
+    DWORD abilities = 0;
+    return GetVolumeInformationByHandleW(handle, nullptr, 0, nullptr, nullptr, &abilities, nullptr, 0) != 0 &&
+           (abilities & kVolumeRenamesAsPosix) != 0;
+}
+
+/// Returns the system's error code.
+DWORD rename_as(FILE_INFO_BY_HANDLE_CLASS kind, HANDLE handle, const std::wstring& name, DWORD flags) {
+    const std::size_t name_bytes = name.size() * sizeof(wchar_t);
+    std::vector<std::uint8_t> buffer(sizeof(FILE_RENAME_INFO) + name_bytes);
+    // The older kind has a BOOLEAN here, which the first flag sets.
+    std::memcpy(buffer.data(), &flags, sizeof flags);
+    reinterpret_cast<FILE_RENAME_INFO*>(buffer.data())->FileNameLength = static_cast<DWORD>(name_bytes);
+    std::memcpy(buffer.data() + offsetof(FILE_RENAME_INFO, FileName), name.data(), name_bytes);
+    const bool is_done =
+        SetFileInformationByHandle(handle, kind, buffer.data(), static_cast<DWORD>(buffer.size())) != 0;
+    return is_done ? ERROR_SUCCESS : GetLastError();
+}
+
+DWORD rename_once(HANDLE handle, const std::wstring& name, bool replace) {
+    if (replace && renames_as_posix(handle) &&
+        rename_as(kFileRenameInfoEx, handle, name, kRenameReplaces | kRenameAsPosix) == ERROR_SUCCESS)
+        return ERROR_SUCCESS;
+    return rename_as(FileRenameInfo, handle, name, replace ? kRenameReplaces : 0);
+}
+
+}  // namespace
+
+std::optional<FileState> state_of(const Path& path) {
+    const Handle handle = open_to_examine(path);
+    return handle ? std::optional(state_behind(handle.get(), path)) : std::nullopt;
+}
+
+std::unique_ptr<File> File::open(const Path& path) {
+    Handle handle = open_handle(path, GENERIC_READ, kShareAll, OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS);
+    if (!handle) fail_on("open", path);
+    if (!is_file(path)) fail(ErrorCode::Io, "{} is not a regular file", to_text(path));
+    return file_of(std::move(handle), GENERIC_READ, path, path);
+}
+
+std::unique_ptr<File> File::create_locked(const Path& path, const Path& shown_as) {
+    // Not sharing deletion is the lock: remove_if_abandoned fails while this handle is open.
+    Handle handle = open_handle(path, GENERIC_READ | GENERIC_WRITE | DELETE, FILE_SHARE_READ | FILE_SHARE_WRITE,
+                                CREATE_NEW, FILE_ATTRIBUTE_NORMAL);
+    if (handle) return file_of(std::move(handle), GENERIC_READ | GENERIC_WRITE, path, shown_as);
+    const DWORD code = GetLastError();
+    if (code == ERROR_FILE_EXISTS || code == ERROR_SHARING_VIOLATION) return nullptr;
+    fail_on("create", shown_as, code);
+}
+
+File::~File() { delete &handles(handle_); }
+
+FileState File::state() const { return state_behind(handles(handle_).first(), shown_as_); }
+
 std::size_t File::read(std::uint64_t offset, std::span<std::uint8_t> bytes) const {
+    const auto handle = handles(handle_).borrow();
     std::size_t done = 0;
     while (done < bytes.size()) {
         auto at = position(offset + done);
         DWORD count = 0;
         const auto wanted = static_cast<DWORD>(std::min(bytes.size() - done, kMaxTransfer));
-        if (ReadFile(native(handle_), bytes.data() + done, wanted, &count, &at) == 0 &&
-            GetLastError() != ERROR_HANDLE_EOF) {
+        if (ReadFile(handle.get(), bytes.data() + done, wanted, &count, &at) == 0 && GetLastError() != ERROR_HANDLE_EOF)
             fail_on("read", shown_as_);
-        }
         if (count == 0) break;
         done += count;
     }
@@ -97,11 +185,12 @@ std::size_t File::read(std::uint64_t offset, std::span<std::uint8_t> bytes) cons
 }
 
 void File::write(std::uint64_t offset, std::span<const std::uint8_t> bytes) const {
+    const auto handle = handles(handle_).borrow();
     for (std::size_t done = 0; done < bytes.size();) {
         auto at = position(offset + done);
         DWORD count = 0;
         const auto wanted = static_cast<DWORD>(std::min(bytes.size() - done, kMaxTransfer));
-        if (WriteFile(native(handle_), bytes.data() + done, wanted, &count, &at) == 0) fail_on("write", shown_as_);
+        if (WriteFile(handle.get(), bytes.data() + done, wanted, &count, &at) == 0) fail_on("write", shown_as_);
         done += count;
     }
 }
@@ -112,37 +201,61 @@ std::uint64_t File::copy_from(const File& /*source*/, std::uint64_t /*from*/, st
 }
 
 void File::resize(std::uint64_t size) const {
+    Handles& own = handles(handle_);
+    // In any other file, a write first fills all that lies before it with zeros.
+    if (size > 0) own.is_sparse = set_sparse(own.first(), true);
     FILE_END_OF_FILE_INFO end{};
     end.EndOfFile.QuadPart = static_cast<LONGLONG>(size);
-    if (SetFileInformationByHandle(native(handle_), FileEndOfFileInfo, &end, sizeof end) == 0)
-        fail_on("write", shown_as_);
+    if (SetFileInformationByHandle(own.first(), FileEndOfFileInfo, &end, sizeof end) == 0) fail_on("write", shown_as_);
 }
+
+bool File::fills_gaps() const { return !handles(handle_).is_sparse; }
 
 // The cache manager of Windows writes behind unasked.
 void File::start_write_back(std::uint64_t /*offset*/, std::uint64_t /*count*/) const {}
 
 void File::flush() const {
-    if (FlushFileBuffers(native(handle_)) == 0) fail_on("write", shown_as_);
+    if (FlushFileBuffers(handles(handle_).first()) == 0) fail_on("write", shown_as_);
 }
 
 bool File::rename(const Path& target, bool replace) const {
+    Handles& own = handles(handle_);
+    own.close_spares();
+    // It has no holes left, and some programs copy a sparse file slowly.
+    if (own.is_sparse) own.is_sparse = !set_sparse(own.first(), false);
+
     const std::wstring name = long_path(target);
-    const std::size_t name_bytes = name.size() * sizeof(wchar_t);
-    std::vector<std::uint8_t> buffer(sizeof(FILE_RENAME_INFO) + name_bytes);
-    auto* info = reinterpret_cast<FILE_RENAME_INFO*>(buffer.data());
-    info->ReplaceIfExists = replace ? TRUE : FALSE;
-    info->FileNameLength = static_cast<DWORD>(name_bytes);
-    std::memcpy(buffer.data() + offsetof(FILE_RENAME_INFO, FileName), name.data(), name_bytes);
-    if (SetFileInformationByHandle(native(handle_), FileRenameInfo, info, static_cast<DWORD>(buffer.size())) != 0)
-        return true;
-    const DWORD code = GetLastError();
-    if (!replace && (code == ERROR_ALREADY_EXISTS || code == ERROR_FILE_EXISTS)) return false;
-    fail_on("write", target);
+    for (int attempt = 1;; ++attempt) {
+        const DWORD code = rename_once(own.first(), name, replace);
+        if (code == ERROR_SUCCESS) return true;
+        if (!replace && (code == ERROR_ALREADY_EXISTS || code == ERROR_FILE_EXISTS)) return false;
+        const bool may_pass = code == ERROR_SHARING_VIOLATION || code == ERROR_ACCESS_DENIED;
+        if (!may_pass || attempt == kRenameAttempts) fail_on("write", target, code);
+        Sleep(kMillisecondsBetweenAttempts);
+    }
 }
 
 void File::remove() const noexcept {
+    handles(handle_).close_spares();
     FILE_DISPOSITION_INFO disposition{TRUE};
-    SetFileInformationByHandle(native(handle_), FileDispositionInfo, &disposition, sizeof disposition);
+    SetFileInformationByHandle(handles(handle_).first(), FileDispositionInfo, &disposition, sizeof disposition);
+}
+
+void require_replaceable(const Path& path) {
+    const Handle examined = open_to_examine(path);
+    if (!examined) return;
+    BY_HANDLE_FILE_INFORMATION info{};
+    if (GetFileInformationByHandle(examined.get(), &info) != 0 &&
+        (info.dwFileAttributes & FILE_ATTRIBUTE_READONLY) != 0)
+        fail(ErrorCode::Io, "{} is marked as read-only; clear that in its properties, or choose another name",
+             to_text(path));
+
+    const DWORD share = renames_as_posix(examined.get()) ? kShareAll : 0;
+    if (open_handle(path, DELETE, share, OPEN_EXISTING, 0)) return;
+    if (GetLastError() != ERROR_SHARING_VIOLATION) fail_on("replace", path);
+    fail(ErrorCode::Io,
+         "{} is open in a program, such as ComfyUI or Quantlens's window; close it there, or choose another name",
+         to_text(path));
 }
 
 void remove_if_abandoned(const Path& path) { DeleteFileW(long_path(path).c_str()); }

@@ -1,6 +1,7 @@
 #include "core/check/check.h"
 #include "core/container/output_file.h"
 #include "core/container/report_file.h"
+#include "core/jobs/steps.h"
 #include "core/plan/same_tensors.h"
 #include "core/report/documents.h"
 #include "tests/support/check.h"
@@ -143,6 +144,36 @@ TEST_CASE("the gate's verdict does not depend on the last digits of a device's s
                   (size > 1));
         }
     }
+}
+
+TEST_CASE("on a drive that fills gaps, little is written twice") {
+    Folder folder;
+    Model model;
+    for (int i = 0; i < 12; ++i)
+        model.add(weight(fmt::format("blocks.{}.q", i), {128, 1024}))
+            .add(filled(fmt::format("blocks.{}.q.bias", i), DType::BF16, {128}));
+    const CheckpointPtr source = model.save(folder);
+
+    // The share of the file that writes skip over.
+    const auto skipped_share = [](const Plan& plan, WritingOrder order) {
+        std::uint64_t end = plan.file.header.size();
+        std::uint64_t skipped = 0;
+        const auto write = [&](std::size_t tensor) {
+            skipped += std::max(plan.file.offsets[tensor], end) - end;
+            end = std::max(end, plan.file.offsets[tensor] + plan.tensors[tensor].bytes());
+        };
+        for (const WritingStep& step : writing_steps(plan, order)) {
+            if (step.is_copy) write(step.index);
+            else
+                for (const auto& [part, tensor] : plan.layers[step.index].computed) write(tensor);
+        }
+        return static_cast<double>(skipped) / static_cast<double>(plan.file.size);
+    };
+    for (const char* format : {"int8-convrot", "fp8", "nvfp4", "w4a8", "w4a4", "q4_k"}) {
+        INFO(format);
+        CHECK(skipped_share(*make_plan(source, everything(format)), WritingOrder::ByOutput) < 0.12);
+    }
+    CHECK(skipped_share(*make_plan(source, everything("int8-convrot")), WritingOrder::BySource) > 0.9);
 }
 
 TEST_CASE("an export casts every float, drops the marks, and refuses to overflow") {
