@@ -46,4 +46,8 @@ int run(const std::vector<std::string>& arguments) {
 }  // namespace
 }  // namespace ql::cli
 
-int main(int argc, char** argv) { return ql::gpu::leave(ql::cli::run(ql::os::start_console(argc, argv))); }
+int main(int argc, char** argv) {
+    const int status = ql::cli::run(ql::os::start_console(argc, argv));
+    ql::os::end_console();
+    return ql::gpu::leave(status);
+}

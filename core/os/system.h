@@ -11,6 +11,8 @@ namespace ql::os {
 
 /// Prepares the console and returns the arguments after the program's name, in UTF-8.
 std::vector<std::string> start_console(int argc, char** argv);
+/// Leaves the console as it was found.
+void end_console();
 /// The width of the terminal on stderr, or 0 if it is not one.
 int terminal_width();
 

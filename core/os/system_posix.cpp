@@ -31,6 +31,8 @@ void require_hashing(bool worked) {
 
 std::vector<std::string> start_console(int argc, char** argv) { return {argv + std::min(argc, 1), argv + argc}; }
 
+void end_console() {}
+
 int terminal_width() {
     if (::isatty(STDERR_FILENO) == 0) return 0;
     winsize size{};

@@ -1,5 +1,6 @@
 #include "core/base/error.h"
 #include "core/base/path.h"
+#include "core/os/paths.h"
 #include "core/os/system.h"
 
 // clang-format off: windows.h must come first
@@ -21,6 +22,21 @@ namespace ql::os {
 namespace {
 
 std::atomic<bool> interrupt_seen{false};
+/// The shell shares the console, and would go on in UTF-8.
+std::atomic<UINT> earlier_code_page{0};
+
+/// Where Ctrl-C ends the program at once.
+BOOL WINAPI on_sudden_end(DWORD /*event*/) {
+    if (earlier_code_page != 0) SetConsoleOutputCP(earlier_code_page);
+    return FALSE;
+}
+
+/// PowerShell completes a folder as 'C:\my models\', and Windows takes the last backslash to escape the quote.
+std::wstring without_escaped_quote(const std::wstring& argument) {
+    if (!argument.ends_with(L'"')) return argument;
+    const std::wstring folder = argument.substr(0, argument.size() - 1) + L'\\';
+    return argument.size() > 1 && is_folder(folder) ? folder : argument;
+}
 
 BOOL WINAPI on_console_event(DWORD event) {
     interrupt_seen = true;
@@ -36,15 +52,22 @@ void require_hashing(NTSTATUS status) {
 }  // namespace
 
 std::vector<std::string> start_console(int /*argc*/, char** /*argv*/) {
+    earlier_code_page = GetConsoleOutputCP();
+    SetConsoleCtrlHandler(on_sudden_end, TRUE);
     SetConsoleOutputCP(CP_UTF8);
     _setmode(_fileno(stdout), _O_BINARY);
     // argv is in the ANSI code page, which loses most scripts.
     int count = 0;
     wchar_t** wide = CommandLineToArgvW(GetCommandLineW(), &count);
     std::vector<std::string> arguments;
-    for (int i = 1; i < count; ++i) arguments.push_back(to_text(Path(wide[i])));
+    for (int i = 1; i < count; ++i) arguments.push_back(to_text(Path(without_escaped_quote(wide[i]))));
     LocalFree(static_cast<void*>(wide));
     return arguments;
+}
+
+void end_console() {
+    static_cast<void>(std::fflush(nullptr));
+    on_sudden_end(0);
 }
 
 int terminal_width() {
