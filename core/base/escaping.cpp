@@ -47,24 +47,12 @@ std::string with_controls_spelled(std::string_view text, std::string (*spell)(un
     return result;
 }
 
-#ifdef _WIN32
-std::string in_plain_quotes(std::string text) {
-    // PowerShell takes the typographic quotes for quotes too.
-    for (const std::string quote : {"'", "\u2018", "\u2019", "\u201A", "\u201B"})
-        text = replace_all(text, quote, quote + quote);
-    return "'" + text + "'";
-}
+bool has_controls(std::string_view text) { return printable(text) != text; }
 
-std::string in_escaping_quotes(std::string text) {
-    for (const std::string special : {"`", "$", "\"", "\u201C", "\u201D", "\u201E"})
-        text = replace_all(text, special, "`" + special);
-    const auto spell = [](unsigned code_point, std::string_view) { return fmt::format("$([char]{})", code_point); };
-    return '"' + with_controls_spelled(text, spell) + '"';
-}
-#else
-std::string in_plain_quotes(const std::string& text) { return "'" + replace_all(text, "'", R"('\'')") + "'"; }
+std::string for_posix(std::string text) {
+    // Pasted raw, a control character would act on the terminal, whatever quotes are around it.
+    if (!has_controls(text)) return "'" + replace_all(text, "'", R"('\'')") + "'";
 
-std::string in_escaping_quotes(std::string text) {
     text = replace_all(text, R"(\)", R"(\\)");
     text = replace_all(text, "'", R"(\')");
     const auto spell = [](unsigned, std::string_view bytes) {
@@ -74,7 +62,42 @@ std::string in_escaping_quotes(std::string text) {
     };
     return "$'" + with_controls_spelled(text, spell) + "'";
 }
-#endif
+
+std::string for_powershell(std::string text) {
+    // It takes the typographic quotes for quotes too.
+    std::string escaped = text;
+    for (const std::string special : {"`", "\"", "\u201C", "\u201D", "\u201E"})
+        escaped = replace_all(escaped, special, "`" + special);
+    if (has_controls(text)) {
+        const auto spell = [](unsigned code_point, std::string_view) { return fmt::format("$([char]{})", code_point); };
+        return '"' + with_controls_spelled(replace_all(escaped, "$", "`$"), spell) + '"';
+    }
+
+    // A dollar sign at the very end names no variable.
+    const bool names_variable = text.find('$') != std::string::npos && text.find('$') + 1 < text.size();
+    if (escaped == text && !names_variable) return '"' + text + '"';
+    for (const std::string quote : {"'", "\u2018", "\u2019", "\u201A", "\u201B"})
+        text = replace_all(text, quote, quote + quote);
+    return "'" + text + "'";
+}
+
+std::string for_command_prompt(std::string_view text) {
+    // The program's own parser halves the backslashes before a quote.
+    std::string quoted = "\"";
+    std::size_t backslashes = 0;
+    for (const char letter : with_controls_spelled(text, [](unsigned, std::string_view) { return std::string("?"); })) {
+        if (letter == '"') quoted.append(backslashes + 1, '\\');
+        backslashes = letter == '\\' ? backslashes + 1 : 0;
+        quoted += letter;
+    }
+    quoted.append(backslashes, '\\') += '"';
+    if (text.find_first_of("\"%") == std::string_view::npos) return quoted;
+
+    // The shell expands variables within quotes, and knows no escaped quote. So it is shown no quote at all.
+    for (const std::string special : {"^", "\"", "%", "&", "|", "<", ">", "(", ")"})
+        quoted = replace_all(quoted, special, "^" + special);
+    return quoted;
+}
 
 }  // namespace
 
@@ -101,16 +124,22 @@ std::string markdown_code(std::string_view text) {
     return fmt::format("{0}{1}{2}{1}{0}", fence, gap, inner);
 }
 
-std::string shell_quoted(std::string_view text) {
+std::string shell_quoted(std::string_view text, Shell shell) {
     const auto is_plain = [](char c) {
         return is_digit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '-' || c == '_' || c == '.' ||
                c == '/';
     };
     if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
+    if (shell == Shell::CommandPrompt) return for_command_prompt(text);
+    return shell == Shell::PowerShell ? for_powershell(std::string(text)) : for_posix(std::string(text));
+}
 
-    // Pasted raw, a control character would act on the terminal, whatever quotes are around it.
-    const bool has_controls = printable(text) != text;
-    return has_controls ? in_escaping_quotes(std::string(text)) : in_plain_quotes(std::string(text));
+std::string_view obstacle_in(std::string_view text, Shell shell) {
+    if (text.find('\0') != std::string_view::npos) return "a NUL character";
+    if (shell == Shell::CommandPrompt && has_controls(text)) return "a control character";
+    // Versions 5 and 7 hand it to a program in different ways.
+    if (shell == Shell::PowerShell && text.find('"') != std::string_view::npos) return "a double quote";
+    return "";
 }
 
 }  // namespace ql

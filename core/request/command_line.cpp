@@ -1,29 +1,41 @@
 #include "core/base/escaping.h"
-#include "core/request/requests.h"
 #include "core/os/paths.h"
+#include "core/request/requests.h"
 
 namespace ql {
+
+const char* const kCommandLineName = "quantlens-cli";
+
 namespace {
 
 class Command {
 public:
-    explicit Command(PathStyle style) : style_(style) {}
+    Command(PathStyle style, const Invocation& invocation) : style_(style), shell_(invocation.shell) {
+        text_ = shell_quoted(invocation.program.empty() ? kCommandLineName : to_text(invocation.program), shell_);
+        // PowerShell would take a quoted name for text to print.
+        if (shell_ == Shell::PowerShell && !invocation.program.empty()) text_.insert(0, "& ");
+        add("convert");
+    }
 
     /// Neither form can be taken for a flag.
     std::string path_text(const Path& path) const {
-        const Path absolute = os::absolute(path);
+        Path absolute = os::absolute(path);
+        // In PowerShell 5, a backslash at the end would swallow the arguments after it.
+        if (shell_ == Shell::PowerShell && !absolute.has_filename()) absolute = absolute.parent_path();
         if (style_ == PathStyle::Absolute) return to_text(absolute);
         const std::string name = to_text(last_name(absolute));
         return name.starts_with('-') ? "./" + name : name;
     }
 
     void add(std::string_view word) {
-        if (word.find('\0') != std::string_view::npos) {
-            fail(ErrorCode::Usage, "'{}' holds a NUL character, which no command can pass on; save a recipe instead",
-                 printable(word));
+        // A published command is an example, and no reason to refuse a job.
+        const std::string_view obstacle = obstacle_in(word, style_ == PathStyle::NameOnly ? Shell::Posix : shell_);
+        if (!obstacle.empty()) {
+            fail(ErrorCode::Usage, "'{}' holds {}, which the shell cannot pass on; save a recipe instead",
+                 printable(word), obstacle);
         }
         text_ += ' ';
-        text_ += shell_quoted(word);
+        text_ += shell_quoted(word, shell_);
     }
 
     void add(std::string_view flag, std::string_view value) {
@@ -41,7 +53,8 @@ public:
 
 private:
     PathStyle style_;
-    std::string text_ = "quantlens-cli convert";
+    Shell shell_;
+    std::string text_;
 };
 
 void add_source_steps(Command& command, const Source& source) {
@@ -97,9 +110,9 @@ void add_choices(Command& command, const PlanRequest& input) {
 
 }  // namespace
 
-std::string convert_command(const ConvertRequest& request, PathStyle style) {
+std::string convert_command(const ConvertRequest& request, PathStyle style, const Invocation& invocation) {
     const Source& source = request.input.source;
-    Command command(style);
+    Command command(style, invocation);
     command.add(command.path_text(source.path));
     if (!request.destination.empty()) {
         // Without their folders, the two may have one name.

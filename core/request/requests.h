@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/advice/advice.h"
+#include "core/base/escaping.h"
 #include "core/plan/plan.h"
 #include "core/request/source.h"
 
@@ -97,7 +98,16 @@ enum class PathStyle : std::uint8_t {
     NameOnly,  ///< For publishing, since folders are private.
 };
 
+/// Of its file, without the ending that Windows adds.
+extern const char* const kCommandLineName;
+
+struct Invocation {
+    Shell shell = kUsualShell;
+    Path program{};  ///< Where the command line lies, if the shell would not find it by its name.
+};
+
 /// The command that writes the same checkpoint. It leaves out the reports, and the permission to replace a file.
-std::string convert_command(const ConvertRequest& request, PathStyle style = PathStyle::Absolute);
+std::string convert_command(const ConvertRequest& request, PathStyle style = PathStyle::Absolute,
+                            const Invocation& invocation = {});
 
 }  // namespace ql

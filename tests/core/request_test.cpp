@@ -71,9 +71,11 @@ TEST_CASE("the command keeps a fit as its goal, and holds no raw control charact
     ConvertRequest request = fitting("a.safetensors");
     request.input.selection.format = &format_named("fp32");
     request.input.selection.pins["it's\x1b[2J\n"] = {};
-    const std::string command = convert_command(request);
+    const std::string command = convert_command(request, PathStyle::Absolute, {Shell::Posix});
     CHECK_HOLDS(command, "--format 'int8-convrot,w4a8' --target-size 85000");
     CHECK(printable(command) == command);
+    CHECK(convert_command(request, PathStyle::Absolute, {Shell::PowerShell, "a b"}).starts_with(R"(& "a b" convert )"));
+    CHECK_FAILS(convert_command(request, PathStyle::Absolute, {Shell::CommandPrompt}), Usage, "control character");
 
     request.goal = {};
     CHECK_HOLDS(convert_command(request), "--format fp32 --include");

@@ -7,6 +7,25 @@
 namespace ql::test {
 namespace {
 
+TEST_CASE("each shell gets an argument in its own quotes") {
+    struct Case {
+        const char *text, *posix, *powershell, *prompt;
+    };
+    for (const Case& each :
+         std::initializer_list<Case>{{"a/b-1.0", "a/b-1.0", "a/b-1.0", "a/b-1.0"},
+                                     {"it's a&b", R"('it'\''s a&b')", R"("it's a&b")", R"("it's a&b")"},
+                                     {"^(a|b)$", "'^(a|b)$'", R"~("^(a|b)$")~", R"~("^(a|b)$")~"},
+                                     {"$a's", R"('$a'\''s')", "'$a''s'", R"("$a's")"},
+                                     {R"(C:\a b\)", R"('C:\a b\')", R"("C:\a b\")", R"("C:\a b\\")"},
+                                     {"%PATH%&", "'%PATH%&'", R"("%PATH%&")", R"(^"^%PATH^%^&^")"},
+                                     {R"(a\"b)", R"('a\"b')", R"('a\"b')", R"(^"a\\\^"b^")"},
+                                     {"a\n$b", R"($'a\012$b')", R"~("a$([char]10)`$b")~", R"("a?$b")"}}) {
+        CHECK(shell_quoted(each.text, Shell::Posix) == each.posix);
+        CHECK(shell_quoted(each.text, Shell::PowerShell) == each.powershell);
+        CHECK(shell_quoted(each.text, Shell::CommandPrompt) == each.prompt);
+    }
+}
+
 TEST_CASE("names sort naturally") {
     const std::vector<std::string> names{
         "a", "a.2", "a.02.x", "a.2.x", "a.10", "a.99999999999999999999998", "a.99999999999999999999999", "a.b"};

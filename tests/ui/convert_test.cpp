@@ -67,12 +67,13 @@ void WindowTest::overrides_undo_and_save_as_a_recipe() {
     user_->choose("Format", "w4a4");
     user_->wait_for_text("Plan status", "ruins");
     user_->click("Copy command");
+    const std::string output = shell_quoted(to_text(*folder_ / "model_w4a4.safetensors"));
     QVERIFY(QApplication::clipboard()->text().contains(
-        "model_w4a4.safetensors --format w4a4 --exclude 10.mlp --pin 'blocks.0.mlp=nvfp4'"));
+        ui::qt(fmt::format("{} --format w4a4 --exclude 10.mlp --pin {}", output, shell_quoted("blocks.0.mlp=nvfp4")))));
 
     user_->type("Output", "");
     user_->click("Copy command");
-    QVERIFY(QApplication::clipboard()->text().contains("model_w4a4.safetensors --format w4a4"));
+    QVERIFY(QApplication::clipboard()->text().contains(ui::qt(output + " --format w4a4")));
 
     const QString summary = user_->wait_for_text("Plan summary", "2 layers in w4a4").section(';', 0, 0);
     user_->answer_file_dialog({*folder_ / "mine.json"});

@@ -1,6 +1,7 @@
 #include "ui/panels/output_panel.h"
 
 #include "core/base/units.h"
+#include "core/os/paths.h"
 #include "core/report/card_words.h"
 #include "ui/text.h"
 #include "ui/typed_path.h"
@@ -12,8 +13,16 @@
 namespace ql::ui {
 namespace {
 
-/// Windows starts no program with a longer command line.
-constexpr qsizetype kLongestCommand = 32'766;
+/// The Command Prompt takes no longer line, and Windows starts no program with a longer one than the other.
+qsizetype longest_command(Shell shell) { return shell == Shell::CommandPrompt ? 8'191 : 32'766; }
+
+QString name_of(Shell shell) { return shell == Shell::CommandPrompt ? "the Command Prompt" : "PowerShell"; }
+
+/// No Windows package puts the command line on the search path.
+Path program_for(Shell shell) {
+    if (shell == Shell::Posix) return {};
+    return os::absolute(path_of(QApplication::applicationDirPath()) / kCommandLineName).replace_extension(".exe");
+}
 
 }  // namespace
 
@@ -158,18 +167,35 @@ void OutputPanel::convert_other_files() {
 }
 
 void OutputPanel::copy_command() {
+    const bool wants_prompt = kUsualShell != Shell::Posix && session_.settings().value("shell") == "cmd";
+    copy_command_for(wants_prompt ? Shell::CommandPrompt : kUsualShell);
+}
+
+void OutputPanel::copy_command_for(Shell shell) {
     if (!session_.checkpoint()) return;
-    try {
-        const QString command = qt(convert_command(draft_.named_request()));
-        QApplication::clipboard()->setText(command);
-        if (command.size() <= kLongestCommand) emit session_.noticed({Tone::Good, "The command is on the clipboard."});
-        else
-            emit session_.noticed({Tone::Warning,
-                                   "The command is on the clipboard, but its pins make it too long for Windows. Save "
-                                   "the recipe, and use that there."});
-    } catch (const Error& error) {
-        session_.report(error);
+    Notice notice{Tone::Good, "The command is on the clipboard"};
+    if (shell != Shell::Posix) {
+        session_.settings().set("shell", shell == Shell::CommandPrompt ? "cmd" : "powershell");
+        const Shell other = shell == Shell::CommandPrompt ? Shell::PowerShell : Shell::CommandPrompt;
+        notice.text += ", for " + name_of(shell);
+        notice.offers = {{"Copy for " + name_of(other), [this, other] { copy_command_for(other); }}};
     }
+
+    try {
+        const QString command =
+            qt(convert_command(draft_.named_request(), PathStyle::Absolute, {shell, program_for(shell)}));
+        QApplication::clipboard()->setText(command);
+        if (command.size() > longest_command(shell)) {
+            notice.tone = Tone::Warning;
+            notice.text += ", but its pins make it too long for Windows. Save the recipe, and use that there";
+        }
+        notice.text += ".";
+    } catch (const Error& error) {
+        if (notice.offers.empty()) return session_.report(error);
+        notice.tone = Tone::Error;
+        notice.text = shown(error.what());
+    }
+    emit session_.noticed(notice);
 }
 
 }  // namespace ql::ui

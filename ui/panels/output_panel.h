@@ -18,6 +18,7 @@ public:
     void copy_command();
 
 private:
+    void copy_command_for(Shell shell);
     Path typed_destination() const;
     void choose_destination();
     void draw_destination();
