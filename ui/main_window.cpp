@@ -17,6 +17,7 @@
 #include "ui/widgets/dialogs.h"
 #include "ui/widgets/page_tabs.h"
 
+#include <QApplication>
 #include <QCloseEvent>
 #include <QMimeData>
 #include <QScreen>
@@ -89,6 +90,9 @@ MainWindow::MainWindow(std::function<std::vector<Device>()> list_devices)
     for (QWidget* child : centralWidget()->findChildren<QWidget*>()) child->setAcceptDrops(false);
     setWindowIcon(application_icon());
     setWindowTitle("Quantlens");
+#ifdef Q_OS_MACOS
+    qApp->installEventFilter(this);
+#endif
 
     add_file_menu();
     add_edit_menu();
@@ -305,6 +309,14 @@ void MainWindow::closeEvent(QCloseEvent* event) {
     session_.queue().cancel_all();
     save_layout();
     event->accept();
+}
+
+/// The Finder hands a file over as an event to the application, and not as an argument.
+bool MainWindow::eventFilter(QObject* watched, QEvent* event) {
+    if (event->type() != QEvent::FileOpen) return QMainWindow::eventFilter(watched, event);
+    const Source source{path_of(dynamic_cast<QFileOpenEvent&>(*event).file())};
+    if (may_leave_draft_for(source)) session_.open(source);
+    return true;
 }
 
 void MainWindow::dragEnterEvent(QDragEnterEvent* event) {

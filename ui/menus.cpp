@@ -13,6 +13,7 @@
 #include "ui/widgets/exports.h"
 
 #include <QActionGroup>
+#include <QApplication>
 #include <QMenuBar>
 
 namespace ql::ui {
@@ -141,6 +142,10 @@ void MainWindow::add_view_menu() {
         action->setChecked(true);
         apply_theme(theme);
     }
+    // Qt 6.4 does not say when the system's choice changes, but the user then comes back from the settings.
+    connect(qApp, &QApplication::applicationStateChanged, this, [system = themes->actions().front()] {
+        if (system->isChecked()) apply_theme(Theme::System);
+    });
 }
 
 void MainWindow::add_run_menu() {

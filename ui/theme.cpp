@@ -1,5 +1,7 @@
 #include "ui/theme.h"
 
+#include "core/os/environment.h"
+
 #include <QApplication>
 #include <QPixmap>
 #include <QToolTip>
@@ -52,9 +54,10 @@ void apply_theme(Theme theme) {
         QApplication::setStyle("Fusion");
         return dark;
     }();
-    const bool dark = theme == Theme::System ? system_is_dark : theme == Theme::Dark;
+    const bool dark = theme == Theme::System ? os::prefers_dark().value_or(system_is_dark) : theme == Theme::Dark;
     const QPalette palette = dark ? make_palette(0x222428, 0x17191C, 0x24272B, 0xE4E6EA, 0x2F74B5)
                                   : make_palette(0xF2F3F5, 0xFFFFFF, 0xF7F8FA, 0x1C1F24, 0x1F6FB5);
+    if (palette == QApplication::palette()) return;
     QApplication::setPalette(palette);
     QToolTip::setPalette(palette);
 }

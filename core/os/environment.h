@@ -15,6 +15,9 @@ Path home_folder();
 /// Where programs keep this user's settings. Empty if it is not known.
 Path settings_folder();
 
+/// Whether the user has chosen dark windows. Nothing where that is left to Qt to tell.
+std::optional<bool> prefers_dark();
+
 enum class Stream : std::uint8_t { Output, Errors };
 bool is_terminal(Stream stream);
 /// Makes the terminal obey the escape sequences for colours. False if it cannot.

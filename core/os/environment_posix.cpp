@@ -19,6 +19,8 @@ Path settings_folder() {
     return home_folder().empty() ? Path() : home_folder() / ".config";
 }
 
+std::optional<bool> prefers_dark() { return std::nullopt; }
+
 bool is_terminal(Stream stream) { return ::isatty(stream == Stream::Output ? STDOUT_FILENO : STDERR_FILENO) != 0; }
 
 bool enable_colours(Stream stream) { return is_terminal(stream) && environment_value("TERM") != "dumb"; }

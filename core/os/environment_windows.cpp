@@ -22,6 +22,14 @@ Path home_folder() { return to_path(environment_value("USERPROFILE").value_or(""
 
 Path settings_folder() { return to_path(environment_value("APPDATA").value_or("")); }
 
+std::optional<bool> prefers_dark() {
+    DWORD is_light = 1;
+    DWORD size = sizeof is_light;
+    RegGetValueW(HKEY_CURRENT_USER, LR"(Software\Microsoft\Windows\CurrentVersion\Themes\Personalize)",
+                 L"AppsUseLightTheme", RRF_RT_REG_DWORD, nullptr, &is_light, &size);
+    return is_light == 0;
+}
+
 bool is_terminal(Stream stream) {
     DWORD mode = 0;
     return GetConsoleMode(handle_of(stream), &mode) != 0;
