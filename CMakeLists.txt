@@ -43,6 +43,7 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
 endif()
 if(WIN32)
   add_compile_definitions(NOMINMAX WIN32_LEAN_AND_MEAN)
+  enable_language(RC)
 endif()
 if(MINGW)
   # MinGW does not align the stack for AVX spills.
@@ -50,6 +51,16 @@ if(MINGW)
   add_link_options(-static)
 elseif(QUANTLENS_PORTABLE)
   add_link_options(-static-libstdc++ -static-libgcc)
+endif()
+
+if(APPLE)
+  include(CheckCXXSourceCompiles)
+  check_cxx_source_compiles("#include <charconv>
+    #include <thread>
+    int main() { std::jthread thread; double number; std::from_chars(nullptr, nullptr, number); }" QUANTLENS_LIBCXX_IS_RECENT)
+  if(NOT QUANTLENS_LIBCXX_IS_RECENT)
+    message(FATAL_ERROR "This C++ library lacks std::jthread, or std::from_chars for numbers with a point. Use LLVM 20 or later.")
+  endif()
 endif()
 
 add_subdirectory(core)

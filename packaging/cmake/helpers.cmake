@@ -38,3 +38,20 @@ function(ql_add kind target)
   endif()
   set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
 endfunction()
+
+# Gives a program the icon, version and manifest that Windows and macOS look for.
+function(ql_describe target description)
+  if(WIN32)
+    set(script "${CMAKE_CURRENT_BINARY_DIR}/${target}.rc")
+    configure_file("${PROJECT_SOURCE_DIR}/packaging/windows/program.rc.in" "${script}" @ONLY)
+    set_source_files_properties("${script}" PROPERTIES OBJECT_DEPENDS "${PROJECT_SOURCE_DIR}/packaging/windows/program.manifest")
+    target_sources(${target} PRIVATE "${script}")
+    target_link_options(${target} PRIVATE $<$<BOOL:${MSVC}>:/MANIFEST:NO>)
+  elseif(APPLE AND target STREQUAL "quantlens")
+    set(icon "${PROJECT_SOURCE_DIR}/resources/icons/quantlens.icns")
+    target_sources(${target} PRIVATE "${icon}")
+    set_target_properties(${target} PROPERTIES RESOURCE "${icon}"
+      MACOSX_BUNDLE_INFO_PLIST "${PROJECT_SOURCE_DIR}/packaging/macos/Info.plist.in"
+      MACOSX_BUNDLE_SHORT_VERSION_STRING "${PROJECT_VERSION}")
+  endif()
+endfunction()
