@@ -145,10 +145,13 @@ QL_LANE void keep_if(Mask better, const BlockScales& other, BlockScales& best, s
 struct BlockExtremes {
     F step;
     F offset;
+    F size;  ///< Of the step. Clang 19 miscompiles taking it anew, where the step before was a constant zero.
 
     /// In the order of the groups, starting from zeros.
     QL_LANE void add(F other_step, F other_offset) {
-        step = pick(magnitude(other_step) > magnitude(step), other_step, step);
+        const auto is_larger = magnitude(other_step) > size;
+        step = pick(is_larger, other_step, step);
+        size = pick(is_larger, magnitude(other_step), size);
         offset = pick(other_offset > offset, other_offset, offset);
     }
 };
@@ -276,7 +279,7 @@ template <std::size_t N, bool HasMin>
 QL_LANE void fit_groups(const GroupFitter<N, HasMin> fitter, const F* x, BlockScales& best, F* levels) {
     constexpr std::size_t kGroups = kMostBlockWeights / N;
     std::array<GroupEstimate, kMostGroups> estimates;
-    BlockExtremes extremes{splat(0), splat(0)};
+    BlockExtremes extremes{splat(0), splat(0), splat(0)};
     for (std::size_t g = 0; g < kGroups; ++g) {
         estimates[g] = fitter.estimate(x + (g * N));
         extremes.add(estimates[g].step, estimates[g].offset);

@@ -189,7 +189,7 @@ QL_LANE void feed_small_block(const BlockLayout& layout, const F* x, Feeder& fee
 template <std::size_t N, bool HasMin>
 QL_LANE void feed_groups(const BlockLayout& layout, ScaleMode mode, const F* x, Feeder& feeder, BlockChoice& choice) {
     const GroupFitter<N, HasMin> fitter(layout, standard_effort(layout));
-    BlockExtremes extremes{splat(0), splat(0)};
+    BlockExtremes extremes{splat(0), splat(0), splat(0)};
     for (std::size_t first = 0; first < layout.weights; first += N) {
         const GroupEstimate estimate = fitter.estimate(x + first, feeder.costs().from(first));
         extremes.add(estimate.step, estimate.offset);

@@ -37,7 +37,7 @@ __device__ __forceinline__ PartialSums partial_sums(const LaneErrors& errors) {
 
 template <unsigned Groups>
 __device__ __forceinline__ BlockExtremes extremes_across(const GroupEstimate& own) {
-    BlockExtremes extremes{0, 0};
+    BlockExtremes extremes{0, 0, 0};
     QL_UNROLL
     for (unsigned g = 0; g < Groups; ++g)
         extremes.add(from_thread<Groups>(own.step, g), from_thread<Groups>(own.offset, g));
