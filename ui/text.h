@@ -11,7 +11,8 @@ namespace ql::ui {
 
 inline QString qt(std::string_view text) { return QString::fromUtf8(text.data(), static_cast<qsizetype>(text.size())); }
 inline QString qt_path(const Path& path) { return qt(to_text(path)); }
-inline Path path_of(const QString& text) { return to_path(text.toStdString()); }
+/// Qt writes slashes on Windows too.
+inline Path path_of(const QString& text) { return to_path(text.toStdString()).make_preferred(); }
 
 inline QString number(double value, int digits = 5) { return QString::number(value, 'g', digits); }
 

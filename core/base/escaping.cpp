@@ -137,9 +137,12 @@ std::string shell_quoted(std::string_view text, Shell shell) {
 std::string_view obstacle_in(std::string_view text, Shell shell) {
     if (text.find('\0') != std::string_view::npos) return "a NUL character";
     if (shell == Shell::CommandPrompt && has_controls(text)) return "a control character";
-    // Versions 5 and 7 hand it to a program in different ways.
-    if (shell == Shell::PowerShell && text.find('"') != std::string_view::npos) return "a double quote";
-    return "";
+    if (shell != Shell::PowerShell) return "";
+
+    // Versions 5 and 7 hand these to a program in different ways.
+    if (text.find('"') != std::string_view::npos) return "a double quote";
+    if (text.ends_with('\\') && text.find(' ') != std::string_view::npos) return "a space and a final backslash";
+    return text.empty() ? "nothing" : "";
 }
 
 }  // namespace ql

@@ -13,10 +13,10 @@
 namespace ql {
 namespace {
 
-/// A file's name without its own number, if it is named as one shard of several.
+/// A file's name without its own number, if it is named as one shard of several. The drive may ignore case.
 std::optional<std::string> shard_set(const Path& path) {
     static const Regex numbered(R"(-\d{5}(?=-of-(?!00001)\d{5}(?!\d)))");
-    return numbered.replaced(to_text(path.filename()), "");
+    return numbered.replaced(lower_case(to_text(path.filename())), "");
 }
 
 }  // namespace

@@ -37,7 +37,7 @@ std::vector<Path> checkpoints_in(const Path& folder, Containers containers) {
     int best_rank = 1;
     for (const os::Entry& entry : os::entries_in(folder).found) {
         // macOS leaves "._name" files beside the real ones on other file systems.
-        if (entry.is_folder || to_text(entry.path.filename()).starts_with("._")) continue;
+        if (entry.is_folder() || to_text(entry.path.filename()).starts_with("._")) continue;
         const int rank = rank_of(entry.path, containers);
         if (rank > best_rank) best.clear();
         if (rank >= best_rank) best.push_back(entry.path);
@@ -54,7 +54,7 @@ Path only_checkpoint_in(const Path& folder, Containers containers) {
     const auto [entries, problem] = os::entries_in(folder);
     if (!problem.empty()) fail(ErrorCode::Io, "cannot list the folder {}: {}", to_text(folder), problem);
     for (const os::Entry& entry : entries) {
-        if (found.empty() && entry.is_folder && !checkpoints_in(entry.path, containers).empty())
+        if (found.empty() && entry.is_folder() && !checkpoints_in(entry.path, containers).empty())
             names.push_back(to_text(entry.path.filename()));
     }
     if (names.empty())

@@ -145,7 +145,7 @@ void OutputFile::commit() {
     try {
         committed_ = file_->rename(destination_.path, destination_.replace);
     } catch (const Error& error) {
-        const std::optional<Path> kept = keep_under_other_name();
+        const std::optional<Path> kept = destination_.is_costly ? keep_under_other_name() : std::nullopt;
         if (!kept) throw;
         fail(ErrorCode::Io, "{}. The finished file was kept as {}", error.what(), to_text(*kept));
     }

@@ -14,6 +14,8 @@ struct Destination {
     std::vector<Path> sources{};
     /// If set, `replace` holds only for the file in this state, and not for one that has taken its place.
     std::optional<os::FileState> replace_only{};
+    /// If the system refuses the name at the very end, the job fails, but keeps the file under a name beside it.
+    bool is_costly = false;
 };
 
 /// Throws if the name may not be written. Leaves nothing behind.
@@ -35,7 +37,6 @@ public:
     ~OutputFile();
 
     const os::File& file() const { return *file_; }
-    /// If the system refuses the name, this throws, but keeps the file under a name beside it.
     void commit();
 
 private:

@@ -32,7 +32,9 @@ void require_report_path(const Path& path, const std::vector<Path>& sources) {
 }
 
 void write_report_file(const Path& path, std::string_view text, const std::vector<Path>& sources) {
+    require_report_path(path, sources);
     OutputFile output({path, true, sources}, text.size());
+    // The path may lead somewhere only now that its folders exist.
     require_report_path(path, sources);
     output.file().write(0, bytes_of(text));
     output.commit();

@@ -48,6 +48,7 @@ std::string final_header(const Plan& plan, const std::vector<std::string>& sourc
 
 Destination destination_of(const Plan& plan, const ConvertOptions& options) {
     Destination destination{options.destination, options.replace, plan.source->files(), options.replace_only};
+    destination.is_costly = true;
     std::ranges::copy(options.protect, std::back_inserter(destination.sources));
     return destination;
 }

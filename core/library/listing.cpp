@@ -4,9 +4,9 @@
 #include "core/container/containers.h"
 #include "core/container/same_file.h"
 #include "core/library/comfyui_folders.h"
+#include "core/os/paths.h"
 #include "core/runtime/job.h"
 #include "core/source/pipeline.h"
-#include "core/os/paths.h"
 
 #include <algorithm>
 #include <deque>
@@ -56,7 +56,8 @@ private:
     std::vector<os::Entry> entries_of(const Path& folder) {
         auto [entries, problem] = os::entries_in(folder, stop_);
         throw_if_stopped(stop_);
-        if (!problem.empty()) listing_.warnings.push_back(fmt::format("{} cannot be listed: {}", to_text(folder), problem));
+        if (!problem.empty())
+            listing_.warnings.push_back(fmt::format("{} cannot be listed: {}", to_text(folder), problem));
         // Hidden names are those of caches, of unfinished downloads, and of what macOS leaves on other drives.
         std::erase_if(entries, [](const os::Entry& entry) { return to_text(entry.path.filename()).starts_with('.'); });
         std::ranges::sort(entries, {}, &os::Entry::path);
@@ -85,14 +86,16 @@ private:
         const std::vector<os::Entry> entries = entries_of(folder.path);
         const bool is_models = folder.purpose.empty() && is_named_models(plain_folder(folder.path));
         const bool names_purposes = is_models || (folder.purpose.empty() && folder.path == listing_.root);
-        const auto purpose_of = [](const Path& path) { return purpose_named(to_text(path.filename()));
-        };
-        const bool is_comfyuis =
-            is_models && std::ranges::any_of(entries, [&](const auto& entry) { return !purpose_of(entry.path).empty(); });
+        const auto purpose_of = [](const Path& path) { return purpose_named(to_text(path.filename())); };
+        const bool is_comfyuis = is_models && std::ranges::any_of(entries, [&](const auto& entry) {
+                                     return !purpose_of(entry.path).empty();
+                                 });
         const std::string place = is_comfyuis ? kModelsFolder : folder.purpose;
 
-        for (const auto& [path, is_folder, is_link] : entries) {
-            if (is_folder) {
+        for (const os::Entry& entry : entries) {
+            const Path& path = entry.path;
+            const bool is_link = entry.is_link;
+            if (entry.is_folder()) {
                 ModelFolder inner{path, names_purposes ? purpose_of(path) : folder.purpose};
                 if (!is_link) pending_.push_front(std::move(inner));
                 else if (!leads_back(path, real)) pending_.push_back(std::move(inner));

@@ -6,7 +6,9 @@
 #include <winioctl.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
+#include <functional>
 #include <mutex>
 #include <vector>
 
@@ -16,7 +18,7 @@ namespace {
 /// Shares refuse far larger ones for want of resources.
 constexpr std::size_t kMaxTransfer = std::size_t{16} << 20U;
 /// Virus scanners and indexers hold a file for a moment.
-constexpr int kRenameAttempts = 10;
+constexpr int kAttempts = 10;
 constexpr DWORD kMillisecondsBetweenAttempts = 100;
 
 // These came with Windows 10, and MinGW's headers lack some.
@@ -29,7 +31,6 @@ const char* remedy_for(DWORD code) {
     switch (code) {
         case ERROR_DISK_FULL:
         case ERROR_HANDLE_DISK_FULL: return "; free some space or choose another drive";
-        case ERROR_FILE_TOO_LARGE: return "; FAT32 holds no file over 4 GB, so choose another drive";
         case ERROR_SHARING_VIOLATION: return "; close it in the program that has it open";
         default: return "";
     }
@@ -114,11 +115,37 @@ bool set_sparse(HANDLE handle, bool is_sparse) {
     return DeviceIoControl(handle, FSCTL_SET_SPARSE, &wish, sizeof wish, nullptr, 0, &unused, nullptr) != 0;
 }
 
-/// Whether the drive can replace a file that others have open.
-bool renames_as_posix(HANDLE handle) {
+struct Volume {
+    std::wstring system;
+    bool renames_as_posix = false;  ///< It can replace a file that others have open, if they allow its deletion.
+};
+
+Volume volume_of(HANDLE handle) {
     DWORD abilities = 0;
-    return GetVolumeInformationByHandleW(handle, nullptr, 0, nullptr, nullptr, &abilities, nullptr, 0) != 0 &&
-           (abilities & kVolumeRenamesAsPosix) != 0;
+    std::array<wchar_t, MAX_PATH + 1> system{};
+    if (GetVolumeInformationByHandleW(handle, nullptr, 0, nullptr, nullptr, &abilities, system.data(), MAX_PATH) == 0)
+        return {};
+    return {system.data(), (abilities & kVolumeRenamesAsPosix) != 0};
+}
+
+/// Windows gives either code for a file that is open or mapped.
+bool may_be_in_use(DWORD code) { return code == ERROR_SHARING_VIOLATION || code == ERROR_ACCESS_DENIED; }
+
+/// `attempt` returns the system's error code, and so does this.
+DWORD patiently(const std::function<DWORD()>& attempt) {
+    DWORD code = attempt();
+    for (int count = 1; may_be_in_use(code) && count < kAttempts; ++count) {
+        Sleep(kMillisecondsBetweenAttempts);
+        code = attempt();
+    }
+    return code;
+}
+
+[[noreturn]] void fail_to_replace(const Path& path, DWORD code) {
+    if (!may_be_in_use(code)) fail_on("write", path, code);
+    fail(ErrorCode::Io,
+         "{} is open in a program, such as ComfyUI or Quantlens's window{}; close it there, or choose another name",
+         to_text(path), code == ERROR_ACCESS_DENIED ? ", or you may not replace it" : "");
 }
 
 /// Returns the system's error code.
@@ -135,7 +162,7 @@ DWORD rename_as(FILE_INFO_BY_HANDLE_CLASS kind, HANDLE handle, const std::wstrin
 }
 
 DWORD rename_once(HANDLE handle, const std::wstring& name, bool replace) {
-    if (replace && renames_as_posix(handle) &&
+    if (replace && volume_of(handle).renames_as_posix &&
         rename_as(kFileRenameInfoEx, handle, name, kRenameReplaces | kRenameAsPosix) == ERROR_SUCCESS)
         return ERROR_SUCCESS;
     return rename_as(FileRenameInfo, handle, name, replace ? kRenameReplaces : 0);
@@ -206,7 +233,12 @@ void File::resize(std::uint64_t size) const {
     if (size > 0) own.is_sparse = set_sparse(own.first(), true);
     FILE_END_OF_FILE_INFO end{};
     end.EndOfFile.QuadPart = static_cast<LONGLONG>(size);
-    if (SetFileInformationByHandle(own.first(), FileEndOfFileInfo, &end, sizeof end) == 0) fail_on("write", shown_as_);
+    if (SetFileInformationByHandle(own.first(), FileEndOfFileInfo, &end, sizeof end) != 0) return;
+    const DWORD code = GetLastError();
+    // FAT32 reports that it is full.
+    if (size > UINT32_MAX && volume_of(own.first()).system.starts_with(L"FAT"))
+        fail(ErrorCode::Io, "cannot write {}: FAT32 holds no file over 4 GB; choose another drive", to_text(shown_as_));
+    fail_on("write", shown_as_, code);
 }
 
 bool File::fills_gaps() const { return !handles(handle_).is_sparse; }
@@ -225,14 +257,11 @@ bool File::rename(const Path& target, bool replace) const {
     if (own.is_sparse) own.is_sparse = !set_sparse(own.first(), false);
 
     const std::wstring name = long_path(target);
-    for (int attempt = 1;; ++attempt) {
-        const DWORD code = rename_once(own.first(), name, replace);
-        if (code == ERROR_SUCCESS) return true;
-        if (!replace && (code == ERROR_ALREADY_EXISTS || code == ERROR_FILE_EXISTS)) return false;
-        const bool may_pass = code == ERROR_SHARING_VIOLATION || code == ERROR_ACCESS_DENIED;
-        if (!may_pass || attempt == kRenameAttempts) fail_on("write", target, code);
-        Sleep(kMillisecondsBetweenAttempts);
-    }
+    const DWORD code = patiently([&] { return rename_once(own.first(), name, replace); });
+    if (code == ERROR_SUCCESS) return true;
+    if (replace) fail_to_replace(target, code);
+    if (code != ERROR_ALREADY_EXISTS && code != ERROR_FILE_EXISTS) fail_on("write", target, code);
+    return false;
 }
 
 void File::remove() const noexcept {
@@ -250,12 +279,10 @@ void require_replaceable(const Path& path) {
         fail(ErrorCode::Io, "{} is marked as read-only; clear that in its properties, or choose another name",
              to_text(path));
 
-    const DWORD share = renames_as_posix(examined.get()) ? kShareAll : 0;
-    if (open_handle(path, DELETE, share, OPEN_EXISTING, 0)) return;
-    if (GetLastError() != ERROR_SHARING_VIOLATION) fail_on("replace", path);
-    fail(ErrorCode::Io,
-         "{} is open in a program, such as ComfyUI or Quantlens's window; close it there, or choose another name",
-         to_text(path));
+    const DWORD share = volume_of(examined.get()).renames_as_posix ? kShareAll : 0;
+    const DWORD code = patiently(
+        [&]() -> DWORD { return open_handle(path, DELETE, share, OPEN_EXISTING, 0) ? ERROR_SUCCESS : GetLastError(); });
+    if (code != ERROR_SUCCESS) fail_to_replace(path, code);
 }
 
 void remove_if_abandoned(const Path& path) { DeleteFileW(long_path(path).c_str()); }

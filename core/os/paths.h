@@ -33,8 +33,11 @@ std::optional<Path> real_path(const Path& path);
 
 struct Entry {
     Path path;
-    bool is_folder = false;  ///< Or a link to one.
+    bool is_real_folder = false;
     bool is_link = false;
+
+    /// This follows a link, which may lead to a drive that does not answer.
+    bool is_folder() const { return is_link ? os::is_folder(path) : is_real_folder; }
 };
 
 struct Entries {

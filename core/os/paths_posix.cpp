@@ -38,7 +38,8 @@ Entries entries_in(const Path& folder, const std::stop_token& stop) {
     for (fs::directory_iterator entry(folder, problem), end; !problem && entry != end && !stop.stop_requested();
          entry.increment(problem)) {
         std::error_code ignored;
-        entries.found.push_back({entry->path(), entry->is_directory(ignored), entry->is_symlink(ignored)});
+        const bool is_link = entry->is_symlink(ignored);
+        entries.found.push_back({entry->path(), !is_link && entry->is_directory(ignored), is_link});
     }
     if (problem) entries.problem = problem.message();
     return entries;

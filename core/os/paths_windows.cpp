@@ -98,16 +98,16 @@ Entries entries_in(const Path& folder, const std::stop_token& stop) {
     const std::wstring pattern = long_path(folder / L"*");
     HANDLE search = FindFirstFileExW(pattern.c_str(), FindExInfoBasic, &found, FindExSearchNameMatch, nullptr,
                                      FIND_FIRST_EX_LARGE_FETCH);
-    const std::unique_ptr<void, decltype(&FindClose)> closer(search != INVALID_HANDLE_VALUE ? search : nullptr, FindClose);
+    const std::unique_ptr<void, decltype(&FindClose)> closer(search != INVALID_HANDLE_VALUE ? search : nullptr,
+                                                             FindClose);
     for (bool has_more = closer != nullptr; has_more; has_more = FindNextFileW(search, &found) != 0) {
         if (stop.stop_requested()) return entries;
         const std::wstring_view name = found.cFileName;
         if (name == L"." || name == L"..") continue;
 
-        Entry entry{folder / name, (found.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY) != 0,
-                    is_link_tag(found.dwFileAttributes, found.dwReserved0)};
-        if (entry.is_link) entry.is_folder = is_folder(entry.path);
-        entries.found.push_back(std::move(entry));
+        const bool is_link = is_link_tag(found.dwFileAttributes, found.dwReserved0);
+        entries.found.push_back(
+            {folder / name, !is_link && (found.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY) != 0, is_link});
     }
     // The top of an empty drive has not even the entry ".".
     if (const DWORD code = GetLastError(); code != ERROR_NO_MORE_FILES && code != ERROR_FILE_NOT_FOUND)
@@ -119,7 +119,8 @@ std::string fault_of_name(const Path& path) {
     for (const Path& part : os::absolute(path).relative_path()) {
         if (part.native().size() > kLongestName) return "is too long for its drive; choose a shorter one";
         // After a colon, NTFS would write into a hidden stream of another file.
-        if (part.native().find_first_of(LR"(<>:"|*)") != std::wstring::npos || (part != L"?" && part.native().find(L'?') != std::wstring::npos))
+        if (part.native().find_first_of(LR"(<>:"|*)") != std::wstring::npos ||
+            (part != L"?" && part.native().find(L'?') != std::wstring::npos))
             return R"(holds one of < > : " | ? *, which Windows does not allow; choose another one)";
     }
     return "";

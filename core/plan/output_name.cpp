@@ -31,7 +31,7 @@ struct Stem {
 /// confuse loaders.
 Stem stem_of_folder(const Path& path) {
     const Path folder = os::normal(os::absolute(path)).parent_path();
-    return {folder.parent_path(), to_text(folder.filename())};
+    return {os::is_root(folder) ? folder : folder.parent_path(), to_text(folder.filename())};
 }
 
 /// What people call the model, and the folder in which a converted copy belongs.
