@@ -48,6 +48,7 @@ Sandbox::Sandbox() {
     QSettings::setPath(QSettings::IniFormat, QSettings::UserScope, ui::qt_path(folder_.path()));
     qputenv("XDG_CACHE_HOME", to_text(folder_.path()).c_str());
     qputenv("XDG_CONFIG_HOME", to_text(folder_.path()).c_str());
+    qputenv("APPDATA", to_text(folder_.path()).c_str());
 }
 
 void wait_for(const std::string& what, const std::function<bool()>& condition) {
@@ -62,7 +63,10 @@ void wait_for(const std::string& what, const std::function<bool()>& condition) {
     });
     timer.start(2);
     loop.exec();
-    if (!holds) fail(ErrorCode::Usage, "waited in vain for {}", what);
+    if (holds) return;
+    // Qt Test does not print an exception's text everywhere.
+    qWarning("Waited in vain for %s", what.c_str());
+    fail(ErrorCode::Usage, "waited in vain for {}", what);
 }
 
 WindowDriver::WindowDriver(std::vector<Device> devices)
@@ -72,7 +76,7 @@ WindowDriver::WindowDriver(std::vector<Device> devices)
     window_->resize(1340, 720);
     window_->show();
     window_->activateWindow();
-    wait_for("the window", [&] { return window_->isActiveWindow(); });
+    wait_for("the window", [&] { return QApplication::activeWindow() == window_.get(); });
 }
 
 QWidget* WindowDriver::visible(const QString& name) const {
@@ -123,7 +127,7 @@ void WindowDriver::trigger(const QString& menu_entry) const {
 
 void WindowDriver::press(const QString& shortcut) const {
     window_->activateWindow();
-    wait_for("the window to be active", [&] { return window_->isActiveWindow(); });
+    wait_for("the window to be active", [&] { return QApplication::activeWindow() == window_.get(); });
     QTest::keySequence(window_.get(), QKeySequence(shortcut));
 }
 

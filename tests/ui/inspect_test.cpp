@@ -226,7 +226,7 @@ void WindowTest::bad_and_vanishing_files_give_banners() {
     user_->wait_for_banner("changed while it was open");
     user_->click("Reopen");
     user_->wait_for_text("Summary", "6 tensors");
-    std::filesystem::remove(source_);
+    std::filesystem::rename(source_, *folder_ / "moved");
     user_->wait_for_banner("moved or removed");
 }
 

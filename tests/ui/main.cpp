@@ -24,6 +24,8 @@ int run_suite(QObject& suite, QStringList arguments) {
 }  // namespace
 
 int main(int argc, char** argv) {
+    // On Windows, Qt Test would otherwise report only to a debugger.
+    qputenv("QT_FORCE_STDERR_LOGGING", "1");
     const QApplication application(argc, argv);
     const ql::test::Sandbox sandbox;
     ql::test::StateTest state;

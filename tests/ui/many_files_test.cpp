@@ -24,6 +24,9 @@ Path small_comfyui(Folder& folder) {
     return models.parent_path();
 }
 
+/// With this system's separators.
+QString native(const char* name) { return ui::qt_path(ui::path_of(name)); }
+
 }  // namespace
 
 void WindowTest::the_library_says_what_i_have() {
@@ -33,14 +36,14 @@ void WindowTest::the_library_says_what_i_have() {
     user_->click("List my models");
     user_->enter("Library folder", '"' + ui::qt_path(comfyui) + '"');
     user_->wait_for_text("Library summary", "1 will not load; 1 in the wrong folder; 1 model in several versions");
-    QCOMPARE(user_->cell("Library", "unet/final2.safetensors", "formats"), "int8-convrot");
-    QCOMPARE(user_->cell("Library", "unet/final2.safetensors", "versions"), "model #1 (2 files)");
-    user_->click_row("Library", "vae/style.safetensors");
+    QCOMPARE(user_->cell("Library", native("unet/final2.safetensors"), "formats"), "int8-convrot");
+    QCOMPARE(user_->cell("Library", native("unet/final2.safetensors"), "versions"), "model #1 (2 files)");
+    user_->click_row("Library", native("vae/style.safetensors"));
     user_->wait_for_text("File notes", "its node looks in loras");
 
     const ui::TableModel& table = user_->table("Library");
     user_->find<ui::TableView>("Library").sort_largest_first("bytes");
-    QCOMPARE(table.index(0, 0).data().toString(), "unet/flux.safetensors");
+    QCOMPARE(table.index(0, 0).data().toString(), native("unet/flux.safetensors"));
     user_->click("Only problems");
     QCOMPARE(table.rowCount(), 2);
     user_->type("Filter", "adapter");
@@ -52,9 +55,9 @@ void WindowTest::library_rows_go_to_the_other_pages() {
     user_->press("Ctrl+6");
     user_->drop({small_comfyui(*folder_)});
     user_->wait_for_text("Library summary", "4 files");
-    user_->click_row("Library", "unet/final2.safetensors");
+    user_->click_row("Library", native("unet/final2.safetensors"));
     QVERIFY(!user_->widget("Compare them").isEnabled());
-    user_->click_row("Library", "unet/flux.safetensors", Qt::ControlModifier);
+    user_->click_row("Library", native("unet/flux.safetensors"), Qt::ControlModifier);
     user_->click("Compare them");
     user_->wait_for_text("Grade", "xpected");
 
@@ -63,7 +66,7 @@ void WindowTest::library_rows_go_to_the_other_pages() {
     QCOMPARE(user_->find<QListWidget>("Batch models").count(), 2);
 
     user_->press("Ctrl+6");
-    user_->click_row("Library", "unet/flux.safetensors");
+    user_->click_row("Library", native("unet/flux.safetensors"));
     QTest::keyClick(&user_->widget("Library"), Qt::Key_Return);
     wait_for("the model", [&] { return user_->window().session().source().path.filename() == "flux.safetensors"; });
 }

@@ -51,7 +51,9 @@ void StateTest::the_queue_goes_on_past_failures_and_cancels() {
 }
 
 void StateTest::only_the_running_job_holds_files_open() {
-    if (!std::filesystem::exists("/proc/self/fd")) QSKIP("This system does not list a process's open files.");
+#ifndef __linux__
+    QSKIP("This system does not list a process's open files.");
+#endif
     const Path other = *folder_ / "other.safetensors";
     model_.write(other);
     ui::ConversionQueue& queue = session_->queue();

@@ -74,7 +74,7 @@ void WindowTest::the_list_changes_while_it_is_compared() {
     user_->click_row("Candidates", "third.safetensors");
     user_->click("Swap");
     user_->wait_for_text("Ranking summary", "model_bf16.safetensors is the closest");
-    std::filesystem::remove(third);
+    std::filesystem::rename(third, *folder_ / "moved");
     user_->click("Reopen");
     user_->click("Compare again");
     user_->wait_for_text("Grade", "third.safetensors");
