@@ -27,30 +27,43 @@ fetch_source() {
     private_apt source "$1/$(source /etc/os-release && echo "$VERSION_CODENAME")" >/dev/null
 }
 
-# static_library PRESET PACKAGE CMAKE-OPTION...
-static_library() {
-    local preset=$1 package=$2 toolchain=()
-    local folder=build/$preset/libraries/$package
-    [[ -f $folder/install_manifest.txt ]] && return 0
+# install_from_source PRESET PACKAGE PREFIX CMAKE-OPTION...
+install_from_source() {
+    local preset=$1 package=$2 prefix=$3 toolchain=()
+    local folder=build/$preset/libraries/$package record=$prefix/built-from/$package
+    [[ -f $record/copyright ]] && return 0
+    echo "Building $package"
     compgen -G "build/sources/$package-*/" >/dev/null || fetch_source "$package"
     [[ $preset == portable ]] || toolchain=(--toolchain "$PWD/packaging/cmake/$preset.cmake")
     local sources project
     sources=$(echo "$PWD"/build/sources/"$package"-*/)
     project=$sources
     [[ ! -d packaging/cmake/$package ]] || project=packaging/cmake/$package
-    cmake -S "$project" "-DSOURCES=$sources" --no-warn-unused-cli -B "$folder" -G Ninja --log-level=ERROR -Wno-dev "${toolchain[@]}" -DCMAKE_BUILD_TYPE=Release \
-        -DBUILD_SHARED_LIBS=OFF -DCMAKE_INSTALL_LIBDIR=lib "-DCMAKE_INSTALL_PREFIX=$PWD/build/$preset/prefix" "${@:3}"
-    cmake --build "$folder" --target install >"$folder/log"
+    cmake --fresh -S "$project" "-DSOURCES=$sources" --no-warn-unused-cli -B "$folder" -G Ninja --log-level=ERROR -Wno-dev "${toolchain[@]}" \
+        -DCMAKE_BUILD_TYPE=Release -DBUILD_SHARED_LIBS=OFF -DCMAKE_INSTALL_LIBDIR=lib "-DCMAKE_INSTALL_PREFIX=$prefix" "${@:4}"
+    cmake --build "$folder" --parallel "$(nproc)" --target install >"$folder/log" || {
+        tail -n 40 "$folder/log" >&2
+        return 1
+    }
+    # The packages name the exact source, which may be gone from this folder by then.
+    mkdir -p "$record"
+    dpkg-parsechangelog -l "$sources/debian/changelog" -S Version >"$record/version"
+    cp "$sources/debian/copyright" "$record"
 }
 
-# Configures the preset against static libraries made for its platform.
+# static_library PRESET PACKAGE CMAKE-OPTION...
+static_library() {
+    install_from_source "$1" "$2" "$PWD/build/$1/prefix" "${@:3}"
+}
+
+# configure_static PRESET [QT-PREFIX CMAKE-OPTION...]: against static libraries made for its platform.
 configure_static() {
     local preset=$1 prefix=$PWD/build/$1/prefix
     need build test cross
     static_library "$preset" highway -DBUILD_TESTING=OFF -DHWY_ENABLE_TESTS=OFF -DHWY_ENABLE_CONTRIB=OFF -DHWY_ENABLE_EXAMPLES=OFF
     static_library "$preset" fmtlib -DFMT_TEST=OFF -DFMT_DOC=OFF
     if [[ $preset == portable ]]; then
-        configure portable "-DCMAKE_PREFIX_PATH=$prefix"
+        configure portable "-DCMAKE_PREFIX_PATH=$prefix;${2:-}" "${@:3}"
         return
     fi
     static_library "$preset" pcre2 -DPCRE2_BUILD_TESTS=OFF -DPCRE2_BUILD_PCRE2GREP=OFF
@@ -62,18 +75,7 @@ configure_static() {
     done
     # Some name the host's folder outright, whose C headers are not the target's.
     find "$prefix" -name '*.cmake' -exec sed -i "s|\"/usr\([/\"]\)|\"$prefix\1|" {} +
-    configure "$preset" "-DCMAKE_FIND_ROOT_PATH=$prefix;$prefix/debian" -DCMAKE_PREFIX_PATH=/
-}
-
-# The licences of what is linked in go with the program.
-copy_documents() {
-    local folder=$1 package
-    mkdir -p "$folder/licences"
-    cp -r README.md LICENSE docs app/comfyui/quantlens_calibration "$folder"
-    for package in libhwy-dev libfmt-dev libpcre2-dev libprotozero-dev libminizip-dev libyaml-cpp-dev zlib1g-dev libcli11-dev nlohmann-json3-dev libssl-dev; do
-        cp "/usr/share/doc/$package/copyright" "$folder/licences/${package%-dev}.txt"
-    done
-    cp /usr/share/common-licenses/Apache-2.0 "$folder/licences"
+    configure "$preset" "-DCMAKE_FIND_ROOT_PATH=$prefix;$prefix/debian;${2:-}" -DCMAKE_PREFIX_PATH=/ "${@:3}"
 }
 
 # Leaves the program in build/portable/bin.

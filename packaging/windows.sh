@@ -1,52 +1,47 @@
 #!/usr/bin/env bash
-# Cross-builds quantlens-cli.exe and the core tests, runs them under Wine, and makes the zip.
+# Cross-builds both programs, packs the zip and the installer, and proves them under Wine.
+# windows.sh [CHECKPOINT]: the installed window converts that file, or else a made-up one.
 set -euo pipefail
 source packaging/setup.sh
 source packaging/static-libraries.sh
+source packaging/static-qt.sh
+source packaging/licences.sh
 
-need windows
+need windows desktop
 need_nvcc
-configure_static windows
-build windows quantlens-cli core_tests
+static_qt windows
+configure_static windows "$qt_prefix" "${qt_lookup[@]}"
+build windows quantlens quantlens-cli core_tests ui_tests
+# Linux's output is the yardstick.
+build release quantlens-cli
 
-export WINEPREFIX=$PWD/build/windows/wine WINEDEBUG=-all LC_ALL=C.UTF-8
-wineboot --init 2>/dev/null
-ctest --test-dir build/windows --output-on-failure
+name=quantlens-$(project_version)-windows-x86_64
+folder=$PWD/build/windows/$name
+rm -rf "$folder" build/packages/quantlens-*-windows-*
+mkdir -p "$folder" build/packages
 
-program=$PWD/build/windows/bin/quantlens-cli.exe
-if x86_64-w64-mingw32-objdump -p "$program" | grep 'DLL Name' | grep -viE 'kernel32|msvcrt|shell32|bcrypt'; then
-    echo "The program needs a DLL that Windows does not have." >&2
-    exit 1
-fi
+own_libraries='advapi32|authz|bcrypt|comdlg32|d2d1|d3d11|d3d9|dwmapi|dwrite|dxgi|gdi32|imm32|kernel32|msvcrt|netapi32'
+own_libraries+='|ole32|oleaut32|setupapi|shcore|shell32|shlwapi|user32|userenv|uxtheme|version|winmm|winspool|ws2_32|wtsapi32|api-ms-win-.*'
+for program in quantlens.exe quantlens-cli.exe; do
+    x86_64-w64-mingw32-strip -o "$folder/$program" "build/windows/bin/$program"
+    imports=$(x86_64-w64-mingw32-objdump -p "$folder/$program" | grep 'DLL Name')
+    if grep -viE ": ($own_libraries)\.(dll|drv)" <<<"$imports"; then
+        echo "$program needs a DLL that Windows does not have." >&2
+        exit 1
+    fi
+done
+copy_documents "$folder"
+credit_built "$folder" build/windows/prefix "$qt_prefix"
+credit_installed "$folder" mingw-w64-common gcc-mingw-w64-base
+# That package is only a recipe, which takes the C++ library from GCC's own source.
+read -r source version < <(dpkg-query -W -f='${Built-Using}\n' g++-mingw-w64-x86-64-posix | tr -d '(=)')
+credit "$folder" "$source" "$version" "/usr/share/doc/$source-base/copyright"
 
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
-cd "$scratch"
+(cd build/windows && zip -qr - "$name") >"build/packages/$name.zip"
+# shellcheck disable=SC2016
+find "$folder" -mindepth 1 -depth \( -type d -printf RMDir -o -printf Delete \) -printf ' "$INSTDIR/%P"\n' | tr / "\\\\" >build/windows/removals.nsh
+makensis -V2 -WX "-DVERSION=$(project_version)" "-DFOLDER=$folder" "-DREMOVALS=$PWD/build/windows/removals.nsh" \
+    "-DOUTPUT=$PWD/build/packages/$name-setup.exe" packaging/windows/installer.nsi
 
-echo "A source over 4 GB, under a name outside any code page, replacing an earlier output:"
-wine "$program" demo "мои модели 模型" --blocks 10
-source="мои модели 模型/benchmark_bf16.safetensors"
-echo earlier >出力.safetensors
-wine "$program" convert "$source" 出力.safetensors --force --exclude 'layers\.[0-8]'
-wine "$program" compare "$source" 出力.safetensors --tolerance 0.02 | tail -n 2
-(($(stat -c %s 出力.safetensors) > 4000000000))
-rm 出力.safetensors
-
-echo "Ctrl-C in the middle of a job:"
-# Job control keeps the shell from making its background job deaf to the signal.
-set -m
-wine "$program" convert "$source" stopped.safetensors --mseclip &
-job=$!
-until compgen -G '.*-partial' >/dev/null; do sleep 0.1; done
-kill -INT "$job"
-status=0
-wait "$job" || status=$?
-[[ $status == 2 && $(find . -type f | wc -l) == 1 ]]
-
-cd "$OLDPWD"
-name=quantlens-cli-$(project_version)-windows-x86_64
-mkdir -p "$scratch/$name" build/packages
-x86_64-w64-mingw32-strip -o "$scratch/$name/quantlens-cli.exe" "$program"
-copy_documents "$scratch/$name"
-(cd "$scratch" && zip -qr - "$name") >"build/packages/$name.zip"
-echo "Wrote build/packages/$name.zip"
+xvfb-run -a -s '-screen 0 1600x1000x24' packaging/windows/prove.sh "$PWD/build/packages/$name" "$@"
+ls -l build/packages/"$name"*
