@@ -25,7 +25,7 @@ Path small_comfyui(Folder& folder) {
 }
 
 /// With this system's separators.
-QString native(const char* name) { return ui::qt_path(ui::path_of(name)); }
+std::string native(const char* name) { return to_text(ui::path_of(name)); }
 
 }  // namespace
 
@@ -43,7 +43,7 @@ void WindowTest::the_library_says_what_i_have() {
 
     const ui::TableModel& table = user_->table("Library");
     user_->find<ui::TableView>("Library").sort_largest_first("bytes");
-    QCOMPARE(table.index(0, 0).data().toString(), native("unet/flux.safetensors"));
+    QCOMPARE(table.index(0, 0).data().toString(), ui::qt(native("unet/flux.safetensors")));
     user_->click("Only problems");
     QCOMPARE(table.rowCount(), 2);
     user_->type("Filter", "adapter");
