@@ -1,7 +1,7 @@
 #include "ui/typed_path.h"
 
-#include "ui/text.h"
 #include "core/os/paths.h"
+#include "ui/text.h"
 
 #include <QStandardPaths>
 #include <QUrl>

@@ -1,9 +1,9 @@
 #include "core/batch/batch.h"
 
 #include "core/base/units.h"
-#include "core/plan/output_name.h"
-#include "core/os/paths.h"
 #include "core/container/same_file.h"
+#include "core/os/paths.h"
+#include "core/plan/output_name.h"
 
 #include <algorithm>
 

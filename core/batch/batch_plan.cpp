@@ -6,9 +6,9 @@
 #include "core/checkpoint/private_metadata.h"
 #include "core/container/output_file.h"
 #include "core/container/same_file.h"
+#include "core/os/paths.h"
 #include "core/plan/output_name.h"
 #include "core/request/opening.h"
-#include "core/os/paths.h"
 
 #include <algorithm>
 #include <map>

@@ -4,8 +4,8 @@
 #include "core/batch/batch_files.h"
 #include "core/container/report_file.h"
 #include "core/jobs/byte_tasks.h"
-#include "core/os/system.h"
 #include "core/os/paths.h"
+#include "core/os/system.h"
 
 #include <nlohmann/json.hpp>
 
@@ -109,9 +109,7 @@ std::string sha256_text(std::string_view text) {
 }
 
 bool update_ledger(const Path& folder, Ledger& ledger, const JobContext& context) {
-    const auto is_gone = [&](const LedgerEntry& entry) {
-        return !os::is_file(folder / to_path(entry.name));
-    };
+    const auto is_gone = [&](const LedgerEntry& entry) { return !os::is_file(folder / to_path(entry.name)); };
     bool has_changed = std::erase_if(ledger.entries, is_gone) > 0;
     for (LedgerEntry& entry : ledger.entries) {
         const InputFile file(folder / to_path(entry.name));

@@ -20,7 +20,8 @@ bool is_listed_so(const Path& file) {
 
 /// Whether a file that is made in the first folder shows in the second. Nothing if none can be made.
 std::optional<bool> shows_through(const Path& writable, const Path& other) {
-    const Path name = to_path(fmt::format(".{:x}{}", std::chrono::steady_clock::now().time_since_epoch().count(), kPartialSuffix));
+    const Path name =
+        to_path(fmt::format(".{:x}{}", std::chrono::steady_clock::now().time_since_epoch().count(), kPartialSuffix));
     const auto probe = os::File::create_locked(writable / name, writable);
     if (!probe) return std::nullopt;
     const bool shows = os::state_of(other / name).has_value();

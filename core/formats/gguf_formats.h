@@ -23,7 +23,7 @@ constexpr Format gguf_mix(Format base, std::string_view name, std::string_view s
 }
 
 constexpr Format kQ8Plain = gguf_type({.name = "q8_0",
-                                       .summary = "GGUF: 8.5 bits, with less error than any other format",
+                                       .summary = "GGUF: 8.5 bits, usually with less error than any other format",
                                        .usual_error = 0.0054,
                                        .least_cosine = 0.99,
                                        .gguf = {DType::Q8_0, 7}},

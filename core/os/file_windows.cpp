@@ -32,6 +32,7 @@ const char* remedy_for(DWORD code) {
         case ERROR_DISK_FULL:
         case ERROR_HANDLE_DISK_FULL: return "; free some space or choose another drive";
         case ERROR_SHARING_VIOLATION: return "; close it in the program that has it open";
+        case ERROR_INVALID_NAME: return "; the shells of Windows do not expand * or ?, so name each file";
         default: return "";
     }
 }

@@ -18,8 +18,7 @@ namespace {
 Path custom_nodes_in(const Path& comfyui) {
     for (const char* parent : {".", "ComfyUI", ".."}) {
         const Path folder = os::normal(os::absolute(comfyui) / parent / "custom_nodes");
-        if (os::is_folder(comfyui) && os::is_folder(folder))
-            return folder;
+        if (os::is_folder(comfyui) && os::is_folder(folder)) return folder;
     }
     fail(ErrorCode::Usage, "{} has no folder named custom_nodes; choose the folder of ComfyUI itself",
          to_text(comfyui));

@@ -1,8 +1,8 @@
 #include "core/request/opening.h"
 
 #include "core/base/error.h"
-#include "core/source/comfyui_names.h"
 #include "core/os/paths.h"
+#include "core/source/comfyui_names.h"
 
 namespace ql {
 namespace {

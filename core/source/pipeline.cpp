@@ -4,8 +4,8 @@
 #include "core/base/regex.h"
 #include "core/base/spelling.h"
 #include "core/family/parts.h"
-#include "core/source/derivation.h"
 #include "core/os/paths.h"
+#include "core/source/derivation.h"
 
 #include <algorithm>
 #include <array>
@@ -76,8 +76,7 @@ std::vector<Path> model_files(const Path& pipeline) {
     std::vector<Path> files;
     for (const PartName& folder : model_folders(pipeline)) {
         for (const os::Entry& entry : os::entries_in(pipeline / to_path(folder.name)).found) {
-            if (saved.found_in(to_text(entry.path.filename())))
-                files.push_back(os::absolute(entry.path));
+            if (saved.found_in(to_text(entry.path.filename()))) files.push_back(os::absolute(entry.path));
         }
     }
     return files;

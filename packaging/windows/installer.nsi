@@ -94,7 +94,7 @@ Section
     ; The shortcuts start in this folder.
     SetOutPath "$PROFILE"
     CreateShortcut "$SMPROGRAMS\Quantlens.lnk" "$INSTDIR\quantlens.exe"
-    CreateShortcut "$SMPROGRAMS\Quantlens command line.lnk" "$SYSDIR\cmd.exe" '/k set "PATH=$INSTDIR;%PATH%"'
+    CreateShortcut "$SMPROGRAMS\Quantlens command line.lnk" "$SYSDIR\cmd.exe" '/k set "PATH=$INSTDIR;%PATH%" && quantlens-cli --help'
 
     WriteRegStr HKCU "Software\Classes\${FILE_TYPE}" "" "Model checkpoint"
     WriteRegStr HKCU "Software\Classes\${FILE_TYPE}\DefaultIcon" "" "$INSTDIR\quantlens.exe,0"
