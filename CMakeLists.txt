@@ -50,7 +50,8 @@ if(MINGW)
   add_compile_options(-Wa,-muse-unaligned-vector-move -Wa,-mbig-obj)
   add_link_options(-static)
 elseif(QUANTLENS_PORTABLE)
-  add_link_options(-static-libstdc++ -static-libgcc)
+  # A static libgcc would need the glibc of the build machine, and every system has a shared one.
+  add_link_options(-static-libstdc++)
 endif()
 
 if(APPLE)

@@ -7,9 +7,15 @@ target_link_libraries(quantlens-cli PRIVATE ql_gpu CLI11::CLI11)
 ql_describe(quantlens-cli "Quantlens command line")
 install(TARGETS quantlens-cli)
 
+if(QUANTLENS_PORTABLE AND CMAKE_SYSTEM_NAME STREQUAL "Linux" AND CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  add_library(ql_old_glibc OBJECT ../packaging/linux/old_glibc.cpp)
+  target_link_options(ql_old_glibc INTERFACE -Wl,--wrap=hypot,--wrap=hypotf,--wrap=arc4random)
+  target_link_libraries(quantlens-cli PRIVATE ql_old_glibc)
+endif()
+
 if(QUANTLENS_WINDOW)
   ql_add(executable quantlens WIN32 MACOSX_BUNDLE window/main.cpp)
-  target_link_libraries(quantlens PRIVATE ql_ui ql_gpu)
+  target_link_libraries(quantlens PRIVATE ql_ui ql_gpu $<TARGET_NAME_IF_EXISTS:ql_old_glibc>)
   ql_describe(quantlens "Quantlens")
   if(QUANTLENS_PORTABLE AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
     # The older kind of search path also serves what those libraries need in turn.

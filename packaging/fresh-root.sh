@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Proves, in a fresh Debian root: the portable archive, the .deb, the README's two commands from a
+# Proves, in fresh Debian roots: the portable archives, the .deb, the README's two commands from a
 # clone without CUDA, and cmake --install with that clone deleted.
 set -euo pipefail
 source packaging/setup.sh
@@ -10,26 +10,25 @@ source packaging/setup.sh
 
 need root
 compgen -G 'build/packages/*.deb' >/dev/null || packaging/package.sh
-base=build/fresh-root/base
-if [[ ! -f $base/ready ]]; then
-    # shellcheck disable=SC2016
-    read -r mirror suite < <(apt-get indextargets --format '$(REPO_URI) $(RELEASE)' 'Origin: Debian' 'Label: Debian' | sort -k2)
-    mkdir -p $base
-    debootstrap --variant=minbase --include=git "$suite" $base "$mirror" >/dev/null
-    touch $base/ready
-fi
+# shellcheck disable=SC2016
+read -r mirror own_suite < <(apt-get indextargets --format '$(REPO_URI) $(RELEASE)' 'Origin: Debian' 'Label: Debian' | sort -k2)
 
-# in_fresh_root SCRIPT: on a copy of the base, with the packages and the repository under /given.
+# in_fresh_root SUITE SCRIPT: on a copy of that base system, with the packages and the repository under /given.
 in_fresh_root() {
-    local root=build/fresh-root/work
+    local base=build/fresh-root/$1 root=build/fresh-root/work
+    if [[ ! -f $base/ready ]]; then
+        mkdir -p "$base"
+        debootstrap --variant=minbase --include=git "$1" "$base" "$mirror" >/dev/null
+        touch "$base/ready"
+    fi
     rm -rf --one-file-system $root
-    cp -a $base $root
+    cp -a "$base" $root
     cp /etc/hosts $root/etc/
     mkdir $root/given
     cp build/packages/*.deb build/packages/*-linux-*.tar.gz $root/given
     git clone --quiet --bare --no-hardlinks . $root/given/quantlens.git
     mount -t proc proc $root/proc
-    env -i HOME=/root PATH=/usr/sbin:/usr/bin DEBIAN_FRONTEND=noninteractive chroot $root bash -euo pipefail -c "$1"
+    env -i HOME=/root PATH=/usr/sbin:/usr/bin DEBIAN_FRONTEND=noninteractive chroot $root bash -euo pipefail -c "$2"
     umount $root/proc
     rm -rf --one-file-system $root
 }
@@ -39,22 +38,35 @@ try_cli='try_cli() {
     "$@" demo /tmp/$$ && "$@" convert /tmp/$$/demo_bf16.safetensors --force
     "$@" compare /tmp/$$/demo_{bf16,int8_convrot}.safetensors --tolerance 0.03 | tail -n 2
     "$@" devices
+}
+try_window() {
+    apt-get install -y -qq --no-install-recommends xvfb xauth xdotool >/dev/null
+    xvfb-run -a bash -ec "$1 /tmp/$$/demo_bf16.safetensors & timeout 30 xdotool search --sync --name demo_bf16; kill \$!"
+    echo "The window opened the file."
 }'
 
 # shellcheck disable=SC2016
-in_fresh_root "$try_cli"'
+in_fresh_root trixie "$try_cli"'
+    echo "== The archive with the window, on another release and without Qt"
+    tar -C /opt -xf /given/quantlens-[0-9]*.tar.gz
+    try_cli /opt/quantlens-*/quantlens-cli
+    apt-get install -y -qq --no-install-recommends libfontconfig1 libx11-xcb1 libxcb1 fonts-dejavu-core >/dev/null
+    /opt/quantlens-*/quantlens --version
+    try_window /opt/quantlens-*/quantlens
+    [[ $(dpkg-query -W) != *libqt* ]]'
+
+# shellcheck disable=SC2016
+in_fresh_root "$own_suite" "$try_cli"'
     echo "== The archive, without root or any package"
-    tar -C /opt -xf /given/*.tar.gz
+    tar -C /opt -xf /given/quantlens-cli-*.tar.gz
     try_cli setpriv --reuid=65534 --regid=65534 --clear-groups /opt/quantlens-cli-*/quantlens-cli
     echo "== The .deb"
     apt-get install -y -qq --no-install-recommends /given/*.deb >/dev/null
     try_cli quantlens-cli
-    apt-get install -y -qq --no-install-recommends xvfb xauth xdotool >/dev/null
-    xvfb-run -a bash -ec "quantlens /tmp/$$/demo_bf16.safetensors & timeout 30 xdotool search --sync --name demo_bf16; kill \$!"
-    echo "The window opened the file."'
+    try_window quantlens'
 
 # shellcheck disable=SC2016
-in_fresh_root "$try_cli"'
+in_fresh_root "$own_suite" "$try_cli"'
     echo "== The README, from a clone"
     git clone --quiet file:///given/quantlens.git /checkout
     cd /checkout

@@ -6,7 +6,9 @@ ql_embed(ql_ui embedded_icon "${PROJECT_SOURCE_DIR}/resources/icons/quantlens.pn
 target_compile_definitions(ql_ui PUBLIC QT_NO_CAST_TO_ASCII)
 target_link_libraries(ql_ui PUBLIC ql_core Qt6::Widgets)
 
-find_package(QCustomPlotQt6 QUIET)
+if(NOT QUANTLENS_PORTABLE)
+  find_package(QCustomPlotQt6 QUIET)
+endif()
 if(QCustomPlotQt6_FOUND)
   target_link_libraries(ql_ui PRIVATE QCustomPlotQt6::QCustomPlotQt6)
 else()
