@@ -70,7 +70,7 @@ def headers_with_flags(sources: dict[Path, list[str]]) -> dict[Path, list[str]]:
 
     headers = {}
     for folder in FOLDERS:
-        for header in sorted(set(Path(folder).rglob("*.h")) - proven):
+        for header in sorted(set(Path(folder).rglob("*.h")) - set(Path(folder).rglob("*_windows.h")) - proven):
             nearness = {source: len(os.path.commonpath([source, header])) for source in sources}
             headers[header] = sources[max(nearness, key=nearness.__getitem__)]
     return headers

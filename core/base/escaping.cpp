@@ -49,6 +49,16 @@ std::string with_controls_spelled(std::string_view text, std::string (*spell)(un
 
 bool has_controls(std::string_view text) { return printable(text) != text; }
 
+/// Without an `escape`, each is doubled.
+std::string with_escapes(std::string text, std::initializer_list<std::string> specials,
+                         const std::string& escape = "") {
+    for (const std::string& special : specials) {
+        std::string escaped = escape.empty() ? special : escape;
+        text = replace_all(text, special, escaped.append(special));
+    }
+    return text;
+}
+
 std::string for_posix(std::string text) {
     // Pasted raw, a control character would act on the terminal, whatever quotes are around it.
     if (!has_controls(text)) return "'" + replace_all(text, "'", R"('\'')") + "'";
@@ -63,11 +73,9 @@ std::string for_posix(std::string text) {
     return "$'" + with_controls_spelled(text, spell) + "'";
 }
 
-std::string for_powershell(std::string text) {
+std::string for_powershell(const std::string& text) {
     // It takes the typographic quotes for quotes too.
-    std::string escaped = text;
-    for (const std::string special : {"`", "\"", "\u201C", "\u201D", "\u201E"})
-        escaped = replace_all(escaped, special, "`" + special);
+    const std::string escaped = with_escapes(text, {"`", "\"", "\u201C", "\u201D", "\u201E"}, "`");
     if (has_controls(text)) {
         const auto spell = [](unsigned code_point, std::string_view) { return fmt::format("$([char]{})", code_point); };
         return '"' + with_controls_spelled(replace_all(escaped, "$", "`$"), spell) + '"';
@@ -76,9 +84,7 @@ std::string for_powershell(std::string text) {
     // A dollar sign at the very end names no variable.
     const bool names_variable = text.find('$') != std::string::npos && text.find('$') + 1 < text.size();
     if (escaped == text && !names_variable) return '"' + text + '"';
-    for (const std::string quote : {"'", "\u2018", "\u2019", "\u201A", "\u201B"})
-        text = replace_all(text, quote, quote + quote);
-    return "'" + text + "'";
+    return "'" + with_escapes(text, {"'", "\u2018", "\u2019", "\u201A", "\u201B"}) + "'";
 }
 
 std::string for_command_prompt(std::string_view text) {
@@ -94,9 +100,7 @@ std::string for_command_prompt(std::string_view text) {
     if (text.find_first_of("\"%") == std::string_view::npos) return quoted;
 
     // The shell expands variables within quotes, and knows no escaped quote. So it is shown no quote at all.
-    for (const std::string special : {"^", "\"", "%", "&", "|", "<", ">", "(", ")"})
-        quoted = replace_all(quoted, special, "^" + special);
-    return quoted;
+    return with_escapes(quoted, {"^", "\"", "%", "&", "|", "<", ">", "(", ")"}, "^");
 }
 
 }  // namespace

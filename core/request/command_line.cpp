@@ -3,17 +3,15 @@
 #include "core/request/requests.h"
 
 namespace ql {
-
-const char* const kCommandLineName = "quantlens-cli";
-
 namespace {
 
 class Command {
 public:
     Command(PathStyle style, const Invocation& invocation) : style_(style), shell_(invocation.shell) {
-        text_ = shell_quoted(invocation.program.empty() ? kCommandLineName : to_text(invocation.program), shell_);
+        const Path& folder = invocation.folder;
+        text_ = shell_quoted(folder.empty() ? "quantlens-cli" : to_text(folder / "quantlens-cli.exe"), shell_);
         // PowerShell would take a quoted name for text to print.
-        if (shell_ == Shell::PowerShell && !invocation.program.empty()) text_.insert(0, "& ");
+        if (shell_ == Shell::PowerShell && !folder.empty()) text_.insert(0, "& ");
         add("convert");
     }
 

@@ -98,12 +98,9 @@ enum class PathStyle : std::uint8_t {
     NameOnly,  ///< For publishing, since folders are private.
 };
 
-/// Of its file, without the ending that Windows adds.
-extern const char* const kCommandLineName;
-
 struct Invocation {
     Shell shell = kUsualShell;
-    Path program{};  ///< Where the command line lies, if the shell would not find it by its name.
+    Path folder{};  ///< Of the Windows program, if the shell would not find that by its name.
 };
 
 /// The command that writes the same checkpoint. It leaves out the reports, and the permission to replace a file.

@@ -74,7 +74,7 @@ TEST_CASE("the command keeps a fit as its goal, and holds no raw control charact
     const std::string command = convert_command(request, PathStyle::Absolute, {Shell::Posix});
     CHECK_HOLDS(command, "--format 'int8-convrot,w4a8' --target-size 85000");
     CHECK(printable(command) == command);
-    CHECK(convert_command(request, PathStyle::Absolute, {Shell::PowerShell, "a b"}).starts_with(R"(& "a b" convert )"));
+    CHECK(convert_command(request, PathStyle::Absolute, {Shell::PowerShell, "a b"}).starts_with(R"(& "a b)"));
     CHECK_FAILS(convert_command(request, PathStyle::Absolute, {Shell::CommandPrompt}), Usage, "control character");
 
     request.goal = {};

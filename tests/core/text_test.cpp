@@ -1,3 +1,4 @@
+#include "core/base/escaping.h"
 #include "core/base/units.h"
 #include "core/report/documents.h"
 #include "tests/support/check.h"

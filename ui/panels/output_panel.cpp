@@ -1,7 +1,6 @@
 #include "ui/panels/output_panel.h"
 
 #include "core/base/units.h"
-#include "core/os/paths.h"
 #include "core/report/card_words.h"
 #include "ui/text.h"
 #include "ui/typed_path.h"
@@ -19,9 +18,8 @@ qsizetype longest_command(Shell shell) { return shell == Shell::CommandPrompt ? 
 QString name_of(Shell shell) { return shell == Shell::CommandPrompt ? "the Command Prompt" : "PowerShell"; }
 
 /// No Windows package puts the command line on the search path.
-Path program_for(Shell shell) {
-    if (shell == Shell::Posix) return {};
-    return os::absolute(path_of(QApplication::applicationDirPath()) / kCommandLineName).replace_extension(".exe");
+Path program_folder_for(Shell shell) {
+    return shell == Shell::Posix ? Path() : path_of(QApplication::applicationDirPath());
 }
 
 }  // namespace
@@ -183,7 +181,7 @@ void OutputPanel::copy_command_for(Shell shell) {
 
     try {
         const QString command =
-            qt(convert_command(draft_.named_request(), PathStyle::Absolute, {shell, program_for(shell)}));
+            qt(convert_command(draft_.named_request(), PathStyle::Absolute, {shell, program_folder_for(shell)}));
         QApplication::clipboard()->setText(command);
         if (command.size() > longest_command(shell)) {
             notice.tone = Tone::Warning;
