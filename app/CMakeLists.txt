@@ -18,9 +18,10 @@ if(QUANTLENS_WINDOW)
   target_link_libraries(quantlens PRIVATE ql_ui ql_gpu $<TARGET_NAME_IF_EXISTS:ql_old_glibc>)
   ql_describe(quantlens "Quantlens")
   if(QUANTLENS_PORTABLE AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
-    # The older kind of search path also serves what those libraries need in turn.
     set_target_properties(quantlens PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/lib")
-    target_link_options(quantlens PRIVATE -Wl,--disable-new-dtags,--as-needed)
+    target_link_options(quantlens PRIVATE -Wl,--as-needed)
+    # The older kind of search path also serves what those libraries need. Given here, it comes after Qt's own choice.
+    target_link_libraries(quantlens PRIVATE -Wl,--disable-new-dtags)
   endif()
   install(TARGETS quantlens BUNDLE DESTINATION .)
 endif()
