@@ -100,9 +100,9 @@ mkdir -p "модель 模型 🙂" linux
 cp "${2:-linux/demo_bf16.safetensors}" "модель 模型 🙂/模型.safetensors"
 "$linux_cli" convert "модель 模型 🙂/模型.safetensors" linux.safetensors >/dev/null
 wine "$installed/quantlens.exe" "модель 模型 🙂/模型.safetensors" &
-window=$(timeout 60 xdotool search --sync --onlyvisible --name 'safetensors')
+# A search also fails if some window closes during it.
 press_convert() {
-    xdotool windowfocus "$window" key ctrl+2 sleep 1 key alt+c sleep 2
+    xdotool search --onlyvisible --name safetensors windowactivate --sync && xdotool key ctrl+2 sleep 1 key alt+c sleep 2
     compgen -G "модель 模型 🙂/模型_*.safetensors"
 }
 wait_until press_convert
