@@ -9,6 +9,7 @@
 #include <array>
 #include <cstring>
 #include <functional>
+#include <list>
 #include <mutex>
 #include <vector>
 
@@ -44,46 +45,52 @@ const char* remedy_for(DWORD code) {
 /// Windows lets the calls on one handle take turns, so each thread that reads or writes borrows its own.
 class Handles {
 public:
-    Handles(Handle first, DWORD access) : first_(std::move(first)), access_(access), idle_{first_.get()} {}
+    /// A handle that no other thread reads, writes or moves while this lives.
+    struct Borrowed {
+        HANDLE handle;
+        std::unique_lock<std::mutex> turn;
+    };
 
-    HANDLE first() const { return first_.get(); }
+    Handles(Handle first, DWORD access) : access_(access), first_(all_.emplace_back(std::move(first))) {}
 
-    /// Until the result goes.
-    auto borrow() {
-        const auto give_back = [this](HANDLE handle) {
-            const std::scoped_lock lock(mutex_);
-            idle_.push_back(handle);
-        };
-        return std::unique_ptr<void, decltype(give_back)>(take(), give_back);
+    HANDLE first() const { return first_.handle.get(); }
+
+    Borrowed borrow() {
+        if (auto own = idle_or_new()) return std::move(*own);
+        // Taking turns is slow, but right.
+        return {first(), std::unique_lock(first_.turn)};
     }
 
     /// Not while any is borrowed. Only NTFS renames or deletes a file gracefully that has other handles.
     void close_spares() noexcept {
         const std::scoped_lock lock(mutex_);
-        idle_.assign(1, first_.get());
-        spares_.clear();
+        while (all_.size() > 1) all_.pop_back();
     }
 
     bool is_sparse = false;
 
 private:
-    HANDLE take() {
+    struct Entry {
+        explicit Entry(Handle opened) : handle(std::move(opened)) {}
+        Handle handle;
+        std::mutex turn;
+    };
+
+    std::optional<Borrowed> idle_or_new() {
         const std::scoped_lock lock(mutex_);
-        if (!idle_.empty()) {
-            HANDLE idle = idle_.back();
-            idle_.pop_back();
-            return idle;
+        for (Entry& entry : all_) {
+            std::unique_lock turn(entry.turn, std::try_to_lock);
+            if (turn) return Borrowed{entry.handle.get(), std::move(turn)};
         }
-        HANDLE spare = ReOpenFile(first_.get(), access_, kShareAll, 0);
-        // Taking turns is slow, but right.
-        return spare != INVALID_HANDLE_VALUE ? spares_.emplace_back(spare).get() : first_.get();
+        HANDLE spare = ReOpenFile(first(), access_, kShareAll, 0);
+        if (spare == INVALID_HANDLE_VALUE) return std::nullopt;
+        return Borrowed{spare, std::unique_lock(all_.emplace_back(Handle(spare)).turn)};
     }
 
-    Handle first_;
     DWORD access_;
-    std::mutex mutex_;  ///< Guards these two.
-    std::vector<HANDLE> idle_;
-    std::vector<Handle> spares_;
+    std::mutex mutex_;  ///< Guards the list.
+    std::list<Entry> all_;
+    Entry& first_;
 };
 
 Handles& handles(std::intptr_t handle) { return *reinterpret_cast<Handles*>(handle); }
@@ -93,11 +100,11 @@ std::unique_ptr<File> file_of(Handle handle, DWORD access, const Path& path, con
     return std::make_unique<File>(reinterpret_cast<std::intptr_t>(own.release()), path, shown_as);
 }
 
-OVERLAPPED position(std::uint64_t offset) {
-    OVERLAPPED at{};
-    at.Offset = static_cast<DWORD>(offset);
-    at.OffsetHigh = static_cast<DWORD>(offset >> 32U);
-    return at;
+/// Giving each call its position instead costs a trip to Wine's server per call.
+bool seek(HANDLE handle, std::uint64_t offset) {
+    LARGE_INTEGER position{};
+    position.QuadPart = static_cast<LONGLONG>(offset);
+    return SetFilePointerEx(handle, position, nullptr, FILE_BEGIN) != 0;
 }
 
 std::uint64_t joined(DWORD high, DWORD low) { return (std::uint64_t{high} << 32U) | low; }
@@ -198,14 +205,13 @@ File::~File() { delete &handles(handle_); }
 FileState File::state() const { return state_behind(handles(handle_).first(), shown_as_); }
 
 std::size_t File::read(std::uint64_t offset, std::span<std::uint8_t> bytes) const {
-    const auto handle = handles(handle_).borrow();
+    const auto [handle, turn] = handles(handle_).borrow();
+    if (!seek(handle, offset)) fail_on("read", shown_as_);
     std::size_t done = 0;
     while (done < bytes.size()) {
-        auto at = position(offset + done);
         DWORD count = 0;
         const auto wanted = static_cast<DWORD>(std::min(bytes.size() - done, kMaxTransfer));
-        if (ReadFile(handle.get(), bytes.data() + done, wanted, &count, &at) == 0 && GetLastError() != ERROR_HANDLE_EOF)
-            fail_on("read", shown_as_);
+        if (ReadFile(handle, bytes.data() + done, wanted, &count, nullptr) == 0) fail_on("read", shown_as_);
         if (count == 0) break;
         done += count;
     }
@@ -213,12 +219,12 @@ std::size_t File::read(std::uint64_t offset, std::span<std::uint8_t> bytes) cons
 }
 
 void File::write(std::uint64_t offset, std::span<const std::uint8_t> bytes) const {
-    const auto handle = handles(handle_).borrow();
+    const auto [handle, turn] = handles(handle_).borrow();
+    if (!seek(handle, offset)) fail_on("write", shown_as_);
     for (std::size_t done = 0; done < bytes.size();) {
-        auto at = position(offset + done);
         DWORD count = 0;
         const auto wanted = static_cast<DWORD>(std::min(bytes.size() - done, kMaxTransfer));
-        if (WriteFile(handle.get(), bytes.data() + done, wanted, &count, &at) == 0) fail_on("write", shown_as_);
+        if (WriteFile(handle, bytes.data() + done, wanted, &count, nullptr) == 0) fail_on("write", shown_as_);
         done += count;
     }
 }
