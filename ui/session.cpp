@@ -267,8 +267,7 @@ void Session::report(const Error& error) {
 }
 
 void Session::report_fallback(const DeviceUse& device) {
-    if (!device.fallback_reason.empty())
-        emit noticed({Tone::Warning, "The CPU took over from the GPU: " + shown(device.fallback_reason)});
+    if (!device.fallback_reason.empty()) emit noticed({Tone::Warning, shown(capitalised(device.fallback_warning()))});
 }
 
 BackgroundJob& Session::idle_job(std::list<BackgroundJob>& jobs) {

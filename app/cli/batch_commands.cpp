@@ -3,14 +3,13 @@
 #include "app/cli/commands.h"
 #include "app/cli/remedies.h"
 #include "app/cli/requests.h"
+#include "core/base/clock.h"
 #include "core/base/units.h"
 #include "core/batch/batch_files.h"
 #include "core/batch/batch_report.h"
 #include "core/batch/presets.h"
 #include "core/request/time_left.h"
 #include "core/runtime/measurement_cache.h"
-
-#include <chrono>
 
 namespace ql::cli {
 namespace {
@@ -121,10 +120,10 @@ std::vector<JobOutcome> run_jobs(const Options& options, const BatchPlan& plan, 
             console.status(
                 fmt::format("{} to go, about {} left", counted(work.waiting.size() + 1, "file"), duration_text(*left)));
 
-        const auto started = std::chrono::steady_clock::now();
+        const auto started = Clock::now();
         const JobOutcome& outcome = outcomes.emplace_back(run_job(plan, job, context, console));
         if (!outcome.published) continue;
-        const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count();
+        const double seconds = seconds_since(started);
         const bool was_there = outcome.published->summary->was_there;
         if (!was_there) work.finished.push_back({work.running.source_bytes, seconds});
         if (options.json) continue;

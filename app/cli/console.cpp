@@ -163,8 +163,7 @@ void Console::complain(const Error& error) {
 }
 
 void Console::note_fallback(const DeviceUse& device) {
-    if (!device.fallback_reason.empty())
-        warn(fmt::format("the CPU took over from the GPU: {}", device.fallback_reason));
+    if (!device.fallback_reason.empty()) warn(device.fallback_warning());
 }
 
 void Console::error(const Error& error) {

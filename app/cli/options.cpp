@@ -78,8 +78,7 @@ CLI::Option* add_calibration(CLI::App& command, Options& options, const std::str
 }
 
 void add_selection(CLI::App& command, Options& options) {
-    std::vector<std::string> names;
-    for (const Format* format : offered_formats()) names.emplace_back(format->name);
+    const std::vector<std::string> names = names_of(offered_formats());
     const auto option = [&](const char* name, auto& value, const char* type, const std::string& help) {
         return command.add_option(name, value, help)
             ->type_name(type)

@@ -19,11 +19,9 @@ std::uint64_t usable_memory(const GraphicsCard& card) {
     return card.generation->shares_memory ? card.memory / 3 * 2 : card.memory;
 }
 
-double weights_of(const Layer& layer) { return static_cast<double>(element_count(layer.layout.shape)); }
-
 double cost_of(const Outline::QuantizedLayer& layer, const ErrorEstimates& estimates) {
     const double error = estimates.of(*layer.layer, *layer.format);
-    return weights_of(*layer.layer) * error * error;
+    return static_cast<double>(layer.layer->weights()) * error * error;
 }
 
 /// Makes the options of one survey for one machine.
@@ -34,7 +32,8 @@ public:
         std::set<std::size_t> counted;
         for (const Outline& outline : surveyed.outlines) {
             for (const Outline::QuantizedLayer& layer : outline.layers) {
-                if (counted.insert(surveyed.model->index_of(*layer.layer)).second) weights_ += weights_of(*layer.layer);
+                if (counted.insert(surveyed.model->index_of(*layer.layer)).second)
+                    weights_ += static_cast<double>(layer.layer->weights());
             }
         }
     }
@@ -204,11 +203,7 @@ MemoryFit fit_of(std::uint64_t bytes, const GraphicsCard& card) {
     return bytes <= usable_memory(card) ? MemoryFit::Tight : MemoryFit::Offloads;
 }
 
-std::string AdviceOption::name() const {
-    std::vector<std::string> names;
-    for (const Format* format : formats) names.emplace_back(format->name);
-    return join(names, ",");
-}
+std::string AdviceOption::name() const { return join(names_of(formats), ","); }
 
 Advice advise(const Survey& surveyed, const ErrorEstimates& estimates, const Machine& machine) {
     const OptionMaker maker(surveyed, estimates, machine);

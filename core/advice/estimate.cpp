@@ -36,7 +36,7 @@ std::map<const Layer*, std::vector<Slice>> sample_places(const TrialsByLayer& tr
     std::uint64_t total = 0;
     for (const auto& [index, own] : trials) {
         by_start[total] = own.front().layer;
-        total += element_count(own.front().layer->layout.shape);
+        total += own.front().layer->weights();
     }
 
     std::map<const Layer*, std::vector<Slice>> places;

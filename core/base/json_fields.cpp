@@ -86,6 +86,14 @@ std::string JsonFields::text_in(const Json& item, const char* key) const {
     return item.get<std::string>();
 }
 
+void JsonFields::require_version(std::uint64_t newest, std::string_view kind) {
+    const std::uint64_t version = number("version");
+    if (version == 0)
+        fail(ErrorCode::InvalidFile, R"(it has no "version": {}, so it is not a Quantlens {})", newest, kind);
+    if (version > newest)
+        fail(ErrorCode::InvalidFile, "its version {} is newer than this Quantlens reads; update Quantlens", version);
+}
+
 void JsonFields::finish() const {
     for (const auto& item : object_.items()) {
         if (asked_.contains(item.key())) continue;

@@ -31,6 +31,8 @@ public:
     /// An item of the list or object under `key`, which must be text.
     std::string text_in(const Json& item, const char* key) const;
 
+    /// Throws unless "version" is from 1 to `newest`. `kind` names the file, as in "recipe".
+    void require_version(std::uint64_t newest, std::string_view kind);
     /// Throws if the object has a field that was not asked for.
     void finish() const;
 

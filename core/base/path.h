@@ -12,4 +12,7 @@ using Path = std::filesystem::path;
 Path to_path(std::string_view text);
 std::string to_text(const Path& path);
 
+/// In any case of letters. `extension` is in lower case, with its dot.
+bool has_extension(const Path& path, std::string_view extension);
+
 }  // namespace ql

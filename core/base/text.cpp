@@ -57,6 +57,16 @@ std::string lower_case(std::string_view text) {
     return result;
 }
 
+std::string capitalised(std::string_view text) {
+    std::string result(text);
+    if (!text.empty() && text[0] >= 'a' && text[0] <= 'z') result[0] = static_cast<char>(text[0] - 'a' + 'A');
+    return result;
+}
+
+std::size_t characters(std::string_view text) {
+    return text.size() - static_cast<std::size_t>(std::ranges::count_if(text, is_continuation));
+}
+
 bool is_number(std::string_view text) { return !text.empty() && std::ranges::all_of(text, is_digit); }
 
 std::vector<std::string_view> split(std::string_view text, char separator) {

@@ -12,6 +12,10 @@ namespace ql {
 bool natural_less(std::string_view a, std::string_view b);
 
 std::string lower_case(std::string_view text);
+/// With its first letter in upper case, if that is in ASCII.
+std::string capitalised(std::string_view text);
+/// How many code points it has.
+std::size_t characters(std::string_view text);
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool is_number(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);

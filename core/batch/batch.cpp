@@ -31,8 +31,7 @@ std::string formats_text(const ConvertRequest& choices) {
     if (choices.goal.empty())
         return std::string(input.selection.format != nullptr ? input.selection.format->name : "its recipe's format");
 
-    std::vector<std::string> names;
-    for (const Format* format : input.formats) names.emplace_back(format->name);
+    const std::vector<std::string> names = names_of(input.formats);
     const FitGoal& goal = choices.goal;
     return fmt::format("{} within {}", names.empty() ? "a fit" : join(names, " + "),
                        goal.max_error ? percent_text(*goal.max_error) : size_text(goal.size.value()));

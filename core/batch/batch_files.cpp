@@ -147,7 +147,7 @@ BatchVariant read_variant(Json json) {
 
 Batch read_batch(const Json& json, const Path& base) {
     JsonFields fields(json, "the batch");
-    require_version(fields, kBatchVersion, "batch");
+    fields.require_version(kBatchVersion, "batch");
     Batch batch{.folder = to_path(fields.text("folder")),
                 .name_pattern = fields.text("names", kUsualNamePattern),
                 .base_models = fields.texts("base_models"),
@@ -170,14 +170,6 @@ auto read_json(std::string_view text, const Path& file, const Read& read) {
 }
 
 }  // namespace
-
-void require_version(JsonFields& fields, std::uint64_t newest, std::string_view kind) {
-    const std::uint64_t version = fields.number("version");
-    if (version == 0)
-        fail(ErrorCode::InvalidFile, R"(it has no "version": {}, so it is not a Quantlens {})", newest, kind);
-    if (version > newest)
-        fail(ErrorCode::InvalidFile, "its version {} is newer than this Quantlens reads; update Quantlens", version);
-}
 
 std::string batch_text(const Batch& batch) {
     Document document{{"version", kBatchVersion}, {"models", Document::array()}, {"variants", Document::array()}};
@@ -207,7 +199,7 @@ std::string preset_text(const BatchVariant& variant) {
 BatchVariant load_preset_file(const Path& file) {
     return read_json(read_text_file(InputFile(file)), file, [&](Json json, const Path& base) {
         JsonFields fields(json, "the preset");
-        require_version(fields, kPresetVersion, "preset");
+        fields.require_version(kPresetVersion, "preset");
         json.erase("version");
         return with_settled_paths(BatchVariant{to_text(file.stem()), read_variant(std::move(json)).choices}, base);
     });

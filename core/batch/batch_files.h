@@ -22,7 +22,4 @@ std::string preset_text(const BatchVariant& variant);
 /// It is named after its file.
 BatchVariant load_preset_file(const Path& file);
 
-/// Throws unless the object has a version that this Quantlens reads. `kind` is like "preset".
-void require_version(JsonFields& fields, std::uint64_t newest, std::string_view kind);
-
 }  // namespace ql

@@ -5,6 +5,7 @@
 #include "core/container/input_file.h"
 #include "core/container/report_file.h"
 #include "core/os/paths.h"
+#include "core/os/system.h"
 
 #include <functional>
 
@@ -33,7 +34,7 @@ std::optional<std::string> text_at(const Path& path) {
 /// Editors and Git change the ends of lines by themselves.
 bool is_ours(const Ledger& ledger, const std::string& key, std::string_view text) {
     const auto own = ledger.own_files.find(key);
-    return own != ledger.own_files.end() && own->second == sha256_text(replace_all(text, "\r\n", "\n"));
+    return own != ledger.own_files.end() && own->second == os::sha256_of(replace_all(text, "\r\n", "\n"));
 }
 
 std::string plot_name_in(const Path& folder, const Ledger& ledger) {
@@ -81,8 +82,8 @@ Path write_ledger_and_card(const Path& folder, Ledger ledger) {
     const std::string plot = size_and_error_plot(sound);
     const ModelCard card = model_card(sound, plot_name);
     const CardFile file = card_file_in(folder, card, ledger);
-    ledger.own_files = {{plot_name, sha256_text(plot)}, {kBodyKey, sha256_text(card.body)}};
-    if (file.is_all_ours) ledger.own_files[file.name] = sha256_text(file.text);
+    ledger.own_files = {{plot_name, os::sha256_of(plot)}, {kBodyKey, os::sha256_of(card.body)}};
+    if (file.is_all_ours) ledger.own_files[file.name] = os::sha256_of(file.text);
 
     write_ledger(folder, ledger);
     write_report_file(folder / plot_name, plot);

@@ -73,7 +73,7 @@ LedgerEntry read_entry(const Json& json) {
 
 Ledger parse_ledger(const Json& json) {
     JsonFields fields(json, "the ledger");
-    require_version(fields, kLedgerVersion, "ledger");
+    fields.require_version(kLedgerVersion, "ledger");
     Ledger ledger;
     for (const Json& entry : fields.list("outputs")) ledger.enter(read_entry(entry));
     for (const auto& file : fields.object("own_files").items())
@@ -100,12 +100,6 @@ std::vector<std::string> Ledger::base_models_of(const std::string& source, const
             return entry.base_models;
     }
     return {};
-}
-
-std::string sha256_text(std::string_view text) {
-    os::Sha256 hash;
-    hash.add(bytes_of(text));
-    return hash.finish();
 }
 
 bool update_ledger(const Path& folder, Ledger& ledger, const JobContext& context) {

@@ -54,8 +54,6 @@ struct Ledger {
     std::vector<std::string> base_models_of(const std::string& source, const std::string& source_sha256) const;
 };
 
-std::string sha256_text(std::string_view text);
-
 /// Empty for a folder that has none.
 Ledger read_ledger(const Path& folder);
 void write_ledger(const Path& folder, const Ledger& ledger);

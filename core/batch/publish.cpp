@@ -3,6 +3,7 @@
 #include "core/batch/card_files.h"
 #include "core/batch/ledger.h"
 #include "core/jobs/byte_tasks.h"
+#include "core/os/system.h"
 #include "core/report/documents.h"
 #include "core/report/standing.h"
 
@@ -12,7 +13,7 @@ namespace {
 std::string inputs_hash_of(const Verification& hashes) {
     std::string all = join(hashes.source_hashes, "");
     for (const std::vector<std::string>& adapter : hashes.adapter_hashes) all += " " + join(adapter, "");
-    return sha256_text(all + " " + hashes.calibration_hash);
+    return os::sha256_of(all + " " + hashes.calibration_hash);
 }
 
 /// What the hashes say of a file that the ledger lists for this very plan.

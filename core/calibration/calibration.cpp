@@ -15,8 +15,6 @@ namespace {
 
 bool is_matrix(const Layer& layer) { return layer.is_weight() && layer.layout.shape.size() == 2; }
 
-double weights_of(const Layer& layer) { return static_cast<double>(element_count(layer.layout.shape)); }
-
 }  // namespace
 
 /// Finds a layer's entry as a comparison finds its partner, and also under the names that ComfyUI's modules and
@@ -100,7 +98,7 @@ Calibration::Calibration(CalibrationFile file, const Checkpoint& model)
     Matcher matcher(file_, model);
     std::vector<double> sensitivities;
     for (const Layer& layer : model.layers()) {
-        if (is_matrix(layer)) model_weights_ += weights_of(layer);
+        if (is_matrix(layer)) model_weights_ += static_cast<double>(layer.weights());
         const Match match = layer.is_weight() ? matcher.match(layer) : Match();
         if (match.entry == nullptr || !is_matrix(layer) || !layer.layout.readable()) continue;
         if (match.entry->width() != layer.layout.shape[1]) {
@@ -148,7 +146,7 @@ const CalibrationEntry* Calibration::find(const Layer& layer) const {
 }
 
 double Calibration::sensitivity(const Layer& layer) const {
-    if (!has_sensitivities()) return weights_of(layer) / model_weights_;
+    if (!has_sensitivities()) return static_cast<double>(layer.weights()) / model_weights_;
     const auto found = matches_.find(layer.key());
     return found != matches_.end() ? found->second.sensitivity.value_or(usual_sensitivity_) : usual_sensitivity_;
 }

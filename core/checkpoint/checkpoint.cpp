@@ -153,6 +153,12 @@ void Checkpoint::require_unchanged() const {
     for (const MergedAdapter& adapter : lineage_.adapters) adapter.file->require_unchanged();
 }
 
+void Checkpoint::require_sound_marker_header() const {
+    if (marker_header_problem().empty()) return;
+    fail_with({remedy_on(name(), RemedyKind::Repair)}, ErrorCode::InvalidFile, "{}: {}; repair the file first", name(),
+              marker_header_problem());
+}
+
 void Checkpoint::require_intact() const {
     require_unchanged();
     for (const Shard& shard : shards()) {

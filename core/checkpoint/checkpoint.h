@@ -99,6 +99,7 @@ public:
     void require_unchanged() const;
     /// Throws for that, and also if the download was cut short.
     void require_intact() const;
+    void require_sound_marker_header() const;
     /// Throws for a disputed layer: a new file holds one marker, so the other's evidence would be lost.
     void require_undisputed(const Layer& layer) const;
     /// Whether the name is that of one shard among several, opened without its index.

@@ -40,6 +40,8 @@ struct Layer {
 
     /// The weight first.
     std::vector<const Tensor*> tensors() const;
+    /// How many values it has once decoded.
+    std::uint64_t weights() const { return element_count(layout.shape); }
     std::uint64_t bytes() const;
 };
 

@@ -109,7 +109,7 @@ CheckpointPtr Checkpoint::open(const Path& path, const ReadOptions& options, Con
     const Path entry = os::is_folder(path) ? only_checkpoint_in(path, containers) : path;
     std::shared_ptr<const InputFile> index;
     ShardContents contents{{entry, {}}};
-    if (lower_case(to_text(entry.extension())) == ".json") {
+    if (has_extension(entry, ".json")) {
         index = std::make_shared<const InputFile>(entry);
         contents = read_index(*index);
     }

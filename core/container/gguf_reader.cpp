@@ -2,6 +2,7 @@
 #include "core/base/json.h"
 #include "core/base/units.h"
 #include "core/container/gguf.h"
+#include "core/math/encoding.h"
 
 #include <algorithm>
 #include <bit>
@@ -209,7 +210,7 @@ private:
 
     void place_tensors() {
         const std::uint64_t step = alignment();
-        const std::uint64_t data_start = (cursor_.position() + step - 1) / step * step;
+        const std::uint64_t data_start = round_up(cursor_.position(), step);
         std::ranges::stable_sort(header_.tensors, {}, &Tensor::offset);
 
         std::unordered_set<std::string_view> names;

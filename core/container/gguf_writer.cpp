@@ -1,6 +1,7 @@
 #include "core/base/error.h"
 #include "core/base/units.h"
 #include "core/container/gguf.h"
+#include "core/math/encoding.h"
 
 #include <unordered_set>
 
@@ -9,7 +10,7 @@ namespace {
 
 constexpr std::uint32_t kGgufVersion = 3;
 
-std::uint64_t padded(std::uint64_t size) { return (size + kGgufAlignment - 1) / kGgufAlignment * kGgufAlignment; }
+std::uint64_t padded(std::uint64_t size) { return round_up(size, kGgufAlignment); }
 
 void append_pair(std::string& bytes, std::string_view key, const GgufValue& value) {
     append_string(bytes, key);

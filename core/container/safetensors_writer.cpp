@@ -2,6 +2,7 @@
 #include "core/base/json.h"
 #include "core/base/units.h"
 #include "core/container/safetensors.h"
+#include "core/math/encoding.h"
 
 #include <algorithm>
 #include <numeric>
@@ -57,7 +58,7 @@ FileMap lay_out_safetensors(std::span<const Tensor> tensors, const Metadata& met
 
     // Spaces pad the header, so that the data starts on a multiple of 8.
     std::string text = "{" + join(entries, ",") + "}";
-    text.resize((text.size() + 7) / 8 * 8, ' ');
+    text.resize(round_up(text.size(), 8), ' ');
     const std::uint64_t length = text.size();
     if (length > kMaxHeaderBytes || tensors.size() > kMaxTensors) {
         fail(ErrorCode::Unsupported, "the output would have {} tensors and a header of {}, more than can be read back",

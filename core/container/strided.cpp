@@ -1,5 +1,7 @@
 #include "core/container/strided.h"
 
+#include "core/math/encoding.h"
+
 #include <algorithm>
 #include <cstring>
 
@@ -29,7 +31,7 @@ public:
 
     void read(std::uint64_t offset, std::span<std::uint8_t> bytes) const override {
         const std::uint64_t first = offset / width_;
-        const std::uint64_t end = (offset + bytes.size() + width_ - 1) / width_;
+        const std::uint64_t end = divide_up(offset + bytes.size(), width_);
         std::vector<std::uint8_t> elements((end - first) * width_);
         for (std::uint64_t at = first; at < end;) at += gather_from(at, end, &elements[(at - first) * width_]);
         std::memcpy(bytes.data(), &elements[offset % width_], bytes.size());

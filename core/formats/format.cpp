@@ -81,4 +81,10 @@ Rounding rounding_named(std::string_view name) {
     return static_cast<Rounding>(choice_named(name, names, "a way to round"));
 }
 
+std::vector<std::string> names_of(const std::vector<const Format*>& formats) {
+    std::vector<std::string> names;
+    for (const Format* format : formats) names.emplace_back(format->name);
+    return names;
+}
+
 }  // namespace ql

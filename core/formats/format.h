@@ -112,6 +112,7 @@ const Format& fp8_cast_format();
 const Format& keep_format();
 /// All that a user can choose: the first, the mixes of GGUF types, and then those two.
 const std::vector<const Format*>& offered_formats();
+std::vector<std::string> names_of(const std::vector<const Format*>& formats);
 const Format* find_format(std::string_view name);
 /// Also takes the other ways in which people spell the name. Null if it is none of them.
 const Format* format_meant_by(std::string_view typed);

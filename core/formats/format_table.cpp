@@ -272,8 +272,7 @@ const Format& format_named(std::string_view name) {
         fail(ErrorCode::Usage, "Quantlens does not write GGUF's IQ types such as '{}'; choose a K type, such as q4_k",
              name);
 
-    std::vector<std::string> names;
-    for (const Format* format : offered_formats()) names.emplace_back(format->name);
+    const std::vector<std::string> names = names_of(offered_formats());
     for (const auto& [loose, likeliest] : kLooseNames) {
         if (folded(name) != loose) continue;
         fail(ErrorCode::Usage, "'{}' is not a format that Quantlens writes (did you mean '{}'?); choose from {}", name,

@@ -1,5 +1,6 @@
 #include "core/jobs/convert.h"
 
+#include "core/base/clock.h"
 #include "core/check/scan.h"
 #include "core/container/output_file.h"
 #include "core/jobs/byte_tasks.h"
@@ -168,9 +169,9 @@ void require_convertible(const Plan& plan, const ConvertOptions& options) {
 ConvertResult convert(const PlanPtr& plan, const ConvertOptions& options, const JobContext& context) {
     require_convertible(*plan, options);
     return run_on_device(context, [&](const JobContext& on_device) {
-        const auto started = std::chrono::steady_clock::now();
+        const auto started = Clock::now();
         ConvertResult result = Conversion(plan, options, on_device).run();
-        result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count();
+        result.seconds = seconds_since(started);
         return result;
     });
 }

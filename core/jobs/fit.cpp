@@ -76,14 +76,13 @@ std::vector<Trial> FitTable::open_trials(std::span<const Format* const> formats,
 }
 
 void FitTable::add_layer(const Layer& layer, std::span<const Trial> trials) {
-    const auto weights = static_cast<double>(element_count(layer.layout.shape));
+    const auto weights = static_cast<double>(layer.weights());
     weights_ += weights;
     const double importance = sources_.calibration ? sources_.calibration->importance(layer) : weights;
 
     // The first candidate is to leave the layer dense, with no error.
     const Format* cast = layer.layout.quantized ? nullptr : selection_.cast_kept;
-    const std::uint64_t dense_bytes =
-        cast != nullptr ? element_count(layer.layout.shape) * cast->encoding.bits / 8 : layer.bytes();
+    const std::uint64_t dense_bytes = cast != nullptr ? layer.weights() * cast->encoding.bits / 8 : layer.bytes();
     OpenLayer& open = layers_.emplace_back(OpenLayer{&layer, {{Pin{cast, 0, PinOrigin::Fit}, 0}}});
     knapsack::Item& item = items_.emplace_back(knapsack::Item{{dense_bytes, 0}});
 

@@ -8,10 +8,7 @@
 namespace ql {
 
 std::string checkpoint_hash(std::span<const std::string> shard_hashes) {
-    if (shard_hashes.size() == 1) return shard_hashes.front();
-    os::Sha256 hash;
-    hash.add(bytes_of(join(shard_hashes, "")));
-    return hash.finish();
+    return shard_hashes.size() == 1 ? shard_hashes.front() : os::sha256_of(join(shard_hashes, ""));
 }
 
 void schedule_source_hashes(TaskList& tasks, const Checkpoint& source, std::vector<std::string>& digests) {

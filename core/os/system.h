@@ -4,6 +4,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 // What the operating system offers besides files.
@@ -41,5 +42,11 @@ public:
 private:
     std::shared_ptr<void> context_;
 };
+
+inline std::string sha256_of(std::string_view text) {
+    Sha256 hash;
+    hash.add({reinterpret_cast<const std::uint8_t*>(text.data()), text.size()});
+    return hash.finish();
+}
 
 }  // namespace ql::os

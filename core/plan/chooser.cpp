@@ -43,7 +43,7 @@ Choice to_dense(const Layer& layer, const Format& format) {
 std::string why_not_quantizable(const Layer& layer) {
     if (!layer.is_weight()) return "not a weight";
     if (layer.layout.shape.size() != 2) return fmt::format("{}-D, not a matrix", layer.layout.shape.size());
-    return element_count(layer.layout.shape) == 0 ? "empty" : "not a float tensor";
+    return layer.weights() == 0 ? "empty" : "not a float tensor";
 }
 
 }  // namespace

@@ -83,7 +83,7 @@ Path default_destination(const Checkpoint& source, const std::string& format_nam
 
     if (!format_name.empty()) name = with_precision(name, replace_all(format_name, "-", "_"));
     else if (lineage.renamed && name == stem.name) name += "_comfyui";
-    else if (name == stem.name && lower_case(to_text(source.path().extension())) == target.extension()) name += "_new";
+    else if (name == stem.name && has_extension(source.path(), target.extension())) name += "_new";
     return stem.folder / to_path(fmt::format("{}{}", name, target.extension()));
 }
 

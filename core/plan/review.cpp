@@ -118,10 +118,7 @@ void require_sound_source(const Plan& plan) {
     const Checkpoint& source = *plan.source;
     source.require_intact();
     if (plan.is_verbatim) return;
-    if (!source.marker_header_problem().empty()) {
-        fail_with({remedy_on(source.name(), RemedyKind::Repair)}, ErrorCode::InvalidFile,
-                  "{}: {}; repair the file first", source.name(), source.marker_header_problem());
-    }
+    source.require_sound_marker_header();
 
     for (const PlannedLayer& planned : plan.layers) {
         const Layer& layer = *planned.source;

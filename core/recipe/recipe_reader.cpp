@@ -109,11 +109,7 @@ Family read_recipe_family(JsonFields& fields) {
 
 Recipe read_recipe(const Json& json) {
     JsonFields fields(json, "the recipe");
-    const std::uint64_t version = fields.number("version");
-    if (version == 0)
-        fail(ErrorCode::InvalidRecipe, R"(it has no "version": {}, so it is not a Quantlens recipe)", kRecipeVersion);
-    if (version > kRecipeVersion)
-        fail(ErrorCode::InvalidRecipe, "its version {} is newer than this Quantlens reads; update Quantlens", version);
+    fields.require_version(kRecipeVersion, "recipe");
     Recipe recipe;
     recipe.name = fields.text("name", "custom");
     recipe.family = read_recipe_family(fields);

@@ -95,10 +95,7 @@ std::string support_sentence(const AdviceOption& option) {
     return "It may not run at all there, since the card lacks what this format needs.";
 }
 
-std::string sentence_of(std::string text) {
-    if (!text.empty() && text[0] >= 'a' && text[0] <= 'z') text[0] = static_cast<char>(text[0] - 'a' + 'A');
-    return text.ends_with('.') ? text : text + ".";
-}
+std::string sentence_of(std::string_view text) { return capitalised(text) + (text.ends_with('.') ? "" : "."); }
 
 /// The page is about one file, so its folder only gets in the way.
 std::string obstacle_text(const Survey& surveyed, const Error& obstacle) {

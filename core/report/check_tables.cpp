@@ -20,8 +20,7 @@ std::string_view verdict_sentence(Verdict verdict) {
 
 std::string node_line(const Loader& loader) {
     if (loader.reads_markers || loader.reads_gguf) return "Its node: " + loader.text();
-    std::vector<std::string> names;
-    for (const Format* format : loader.formats()) names.emplace_back(format->name);
+    const std::vector<std::string> names = names_of(loader.formats());
     return fmt::format("Its node: {}, which takes {}, and no format with scales", loader.text(), join(names, ", "));
 }
 

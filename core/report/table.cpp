@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/base/escaping.h"
+#include "core/base/text.h"
 #include "core/base/units.h"
 
 #include <nlohmann/json.hpp>
@@ -11,11 +12,6 @@
 
 namespace ql {
 namespace {
-
-std::size_t characters(std::string_view text) {
-    return static_cast<std::size_t>(
-        std::ranges::count_if(text, [](char c) { return (static_cast<unsigned char>(c) & 0xC0U) != 0x80U; }));
-}
 
 std::string csv_field(const Cell& cell) {
     if (const auto* count = std::get_if<std::uint64_t>(&cell)) return std::to_string(*count);

@@ -65,7 +65,7 @@ Table format_summary(const Checkpoint& checkpoint) {
     for (const Layer& layer : checkpoint.layers()) {
         Totals& totals = by_format[layer.layout.name];
         totals.layers += 1;
-        totals.parameters += element_count(layer.layout.shape);
+        totals.parameters += layer.weights();
         totals.bytes += layer.bytes();
     }
     Table table{{{"format", "Format"},

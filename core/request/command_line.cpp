@@ -75,9 +75,7 @@ void add_metadata_edits(Command& command, const MetadataEdits& edits) {
 void add_formats_and_goal(Command& command, const ConvertRequest& request) {
     const FitGoal& goal = request.goal;
     std::vector<std::string> names;
-    if (!goal.empty()) {
-        for (const Format* format : request.input.formats) names.emplace_back(format->name);
-    }
+    if (!goal.empty()) names = names_of(request.input.formats);
     if (names.empty() && request.input.selection.format != nullptr)
         names.emplace_back(request.input.selection.format->name);
     if (!names.empty()) command.add("--format", join(names, ","));

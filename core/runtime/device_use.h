@@ -20,6 +20,10 @@ struct DeviceUse {
 
     /// "A", or "A for 70% and B for 30%".
     std::string text() const;
+    /// Empty unless the GPU dropped out.
+    std::string fallback_warning() const {
+        return fallback_reason.empty() ? "" : "the CPU took over from the GPU: " + fallback_reason;
+    }
 };
 
 /// Counts what each device does, over all the task lists of a job. Any thread may call it.

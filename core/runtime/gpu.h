@@ -1,18 +1,12 @@
 // A GPU, as the jobs see it. gpu/ implements this.
 #pragma once
 
+#include "core/base/clock.h"
 #include "core/compute/backend.h"
 
-#include <chrono>
 #include <stop_token>
 
 namespace ql {
-
-using Clock = std::chrono::steady_clock;
-
-inline double seconds_since(Clock::time_point start) {
-    return std::chrono::duration<double>(Clock::now() - start).count();
-}
 
 /// Why a lease has thrown ErrorCode::Device.
 enum class GpuTrouble : std::uint8_t {

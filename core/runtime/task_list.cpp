@@ -1,5 +1,6 @@
 #include "core/runtime/task_list.h"
 
+#include "core/base/clock.h"
 #include "core/os/system.h"
 
 #include <exception>
@@ -136,7 +137,7 @@ void TaskList::report(const Turn& turn) {
     progress_.done += share_of(stage.bytes, turn.index, turn.state->turns());
 
     const bool last = progress_.done == progress_.total;
-    const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - started_).count();
+    const double seconds = seconds_since(started_);
     if (!first && !last && seconds - progress_.seconds < kSecondsBetweenReports) return;
 
     progress_.seconds = seconds;
@@ -191,7 +192,7 @@ void TaskList::run_thread(const std::function<void(Workspace&)>& body) {
 }
 
 void TaskList::run() {
-    started_ = std::chrono::steady_clock::now();
+    started_ = Clock::now();
     const unsigned threads = thread_count();
     look_ahead_ = kLookAheadPerThread * (threads + feeder_count());
     sharing_.emplace(context_, threads, feeder_count(), gpu_weights_);

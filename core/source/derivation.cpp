@@ -25,10 +25,7 @@ Derivation::Derivation(const CheckpointPtr& base) : lineage_(base->lineage()) {
     lineage_.base = base;
     lineage_.origins.clear();
     base->require_intact();
-    if (!base->marker_header_problem().empty()) {
-        fail_with({remedy_on(base->name(), RemedyKind::Repair)}, ErrorCode::InvalidFile,
-                  "{}: {}; repair the file first", base->name(), base->marker_header_problem());
-    }
+    base->require_sound_marker_header();
     for (const Layer& layer : base->layers()) {
         base->require_undisputed(layer);
         if (layer.layout.defect == Defect::DamagedMarker) base->require_readable(layer);

@@ -96,7 +96,7 @@ public:
     std::string_view extension() const override { return safetensors_container().extensions.front(); }
 
     void require_name(const Path& path) const override {
-        if (lower_case(to_text(path.extension())) != ".gguf") return;
+        if (!has_extension(path, ".gguf")) return;
         fail(ErrorCode::Usage,
              "{} would be a safetensors file, which no GGUF loader reads; end its name in .safetensors, or choose a "
              "GGUF format such as q8_0",

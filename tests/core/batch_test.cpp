@@ -3,6 +3,7 @@
 #include "core/batch/ledger.h"
 #include "core/batch/model_card.h"
 #include "core/batch/names.h"
+#include "core/os/system.h"
 #include "core/plan/output_name.h"
 #include "core/request/time_left.h"
 #include "tests/support/calibrations.h"
@@ -71,7 +72,7 @@ TEST_CASE_FIXTURE(Publisher, "a batch plans without writing, and then writes wha
         run(prepare(request, {}), {});
         const std::string bytes = read_bytes(job.outline.destination);
         CHECK(bytes == read_bytes(request.destination));
-        CHECK_HOLDS(card(), fmt::format("    {}  {}\n", sha256_of(bytes), to_text(request.destination.filename())));
+        CHECK_HOLDS(card(), fmt::format("    {}  {}\n", os::sha256_of(bytes), to_text(request.destination.filename())));
         total += bytes.size();
     }
     CHECK(planned.needed_bytes == total);

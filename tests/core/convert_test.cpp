@@ -2,6 +2,7 @@
 #include "core/container/output_file.h"
 #include "core/container/report_file.h"
 #include "core/jobs/steps.h"
+#include "core/os/system.h"
 #include "core/plan/same_tensors.h"
 #include "core/report/documents.h"
 #include "tests/support/check.h"
@@ -224,7 +225,7 @@ TEST_CASE("requantizing needs consent, leaves no old scale or marker, and keeps 
 }
 
 TEST_CASE("a receipt and the header hold the true hashes") {
-    CHECK(sha256_of("abc") == "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
+    CHECK(os::sha256_of("abc") == "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
     Folder folder;
     const auto source =
         Model{{weight("blocks.0.mlp.fc1", {16, 64}), weight("final_layer", {4, 4}, DType::F32)}}.save(folder);
@@ -233,9 +234,9 @@ TEST_CASE("a receipt and the header hold the true hashes") {
     const ConvertResult result = convert(plan, {.destination = folder.fresh(), .verify = true}, {});
     const Json receipt = Json::parse(receipt_json(result, result.verification.value_or(Verification())));
     const auto output = Checkpoint::open(result.destination);
-    CHECK(receipt["source"]["sha256"] == sha256_of(read_bytes(source->path())));
+    CHECK(receipt["source"]["sha256"] == os::sha256_of(read_bytes(source->path())));
     CHECK(receipt["source"]["sha256"] == output->metadata().at("quantization_source_sha256"));
-    CHECK(receipt["output"]["sha256"] == sha256_of(read_bytes(result.destination)));
+    CHECK(receipt["output"]["sha256"] == os::sha256_of(read_bytes(result.destination)));
     CHECK(receipt["untouched_tensors_identical"] == 1);
     CHECK(receipt["layers"][0]["tensor_scale"].get<float>() ==
           output->find_tensor("blocks.0.mlp.fc1.weight_scale_2")->read_float());
@@ -285,7 +286,7 @@ TEST_CASE("the unfinished file has no header while it is verified") {
     const ConvertResult result = convert(plan, {.destination = folder.fresh(), .verify = true}, context);
     REQUIRE_FALSE(starts.empty());
     CHECK(starts.back() == std::string(16, '\0'));
-    CHECK(result.verification.value().output_hash == sha256_of(read_bytes(result.destination)));
+    CHECK(result.verification.value().output_hash == os::sha256_of(read_bytes(result.destination)));
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // What released versions wrote, which every later one must write or open. See tests/fixtures/README.md.
 
 #include "core/jobs/demo.h"
+#include "core/os/system.h"
 #include "core/report/documents.h"
 #include "tests/support/check.h"
 
@@ -23,7 +24,7 @@ std::map<std::string, std::string> released_hashes() {
     return hashes;
 }
 
-std::string short_hash(const Checkpoint& file) { return sha256_of(read_bytes(file.path())).substr(0, 32); }
+std::string short_hash(const Checkpoint& file) { return os::sha256_of(read_bytes(file.path())).substr(0, 32); }
 
 /// Requires every field of `old`, at any depth, to have its value in `now` too. Figures may differ in the last digits,
 /// because each instruction set totals the errors of encoding in its own order.

@@ -1,4 +1,5 @@
 #include "core/base/escaping.h"
+#include "core/os/system.h"
 #include "core/report/tables.h"
 #include "core/request/order.h"
 #include "core/request/prepare.h"
@@ -123,7 +124,7 @@ TEST_CASE("an order writes the plan that was seen, or nothing") {
 
     const OrderSummary summary = carry_out(order, {});
     CHECK(std::filesystem::file_size(request.destination) == seen->file.size);
-    CHECK_HOLDS(receipt_for(order, summary, {}), sha256_of(read_bytes(request.destination)));
+    CHECK_HOLDS(receipt_for(order, summary, {}), os::sha256_of(read_bytes(request.destination)));
 
     // Other scales give the same header.
     recipe.scales = ScaleMode::Search;

@@ -214,12 +214,6 @@ void write_bytes(const Path& path, std::string_view bytes) {
     std::ofstream(path, std::ios::binary) << bytes;
 }
 
-std::string sha256_of(std::string_view bytes) {
-    os::Sha256 hash;
-    hash.add(bytes_of(bytes));
-    return hash.finish();
-}
-
 std::string container(std::string_view header, std::size_t data_bytes) {
     const std::uint64_t length = header.size();
     return std::string(reinterpret_cast<const char*>(&length), sizeof length) + std::string(header) +

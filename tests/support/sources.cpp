@@ -1,5 +1,7 @@
 #include "tests/support/sources.h"
 
+#include "core/os/system.h"
+
 #include <algorithm>
 
 namespace ql::test {
@@ -55,7 +57,7 @@ std::string contents_of(const Checkpoint& checkpoint) {
     std::vector<std::string> lines;
     for (const Tensor& tensor : checkpoint.tensors()) {
         lines.push_back(fmt::format("{} {} {} {}", tensor.name, info(tensor.dtype).name, shape_text(tensor.shape),
-                                    sha256_of(tensor.read_text()).substr(0, 16)));
+                                    os::sha256_of(tensor.read_text()).substr(0, 16)));
     }
     std::ranges::sort(lines);
     return join(lines, "\n");

@@ -1,6 +1,7 @@
 // The library, batches and the queue's page.
 
 #include "core/batch/presets.h"
+#include "core/os/system.h"
 #include "tests/support/drive_watch.h"
 #include "tests/support/sources.h"
 #include "tests/ui/window_test.h"
@@ -107,7 +108,7 @@ void WindowTest::a_batch_ends_ready_to_publish() {
     if (watch) QCOMPARE(join(watch->own_calls(), " "), "");
 
     const std::string card = read_bytes(*folder_ / "upload/README.md");
-    QVERIFY(has(card, sha256_of(read_bytes(*folder_ / "upload/flux-lean.safetensors"))));
+    QVERIFY(has(card, os::sha256_of(read_bytes(*folder_ / "upload/flux-lean.safetensors"))));
     QVERIFY(has(card, "\"maker/model\"") && has(card, planned_size) && has(card, "--exclude mlp"));
     QCOMPARE(load_preset("lean").choices.input.selection.exclude, std::vector<std::string>{"mlp"});
 }

@@ -173,9 +173,8 @@ void BatchPage::draw_plan() {
     if (const std::optional<Error>& failure = draft_->failure()) {
         rows_->replace({});
         notes_->clear();
-        QString text = shown(failure->what());
-        if (failure->code() == ErrorCode::Usage) text[0] = text[0].toUpper();
-        say(failure->code() == ErrorCode::Usage ? Tone::Info : Tone::Error, text);
+        if (failure->code() == ErrorCode::Usage) say(Tone::Info, shown(capitalised(failure->what())));
+        else say(Tone::Error, shown(failure->what()));
         return;
     }
     const BatchDraft::Planned* planned = draft_->planned();

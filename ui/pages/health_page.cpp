@@ -121,8 +121,7 @@ void HealthPage::show_report(const CheckReport& report) {
 
 QWidget* HealthPage::make_card(const Finding& finding) {
     auto* card = named(new Card(tone_of(finding.severity)), qt(finding.rule));
-    QString severity = qt(severity_name(finding.severity));
-    severity[0] = severity[0].toUpper();
+    const QString severity = qt(capitalised(severity_name(finding.severity)));
     QBoxLayout* top = row(
         {{heading(QString("%1: %2%3").arg(severity, qt(finding.rule), finding.repairable ? " (repairable)" : ""), 1),
           1}});
@@ -166,7 +165,7 @@ void HealthPage::point_to_assumption() {
 void HealthPage::export_findings() {
     if (!session_.checkpoint()) return;
     const auto save = [this, report = report_](const SaveTarget& target) {
-        const bool json = lower_case(to_text(target.path.extension())) == ".json";
+        const bool json = has_extension(target.path, ".json");
         session_.save(target, [report, json](const JobContext&) {
             return json ? check_json(report) : to_csv(findings_table(report));
         });

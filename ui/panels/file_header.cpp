@@ -16,7 +16,7 @@ std::string parameter_text(std::uint64_t count) {
 
 QString summary_line(const Checkpoint& checkpoint) {
     std::uint64_t parameters = 0;
-    for (const Layer& layer : checkpoint.layers()) parameters += element_count(layer.layout.shape);
+    for (const Layer& layer : checkpoint.layers()) parameters += layer.weights();
 
     const Detection detected = detect_family(checkpoint);
     std::vector<std::string> parts{size_text(checkpoint.file_bytes()), parameter_text(parameters),

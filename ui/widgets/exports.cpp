@@ -13,10 +13,6 @@ namespace {
 
 Path suggestion_for(const QWidget& widget) { return path_of(widget.objectName().toLower().replace(' ', '_')); }
 
-bool has_extension(const Path& path, std::string_view extension) {
-    return lower_case(to_text(path.extension())) == extension;
-}
-
 std::string picture_bytes(QWidget& widget, bool as_pdf) {
     const auto* plot = qobject_cast<const Plot*>(&widget);
     const QSize size = plot != nullptr ? QSize(800, 450) : widget.size();
