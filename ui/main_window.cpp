@@ -35,12 +35,6 @@ std::vector<Path> dropped_paths(const QMimeData& data) {
     return paths;
 }
 
-std::vector<Source> sources_at(const std::vector<Path>& paths) {
-    std::vector<Source> sources;
-    for (const Path& path : paths) sources.push_back({path});
-    return sources;
-}
-
 template <class Widget>
 Widget* first_visible(const QWidget& parent) {
     for (QWidget* child : parent.findChildren<QWidget*>()) {

@@ -190,10 +190,9 @@ void Session::report_ended(const ConversionQueue::Entry& job) {
     if (job.state != ConversionQueue::State::Done) return;
 
     report_fallback(job.summary->result.device);
-    QStringList warnings;
-    for (const std::string& warning : job.unseen_warnings()) warnings << shown(warning);
+    const std::vector<std::string> warnings = job.unseen_warnings();
     if (!warnings.empty())
-        emit noticed({Tone::Warning, file_name(job.outline.destination) + ": " + warnings.join('\n')});
+        emit noticed({Tone::Warning, file_name(job.outline.destination) + ": " + shown_lines(warnings)});
 }
 
 void Session::report_failed(const ConversionQueue::Entry& job) {

@@ -5,7 +5,7 @@
 #include "core/base/text.h"
 #include "core/request/source.h"
 
-#include <QString>
+#include <QStringList>
 
 namespace ql::ui {
 
@@ -18,6 +18,11 @@ inline QString number(double value, int digits = 5) { return QString::number(val
 
 /// A stranger's text, with control characters spelled out.
 inline QString shown(std::string_view text) { return qt(printable(shortened(text, 4000))); }
+inline QString shown_lines(const std::vector<std::string>& lines) {
+    QStringList all;
+    for (const std::string& line : lines) all << shown(line);
+    return all.join('\n');
+}
 inline QString file_name(const Path& path) { return shown(to_text(path.filename())); }
 
 inline QString source_name(const Source& source) { return shown(source.title()); }

@@ -128,4 +128,10 @@ std::vector<std::string> part_choices(const CheckpointPtr& checkpoint) {
     return choices;
 }
 
+std::vector<Source> sources_at(const std::vector<Path>& paths) {
+    std::vector<Source> sources;
+    for (const Path& path : paths) sources.push_back({path});
+    return sources;
+}
+
 }  // namespace ql

@@ -68,4 +68,6 @@ CheckpointPtr with_adapters(CheckpointPtr model, std::span<const AdapterChoice> 
 /// The values that Source::part can have for the files that this was opened from.
 std::vector<std::string> part_choices(const CheckpointPtr& checkpoint);
 
+std::vector<Source> sources_at(const std::vector<Path>& paths);
+
 }  // namespace ql

@@ -1,8 +1,8 @@
 // Accidents, made to happen to the real program.
 
-#include "core/container/safetensors.h"
 #include "tests/app/process.h"
 #include "tests/support/check.h"
+#include "tests/support/large_models.h"
 
 #include <sys/resource.h>
 
@@ -11,13 +11,6 @@
 
 namespace ql::test {
 namespace {
-
-/// Zeros that take no room on the disk.
-void write_sparse(const Path& path, const std::vector<Tensor>& tensors) {
-    const FileMap layout = lay_out_safetensors(tensors, {});
-    write_bytes(path, layout.header);
-    std::filesystem::resize_file(path, layout.size);
-}
 
 /// Sanitizers reserve terabytes of address space, so their builds run without the cap on memory.
 void cap_resources() {

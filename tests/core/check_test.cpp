@@ -2,6 +2,7 @@
 #include "core/check/fp8_census.h"
 #include "core/check/rules.h"
 #include "core/jobs/repair.h"
+#include "tests/support/findings.h"
 
 #include <algorithm>
 #include <set>
@@ -182,11 +183,6 @@ std::vector<FaultyModel> faulty_models(Folder& folder) {
     };
 }
 
-const Finding* finding(const CheckReport& report, const std::string& rule) {
-    const auto found = std::ranges::find(report.findings, rule, &Finding::rule);
-    return found == report.findings.end() ? nullptr : &*found;
-}
-
 /// The ids of the rules that give an error.
 std::string errors_in(const CheckReport& report) {
     std::vector<std::string> rules;
@@ -229,18 +225,10 @@ TEST_CASE("every rule finds its fault and no other, and repair mends those that 
                       [&](const Finding& each) { return each.rule == faulty.rule || each.rule == "missing-tensors"; });
         CHECK(errors_in(report) == faulty.other_errors);
     }
-    const std::string docs = read_bytes("docs/checks.md");
-    const auto require_covered = [&](const RuleText& text) {
-        CHECK_MESSAGE(shown.contains(std::string(text.id)), std::string(text.id));
-        CHECK_HOLDS(docs, fmt::format("| `{}` | {} | {} |", text.id, severity_name(text.severity),
-                                      text.repairable ? "yes" : "no"));
-        const Regex leaves_open(fmt::format(R"(\| `{}` \|.*\(cannot tell\))", text.id));
-        CHECK_MESSAGE(leaves_open.found_in(docs) == text.leaves_open, std::string(text.id));
-    };
-    std::ranges::for_each(file_rules(false), require_covered, &FileRule::text);
-    std::ranges::for_each(layer_rules(false), require_covered, &LayerRule::text);
-    std::ranges::for_each(scan_rules(), require_covered);
-    std::ranges::for_each(fp8_census_rules(), require_covered);
+    for (const FileRule& rule : file_rules(false)) require_covered(rule.text, shown);
+    for (const LayerRule& rule : layer_rules(false)) require_covered(rule.text, shown);
+    for (const RuleText& text : scan_rules()) require_covered(text, shown);
+    for (const RuleText& text : fp8_census_rules()) require_covered(text, shown);
 }
 
 TEST_CASE("flaws of the container are found and mended") {

@@ -15,12 +15,6 @@ std::string entry(std::string_view dtype, std::string_view shape, std::string_vi
     return fmt::format(R"("{}":{{"dtype":"{}","shape":{},"data_offsets":{}}})", name, dtype, shape, offsets);
 }
 
-std::string utf16(std::string_view ascii, bool little) {
-    std::string text = little ? "\xFF\xFE" : "\xFE\xFF";
-    for (const char c : ascii) text += little ? std::string{c, '\0'} : std::string{'\0', c};
-    return text;
-}
-
 constexpr std::string_view kIndex =
     "{\r\n \"weight_map\": {\"a.weight\": \"one.safetensors\", \"b.weight\": \"two.safetensors\"}\r\n}\r\n";
 

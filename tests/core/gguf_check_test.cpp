@@ -3,6 +3,7 @@
 #include "core/family/gguf_loader.h"
 #include "core/jobs/repair.h"
 #include "tests/support/check.h"
+#include "tests/support/findings.h"
 #include "tests/support/sources.h"
 
 #include <algorithm>
@@ -79,11 +80,6 @@ std::vector<GgufFault> gguf_faults(Folder& folder) {
     };
 }
 
-const Finding* gguf_finding(const CheckReport& report, const std::string& rule) {
-    const auto found = std::ranges::find(report.findings, rule, &Finding::rule);
-    return found != report.findings.end() ? &*found : nullptr;
-}
-
 CheckpointPtr with_shape_of_64_bits(Folder& folder) {
     const std::vector<Tensor> tensors{filled("a.weight", DType::F32, {8})};
     const FileMap map =
@@ -105,32 +101,26 @@ TEST_CASE("each rule about GGUF finds its fault, is in the manual, and is mended
         const auto& [rule, file] = entry;
         INFO(entry.first, " in ", entry.second->layers().front().name);
         const CheckReport report = check_headers(*file);
-        const Finding* found = gguf_finding(report, rule);
+        const Finding* found = finding(report, rule);
         REQUIRE(found != nullptr);
         shown.insert(rule);
         if (!found->repairable) continue;
 
         const auto mended = repaired(folder, file);
-        CHECK(gguf_finding(check_headers(*mended), rule) == nullptr);
+        CHECK(finding(check_headers(*mended), rule) == nullptr);
         for (const Layer& layer : file->layers())
             CHECK(values_of(*mended, to_llama_cpp_name(gguf_label_of(*mended), layer.name)) ==
                   values_of(*file, layer.name));
     }
 
-    const std::string docs = read_bytes("docs/checks.md");
-    const auto require_covered = [&](const RuleText& text) {
-        CHECK_MESSAGE(shown.contains(std::string(text.id)), std::string(text.id));
-        CHECK_HOLDS(docs, fmt::format("| `{}` | {} | {} |", text.id, severity_name(text.severity),
-                                      text.repairable ? "yes" : "no"));
-    };
-    std::ranges::for_each(gguf_file_rules(), require_covered, &FileRule::text);
-    std::ranges::for_each(gguf_layer_rules(), require_covered, &LayerRule::text);
+    for (const FileRule& rule : gguf_file_rules()) require_covered(rule.text, shown);
+    for (const LayerRule& rule : gguf_layer_rules()) require_covered(rule.text, shown);
 }
 
 TEST_CASE("an SDXL of stable-diffusion.cpp keeps the shapes that the loader gives it, once it has a label") {
     Folder folder;
     const auto file = sdxl_with_convolutions().save(folder);
-    CHECK(gguf_finding(check_headers(*file), "gguf-lost-axes") == nullptr);
+    CHECK(finding(check_headers(*file), "gguf-lost-axes") == nullptr);
     CHECK(layer_of(*repaired(folder, file), "middle_block.1.proj_in").layout.shape == Shape{4, 4});
 }
 

@@ -54,17 +54,11 @@ TEST_CASE("a recipe is found by its name or its family's title in any case") {
     CHECK_FAILS(load_recipe("pixart"), Usage, "no recipe of its own");
 }
 
-std::string as_utf16(std::string_view ascii) {
-    std::string text = "\xFF\xFE";
-    for (const char c : ascii) text += {c, '\0'};
-    return text;
-}
-
 /// The same JSON, as editors and their users leave it.
 std::vector<std::string> as_saved(const std::string& json) {
     const std::string windows = replace_all(json, ", \"", ",\r\n\t\"") + "\r\n";
     const std::string last_comma = json.substr(0, json.size() - 1) + ", }";
-    return {windows, "\xEF\xBB\xBF" + windows, as_utf16(windows), last_comma,
+    return {windows, "\xEF\xBB\xBF" + windows, utf16(windows, true), last_comma,
             "{ // a \" here\r\n/* and, } */" + json.substr(1)};
 }
 

@@ -8,7 +8,7 @@ from typing import Any
 from unittest import mock
 
 import torch
-from comfyui_specimens import MarkerOps, Opinion, Specimen, Tensors, fault_of, meta, parts_of
+from comfyui_specimens import MarkerOps, Opinion, Specimen, Tensors, fault_of, meta, parts_of, respelt
 
 # isort: split
 import comfy.sd
@@ -226,12 +226,6 @@ def opinion(tensors: Tensors, encoder: Encoder) -> Opinion:
     own = loading.module.state_dict()
     spare = {name: own[name] for name in own if name.startswith(absent) or re.match(encoder.spare, name)}
     return Opinion(loading.detected, fault_of(loading.module, spare | loading.given))
-
-
-def respelt(layout: dict[str, str], name: str) -> str:
-    for pattern, replacement in layout.items():
-        name = re.sub(pattern, replacement, name)
-    return name
 
 
 def specimen_of(encoder: Encoder, name: str, left_out: tuple[str, ...] = ()) -> Specimen:

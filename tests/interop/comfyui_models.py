@@ -10,7 +10,7 @@ from unittest import mock
 
 import torch
 from comfyui_seeds import SEEDS
-from comfyui_specimens import MarkerOps, Opinion, Specimen, Tensors, fault_of, meta, parts_of
+from comfyui_specimens import MarkerOps, Opinion, Specimen, Tensors, fault_of, meta, parts_of, respelt
 
 # isort: split
 import comfy.model_detection
@@ -141,12 +141,6 @@ def sown(seeds: str) -> tuple[Tensors, Tensors, dict[str, str]]:
             kept |= {name} if seed.startswith("+") else set()
     metadata = {"config": json.dumps({"transformer": settings})} if settings else {}
     return tensors, {name: tensors[name] for name in sorted(kept)}, metadata
-
-
-def respelt(layout: Layout, name: str) -> str:
-    for pattern, replacement in layout.items():
-        name = re.sub(pattern, replacement, name)
-    return name
 
 
 def laid_out(module: torch.nn.Module, layout: Layout) -> dict[str, Any]:

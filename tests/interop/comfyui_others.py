@@ -8,9 +8,9 @@ from typing import Any
 from unittest import mock
 
 import torch
-from comfyui_models import SCALES, Layout, respelt, sown
+from comfyui_models import SCALES, Layout, sown
 from comfyui_seeds import DOUBLE, LABEL, SD, XL, unet
-from comfyui_specimens import MarkerOps, Opinion, Specimen, Tensors, fault_of, meta, parts_of, without
+from comfyui_specimens import MarkerOps, Opinion, Specimen, Tensors, fault_of, meta, parts_of, respelt, without
 
 # isort: split
 import comfy.controlnet

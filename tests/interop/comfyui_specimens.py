@@ -124,6 +124,12 @@ def fault_of(module: torch.nn.Module, given: Mapping[str, torch.Tensor]) -> str:
     return ""
 
 
+def respelt(layout: Mapping[str, str], name: str) -> str:
+    for pattern, replacement in layout.items():
+        name = re.sub(pattern, replacement, name)
+    return name
+
+
 def write_sparse(path: Path, tensors: Mapping[str, torch.Tensor], metadata: Mapping[str, str] | None = None) -> None:
     """Writes a safetensors file whose meta tensors are holes, which read as zeros and take no room."""
     header: dict[str, Any] = {"__metadata__": dict(metadata)} if metadata else {}

@@ -214,6 +214,12 @@ void write_bytes(const Path& path, std::string_view bytes) {
     std::ofstream(path, std::ios::binary) << bytes;
 }
 
+std::string utf16(std::string_view ascii, bool little) {
+    std::string text = little ? "\xFF\xFE" : "\xFE\xFF";
+    for (const char c : ascii) text += little ? std::string{c, '\0'} : std::string{'\0', c};
+    return text;
+}
+
 std::string container(std::string_view header, std::size_t data_bytes) {
     const std::uint64_t length = header.size();
     return std::string(reinterpret_cast<const char*>(&length), sizeof length) + std::string(header) +

@@ -78,6 +78,8 @@ double error_between(std::span<const float> reference, std::span<const float> ca
 
 std::string read_bytes(const Path& path);
 void write_bytes(const Path& path, std::string_view bytes);
+/// With a byte order mark.
+std::string utf16(std::string_view ascii, bool little);
 /// A length field, this header and this much data.
 std::string container(std::string_view header, std::size_t data_bytes = 0);
 

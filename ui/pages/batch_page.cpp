@@ -186,9 +186,7 @@ void BatchPage::draw_plan() {
     shown_ = planned->plan;
     rows_->replace(NamedTable(planned->table));
     table_->fit_columns("plan");
-    QStringList notes;
-    for (const std::string& note : planned->notes) notes << shown(note);
-    notes_->setPlainText(notes.join('\n'));
+    notes_->setPlainText(shown_lines(planned->notes));
     if (const std::optional<Error>& obstacle = shown_->obstacle) say(Tone::Error, shown(obstacle->what()));
     else if (draft_->is_under_way()) say(Tone::Info, "The queue is still writing a batch into this folder.");
     else say(needs_attention(*shown_) ? Tone::Warning : Tone::Good, qt(planned->summary));

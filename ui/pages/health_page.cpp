@@ -106,9 +106,7 @@ void HealthPage::show_report(const CheckReport& report) {
     report_ = report;
     summary_->setText(qt(check_summary(report)));
     summary_card_->set_tone(tone_of(report.verdict()));
-    QStringList lines;
-    for (const std::string& line : compatibility_lines(report)) lines << shown(line);
-    compatibility_->setText(lines.join('\n'));
+    compatibility_->setText(shown_lines(compatibility_lines(report)));
     clear_layout(cards_);
     for (const Finding& finding : report.findings) cards_->addWidget(make_card(finding));
     const bool is_checked = !report.findings.empty() || !report.compatibility.formats.empty();

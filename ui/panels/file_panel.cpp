@@ -16,10 +16,9 @@ struct FileFacts {
 };
 
 QString origin_text(const Checkpoint& checkpoint) {
-    QStringList lines;
-    for (const std::string& line : lineage_lines(checkpoint)) lines << shown(line);
-    if (const std::string calls = foreign_calls_text(checkpoint); !calls.empty()) lines << shown(calls);
-    return lines.join('\n');
+    std::vector<std::string> lines = lineage_lines(checkpoint);
+    if (const std::string calls = foreign_calls_text(checkpoint); !calls.empty()) lines.push_back(calls);
+    return shown_lines(lines);
 }
 
 FileFacts facts_of(const Checkpoint& checkpoint) {

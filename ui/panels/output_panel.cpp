@@ -121,9 +121,7 @@ void OutputPanel::draw_readiness() {
 }
 
 void OutputPanel::show_status(Tone tone, const std::vector<std::string>& lines, const Offers& offers) {
-    QStringList all;
-    for (const std::string& line : lines) all << shown(line);
-    status_->set_text(all.join('\n'));
+    status_->set_text(shown_lines(lines));
     clear_layout(status_offers_);
     for (const Offer& offer : offers) status_offers_->addWidget(button(offer.text, this, offer.action));
     status_card_->set_tone(tone);

@@ -46,11 +46,7 @@ std::optional<Source> Dialogs::ask_checkpoint(const QString& title) const {
 }
 
 std::vector<Source> Dialogs::ask_checkpoints(const QString& title) const {
-    std::vector<Source> sources;
-    for (const Path& path :
-         ask_existing(parent_, session_.settings(), title, QFileDialog::ExistingFiles, kCheckpointFilter))
-        sources.push_back({path});
-    return sources;
+    return sources_at(ask_existing(parent_, session_.settings(), title, QFileDialog::ExistingFiles, kCheckpointFilter));
 }
 
 std::optional<Source> Dialogs::ask_model_folder(const QString& title) const {
