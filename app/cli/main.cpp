@@ -47,6 +47,7 @@ int run(const std::vector<std::string>& arguments) {
 }  // namespace ql::cli
 
 int main(int argc, char** argv) {
+    ql::os::forbid_system_dialogs();
     const int status = ql::cli::run(ql::os::start_console(argc, argv));
     ql::os::end_console();
     return ql::gpu::leave(status);

@@ -52,4 +52,7 @@ int run_window(int& argc, char** argv) {
 
 }  // namespace
 
-int main(int argc, char** argv) { return ql::gpu::leave(run_window(argc, argv)); }
+int main(int argc, char** argv) {
+    ql::os::forbid_system_dialogs();
+    return ql::gpu::leave(run_window(argc, argv));
+}

@@ -19,10 +19,10 @@ Path folder_of(const Path& path) { return os::absolute(path).parent_path(); }
 /// One name per destination, so that a second job for it meets the first one's lock.
 Path partial_path(const Path& path) {
     const std::string name = to_text(path.filename());
-    os::Sha256 hash;
-    hash.add(bytes_of(name));
-    return folder_of(path) /
-           to_path(fmt::format(".{}.{}{}", shortened(name, 80), hash.finish().substr(0, 8), kPartialSuffix));
+    // A drive that ignores case then takes two spellings for one lock, as it takes them for one destination.
+    const std::string start = shortened(name, 80);
+    const std::string rest = start == name ? "" : "." + os::sha256_of(lower_case(name)).substr(0, 8);
+    return folder_of(path) / to_path(fmt::format(".{}{}{}", start, rest, kPartialSuffix));
 }
 
 bool is_source(const Path& path, const std::vector<Path>& sources) {
@@ -69,12 +69,12 @@ void require_writable(const Destination& destination) {
     if (!path.has_filename() || os::is_folder(path)) {
         fail(ErrorCode::Usage, "'{}' is a folder or no name at all; give the name of the file to write", to_text(path));
     }
+    if (const std::string fault = os::fault_of_name(path); !fault.empty())
+        fail(ErrorCode::Io, "the name {} {}", to_text(path), fault);
     if (is_source(path, destination.sources)) {
         fail(ErrorCode::Refused, "{} is the same file as a source of this job, or a shard of one; choose another name",
              to_text(path));
     }
-    if (const std::string fault = os::fault_of_name(path); !fault.empty())
-        fail(ErrorCode::Io, "the name {} {}", to_text(path), fault);
 
     const auto found = os::state_of(path);
     if (!found && os::is_link(path) && !destination.replace) fail_exists(path);

@@ -43,7 +43,7 @@ bool is_same_file(const Path& destination, const Path& source) {
     const auto written = os::state_of(destination);
     const auto read = written ? os::state_of(source) : std::nullopt;
     if (!written || !read) return false;
-    if (written->id == read->id) return true;
+    if (written->id.is_known() && written->id == read->id) return true;
     if (written->size != read->size) return false;
 
     const Path first = resolved(destination);

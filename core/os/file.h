@@ -14,6 +14,9 @@ namespace ql::os {
 struct FileId {
     std::uint64_t volume = 0;
     std::uint64_t index = 0;
+
+    /// Some network drives give all their files one of these two.
+    bool is_known() const { return index != 0 && index != UINT64_MAX; }
     bool operator==(const FileId&) const = default;
 };
 

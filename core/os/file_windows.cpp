@@ -152,7 +152,9 @@ DWORD patiently(const std::function<DWORD()>& attempt) {
 [[noreturn]] void fail_to_replace(const Path& path, DWORD code) {
     if (!may_be_in_use(code)) fail_on("write", path, code);
     fail(ErrorCode::Io,
-         "{} is open in a program, such as ComfyUI or Quantlens's window{}; close it there, or choose another name",
+         "{} is open in a program, such as ComfyUI, or on a page of Quantlens's window, such as Compare{}; close it "
+         "there, "
+         "or choose another name",
          to_text(path), code == ERROR_ACCESS_DENIED ? ", or you may not replace it" : "");
 }
 
@@ -192,10 +194,14 @@ std::unique_ptr<File> File::open(const Path& path) {
 
 std::unique_ptr<File> File::create_locked(const Path& path, const Path& shown_as) {
     // Not sharing deletion is the lock: remove_if_abandoned fails while this handle is open.
-    Handle handle = open_handle(path, GENERIC_READ | GENERIC_WRITE | DELETE, FILE_SHARE_READ | FILE_SHARE_WRITE,
-                                CREATE_NEW, FILE_ATTRIBUTE_NORMAL);
+    Handle handle;
+    // The name of a deleted file is denied for as long as a virus scanner holds that file.
+    const DWORD code = patiently([&]() -> DWORD {
+        handle = open_handle(path, GENERIC_READ | GENERIC_WRITE | DELETE, FILE_SHARE_READ | FILE_SHARE_WRITE,
+                             CREATE_NEW, FILE_ATTRIBUTE_NORMAL);
+        return handle ? ERROR_SUCCESS : GetLastError();
+    });
     if (handle) return file_of(std::move(handle), GENERIC_READ | GENERIC_WRITE, path, shown_as);
-    const DWORD code = GetLastError();
     if (code == ERROR_FILE_EXISTS || code == ERROR_SHARING_VIOLATION) return nullptr;
     fail_on("create", shown_as, code);
 }

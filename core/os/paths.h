@@ -11,7 +11,7 @@
 
 namespace ql::os {
 
-// These four do not touch a drive.
+// These five do not touch a drive.
 
 Path absolute(const Path& path);
 /// Without `.` and `..`.
@@ -20,6 +20,8 @@ Path normal(const Path& path);
 Path path_in(const Path& folder, const Path& path);
 /// Whether an absolute path is the top of a drive or of a network share.
 bool is_root(const Path& path);
+/// Whether two normal paths are spelt alike, which on Windows they are in any case of letters.
+bool is_same_name(const Path& a, const Path& b);
 
 enum class Kind : std::uint8_t { Missing, File, Folder, Other };
 /// Of whatever the path leads to.

@@ -13,6 +13,8 @@ Path path_in(const Path& folder, const Path& path) { return folder / path; }
 
 bool is_root(const Path& path) { return !path.has_relative_path(); }
 
+bool is_same_name(const Path& a, const Path& b) { return a == b; }
+
 Kind kind_of(const Path& path) {
     std::error_code ignored;
     const fs::file_status status = fs::status(path, ignored);

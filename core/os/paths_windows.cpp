@@ -1,4 +1,5 @@
 #include "core/base/error.h"
+#include "core/base/regex.h"
 #include "core/os/calls_windows.h"
 #include "core/os/paths.h"
 
@@ -38,6 +39,11 @@ bool is_link_tag(DWORD attributes, DWORD tag) {
     return (attributes & FILE_ATTRIBUTE_REPARSE_POINT) != 0 && IsReparseTagNameSurrogate(tag);
 }
 
+/// A name may hold half of a surrogate pair, which UTF-8 cannot express.
+bool is_text(const wchar_t* name) {
+    return WideCharToMultiByte(CP_UTF8, WC_ERR_INVALID_CHARS, name, -1, nullptr, 0, nullptr, nullptr) != 0;
+}
+
 }  // namespace
 
 Path absolute(const Path& path) {
@@ -64,6 +70,10 @@ bool is_root(const Path& path) {
     return std::ranges::count_if(text, is_separator) <= 3;
 }
 
+bool is_same_name(const Path& a, const Path& b) {
+    return CompareStringOrdinal(a.c_str(), -1, b.c_str(), -1, TRUE) == CSTR_EQUAL;
+}
+
 Kind kind_of(const Path& path) {
     const Handle handle = open_to_examine(path);
     if (!handle) return Kind::Missing;
@@ -84,11 +94,15 @@ bool is_link(const Path& path) {
 std::optional<Path> real_path(const Path& path) {
     const Handle handle = open_to_examine(path);
     if (!handle) return std::nullopt;
-    const std::wstring real = text_from([&](wchar_t* buffer, DWORD size) {
-        return GetFinalPathNameByHandleW(handle.get(), buffer, size, FILE_NAME_NORMALIZED | VOLUME_NAME_DOS);
-    });
+    // The first kind fails on a share that has a folder above the file which this user may not read.
+    for (const DWORD kind : {FILE_NAME_NORMALIZED, FILE_NAME_OPENED}) {
+        const std::wstring real = text_from([&](wchar_t* buffer, DWORD size) {
+            return GetFinalPathNameByHandleW(handle.get(), buffer, size, kind | VOLUME_NAME_DOS);
+        });
+        if (!real.empty()) return without_long_prefix(real);
+    }
     // The drivers of some RAM disks cannot tell.
-    return real.empty() ? os::absolute(path) : without_long_prefix(real);
+    return os::absolute(path);
 }
 
 Entries entries_in(const Path& folder, const std::stop_token& stop) {
@@ -103,7 +117,7 @@ Entries entries_in(const Path& folder, const std::stop_token& stop) {
     for (bool has_more = closer != nullptr; has_more; has_more = FindNextFileW(search, &found) != 0) {
         if (stop.stop_requested()) return entries;
         const std::wstring_view name = found.cFileName;
-        if (name == L"." || name == L"..") continue;
+        if (name == L"." || name == L".." || !is_text(found.cFileName)) continue;
 
         const bool is_link = is_link_tag(found.dwFileAttributes, found.dwReserved0);
         entries.found.push_back(
@@ -116,6 +130,9 @@ Entries entries_in(const Path& folder, const std::stop_token& stop) {
 }
 
 std::string fault_of_name(const Path& path) {
+    static const Regex device(R"((?i)^(con|prn|aux|nul|com[1-9]|lpt[1-9])($|\.))");
+    if (device.found_in(to_text(path.filename())))
+        return "is that of a device in Windows, such as AUX or CON; choose another one";
     for (const Path& part : os::absolute(path).relative_path()) {
         if (part.native().size() > kLongestName) return "is too long for its drive; choose a shorter one";
         // After a colon, NTFS would write into a hidden stream of another file.

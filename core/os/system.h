@@ -10,6 +10,9 @@
 // What the operating system offers besides files.
 namespace ql::os {
 
+/// Makes a drive without a medium an error, where Windows would ask for one in a dialog.
+void forbid_system_dialogs();
+
 /// Prepares the console and returns the arguments after the program's name, in UTF-8.
 std::vector<std::string> start_console(int argc, char** argv);
 /// Leaves the console as it was found.
@@ -23,8 +26,11 @@ bool interrupted();
 
 /// The processors that this process may use.
 unsigned usable_cores();
-/// Lets others go before this thread when every core is busy. On Linux the threads that it starts inherit that.
+/// Lets others go before this thread when every core is busy.
 void lower_thread_priority();
+int thread_priority();
+/// For a new thread, with the priority of the one that started it. Only Windows needs to be told.
+void inherit_thread_priority(int priority);
 
 /// Gives memory that has been freed back to the system, where the allocator would keep it.
 void return_freed_memory();

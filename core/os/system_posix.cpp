@@ -29,6 +29,8 @@ void require_hashing(bool worked) {
 
 }  // namespace
 
+void forbid_system_dialogs() {}
+
 std::vector<std::string> start_console(int argc, char** argv) { return {argv + std::min(argc, 1), argv + argc}; }
 
 void end_console() {}
@@ -70,6 +72,10 @@ void lower_thread_priority() {
     ::setpriority(PRIO_PROCESS, 0, ::getpriority(PRIO_PROCESS, 0) + 12);
 #endif
 }
+
+int thread_priority() { return 0; }
+
+void inherit_thread_priority(int /*priority*/) {}
 
 void return_freed_memory() {
 #ifdef __GLIBC__

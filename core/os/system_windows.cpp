@@ -51,6 +51,8 @@ void require_hashing(NTSTATUS status) {
 
 }  // namespace
 
+void forbid_system_dialogs() { SetErrorMode(SEM_FAILCRITICALERRORS); }
+
 std::vector<std::string> start_console(int /*argc*/, char** /*argv*/) {
     earlier_code_page = GetConsoleOutputCP();
     SetConsoleCtrlHandler(on_sudden_end, TRUE);
@@ -83,6 +85,10 @@ bool interrupted() { return interrupt_seen; }
 unsigned usable_cores() { return std::max(1U, std::thread::hardware_concurrency()); }
 
 void lower_thread_priority() { SetThreadPriority(GetCurrentThread(), THREAD_PRIORITY_BELOW_NORMAL); }
+
+int thread_priority() { return GetThreadPriority(GetCurrentThread()); }
+
+void inherit_thread_priority(int priority) { SetThreadPriority(GetCurrentThread(), priority); }
 
 /// The heap of Windows does this by itself.
 void return_freed_memory() {}

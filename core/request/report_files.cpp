@@ -4,6 +4,7 @@
 #include "core/container/output_file.h"
 #include "core/container/report_file.h"
 #include "core/container/same_file.h"
+#include "core/os/paths.h"
 
 #include <algorithm>
 #include <iterator>
@@ -29,7 +30,10 @@ ReportFiles::ReportFiles(Inputs inputs, std::initializer_list<Path> reports, con
     for (const Path& report : reports) {
         if (report.empty()) continue;
         require_report_path(report, inputs_.files());
-        if (std::ranges::find(taken, resolved_start(report), resolved_start) != taken.end()) {
+        const auto is_that = [&](const Path& other) {
+            return os::is_same_name(resolved_start(other), resolved_start(report));
+        };
+        if (std::ranges::any_of(taken, is_that)) {
             fail(ErrorCode::Usage, "{} is named for two outputs; give each its own file", to_text(report));
         }
         try_writing({.path = report, .replace = true, .sources = inputs_.files()}, 0);

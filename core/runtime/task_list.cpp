@@ -204,7 +204,8 @@ void TaskList::run() {
     });
     const std::stop_callback forward(context_.stop, [this] { stop_.request_stop(); });
 
-    const auto computing_thread = [this](unsigned number) {
+    const auto computing_thread = [this, priority = os::thread_priority()](unsigned number) {
+        os::inherit_thread_priority(priority);
         run_thread(std::bind_front(&TaskList::compute, this, number));
     };
     std::vector<std::jthread> helpers;

@@ -6,7 +6,11 @@
 #include "core/library/listing.h"
 #include "core/os/calls_windows.h"
 #include "core/os/paths.h"
+#include "core/request/report_files.h"
 #include "tests/support/check.h"
+
+#include <atomic>
+#include <thread>
 
 namespace ql::test {
 namespace {
@@ -58,7 +62,33 @@ TEST_CASE_FIXTURE(Drives, "so does a path of more than 260 characters") {
 TEST_CASE_FIXTURE(Drives, "a name that Windows would misread is refused") {
     CHECK_FAILS(convert(plan, {folder / "flux:fp8.safetensors"}, {}), Io, "Windows does not allow");
     CHECK_FAILS(convert(plan, {folder / "what?/a.safetensors"}, {}), Io, "Windows does not allow");
+    CHECK_FAILS(convert(plan, {folder / "Aux.safetensors"}, {}), Io, "a device");
     CHECK(folder.names().size() == 1);
+}
+
+TEST_CASE_FIXTURE(Drives, "two spellings of one name are one output") {
+    const OutputFile first({folder.path() / L"\u00C4.safetensors"}, 0);
+    CHECK_FAILS(OutputFile({folder.path() / L"\u00E4.SAFETENSORS"}, 0), Refused, "another job");
+    CHECK_FAILS(ReportFiles({}, {folder / "a.json", folder / "A.JSON"}), Usage, "two outputs");
+}
+
+TEST_CASE_FIXTURE(Drives, "reads at many offsets from many threads each get their own bytes") {
+    std::string bytes(std::size_t{1} << 16U, '\0');
+    for (std::size_t i = 0; i < bytes.size(); ++i) bytes[i] = static_cast<char>(i >> 8U);
+    write_bytes(folder / "pages", bytes);
+    const auto file = os::File::open(folder / "pages");
+    std::atomic<int> wrong = 0;
+    const auto read_pages = [&](unsigned step) {
+        for (unsigned count = 0; count < 2000; ++count) {
+            const auto page = static_cast<std::uint8_t>(count * step);
+            std::uint8_t found = 0;
+            if (file->read(page * 256U, {&found, 1}) != 1 || found != page) ++wrong;
+        }
+    };
+    std::vector<std::jthread> threads;
+    for (const unsigned step : {3, 5, 7, 11}) threads.emplace_back(read_pages, step);
+    threads.clear();
+    CHECK(wrong == 0);
 }
 
 TEST_CASE_FIXTURE(Drives, "a file that cannot be replaced is refused before any work") {
