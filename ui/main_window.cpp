@@ -116,6 +116,7 @@ void MainWindow::count_jobs_in_tab() {
 
 void MainWindow::connect_pages() {
     connect(&session_, &Session::noticed, banners_, &BannerArea::show_notice);
+    connect(&session_, &Session::retried, banners_, &BannerArea::dismiss_failure_of);
     connect(&session_, &Session::file_opened, this, &MainWindow::show_checkpoint);
     connect(&session_, &Session::devices_changed, this, &MainWindow::show_devices);
     connect(&session_, &Session::waiting_changed, this,

@@ -205,7 +205,7 @@ void Session::report_failed(const ConversionQueue::Entry& job) {
         if (wrote_it && job.failure->code() == ErrorCode::Exists)
             text += ". It was just made from " + source_name(other.order.source()) + ".";
     }
-    emit noticed({Tone::Error, text, offers_for_failed(job)});
+    emit noticed({.tone = Tone::Error, .text = text, .offers = offers_for_failed(job), .failed_job = job.id});
 
     // The cause may be a recipe or a reference that has changed.
     if (job.failure->code() == ErrorCode::Refused) draft_.reread_files();
@@ -229,10 +229,12 @@ Offers Session::offers_for_failed(const ConversionQueue::Entry& job) {
 void Session::retry(const ConversionQueue::Entry& job, const std::optional<Remedy>& remedy) {
     // The job's row is about to change.
     const Order order = job.order;
-    if (!queue_.retry(job.id, context(), remedy)) {
+    const ConversionQueue::Id id = job.id;
+    if (!queue_.retry(id, context(), remedy)) {
         emit noticed({Tone::Warning, "That job has been cleared since, or the queue has another for the same file."});
         return;
     }
+    emit retried(id);
     // The plan on show should go on describing the file that is written from it.
     const auto* request = std::get_if<ConvertRequest>(&order.request);
     const bool is_on_show = request != nullptr && request->input == draft_.request().input;

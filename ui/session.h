@@ -23,7 +23,8 @@ struct Notice {
     Tone tone = Tone::Info;
     QString text;
     Offers offers{};
-    bool is_about_open_file = false;  ///< It leaves with that file.
+    bool is_about_open_file = false;                  ///< It leaves with that file.
+    std::optional<ConversionQueue::Id> failed_job{};  ///< It leaves when that job is tried again.
 };
 
 /// A file to write, and the one there that the user agreed to replace.
@@ -109,6 +110,7 @@ signals:
     void devices_changed();
     void machine_changed();
     void noticed(const ql::ui::Notice& notice);
+    void retried(ql::ui::ConversionQueue::Id failed_job);
     void remedy_chosen(const ql::Remedy& remedy);
     void compare_requested(const ql::Source& reference, const ql::Source& candidate);
     void draft_requested();

@@ -1,5 +1,6 @@
 #include "ui/typed_path.h"
 
+#include "core/os/environment.h"
 #include "core/os/paths.h"
 #include "ui/text.h"
 
@@ -7,6 +8,16 @@
 #include <QUrl>
 
 namespace ql::ui {
+namespace {
+
+/// What `~` or a variable such as `%USERPROFILE%` stands for. Empty for any other name.
+QString folder_called(const QString& name) {
+    if (name == "~") return QStandardPaths::writableLocation(QStandardPaths::HomeLocation);
+    if (name.size() < 3 || name.front() != '%' || name.back() != '%') return {};
+    return qt(os::environment_value(name.sliced(1).chopped(1).toStdString()).value_or(""));
+}
+
+}  // namespace
 
 Path typed_path(const QString& text, const Path& folder) {
     QString name = text.trimmed();
@@ -18,8 +29,9 @@ Path typed_path(const QString& text, const Path& folder) {
     if (name.isEmpty()) return {};
 
     const Path path = path_of(name);
-    if (*path.begin() != "~") return os::path_in(folder, path);
-    return path_of(QStandardPaths::writableLocation(QStandardPaths::HomeLocation) + name.sliced(1));
+    const QString first = qt_path(*path.begin());
+    const QString start = folder_called(first);
+    return start.isEmpty() ? os::path_in(folder, path) : path_of(start + name.sliced(first.size()));
 }
 
 }  // namespace ql::ui

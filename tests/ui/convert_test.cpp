@@ -272,6 +272,22 @@ void WindowTest::a_failed_job_is_mended_and_retried() {
     wait_for_cell("Layers", "blocks.2.mlp", "action", "decode");
 }
 
+void WindowTest::a_retry_takes_away_the_message_of_the_failure() {
+    const Path result = *folder_ / "a_int8_convrot.safetensors";
+    model_.write(*folder_ / "a_bf16.safetensors");
+    write_bytes(result, "an earlier file");
+    user_->open(source_);
+    user_->answer_file_dialog({*folder_ / "a_bf16.safetensors"});
+    user_->trigger("Convert other files");
+    user_->wait_for_banner("already exists");
+
+    std::filesystem::remove(result);
+    user_->trigger("Queue");
+    user_->click("Retry");
+    user_->wait_for_queue();
+    QVERIFY(!user_->shows("Replace it and retry"));
+}
+
 void WindowTest::a_retry_spares_a_newer_file_and_updates_the_plan() {
     const Path large = *folder_ / "a_bf16.safetensors";
     const Path result = *folder_ / "a_fp16.safetensors";

@@ -154,6 +154,9 @@ void StateTest::typed_paths_mean_what_they_look_like() {
         QCOMPARE(ui::typed_path(text, folder), folder / "a b.sft");
     }
     QCOMPARE(ui::typed_path("~/a.sft", folder), ui::path_of(QDir::homePath()) / "a.sft");
+    qputenv("QUANTLENS_MODELS", to_text(folder / "models").c_str());
+    QCOMPARE(ui::typed_path("%QUANTLENS_MODELS%/a.sft", folder), folder / "models" / "a.sft");
+    QCOMPARE(ui::typed_path("%QUANTLENS_UNSET%/a.sft", folder), folder / "%QUANTLENS_UNSET%" / "a.sft");
     QCOMPARE(ui::typed_path("~a.sft", folder), folder / "~a.sft");
     QCOMPARE(ui::typed_path("it's.sft", folder), folder / "it's.sft");
     QVERIFY(ui::typed_path(" \"\" ", folder).empty());

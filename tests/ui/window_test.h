@@ -50,6 +50,7 @@ private slots:
     void fits_a_size_by_slider();
     void an_obstacle_offers_its_remedy();
     void a_failed_job_is_mended_and_retried();
+    void a_retry_takes_away_the_message_of_the_failure();
     void a_retry_spares_a_newer_file_and_updates_the_plan();
     void findings_lead_to_their_remedies();
 

@@ -78,6 +78,10 @@ void BannerArea::dismiss_those_about_file() {
     dismiss_where([](const Banner& banner) { return banner.notice.is_about_open_file; });
 }
 
+void BannerArea::dismiss_failure_of(ConversionQueue::Id job) {
+    dismiss_where([job](const Banner& banner) { return banner.notice.failed_job == job; });
+}
+
 void BannerArea::dismiss(const QWidget* widget) {
     dismiss_where([widget](const Banner& banner) { return banner.widget == widget; });
 }

@@ -16,6 +16,7 @@ public:
     void show_notice(const Notice& notice);
     void dismiss_newest();
     void dismiss_those_about_file();
+    void dismiss_failure_of(ConversionQueue::Id job);
 
 private:
     struct Banner {
