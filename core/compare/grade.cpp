@@ -67,6 +67,8 @@ std::vector<std::string> patterns_for(const std::vector<std::string>& layers, co
     return {patterns.begin(), patterns.end()};
 }
 
+using LayersByRotation = std::map<std::uint32_t, std::vector<std::string>>;
+
 class Grader {
 public:
     explicit Grader(const Comparison& comparison)
@@ -89,14 +91,18 @@ public:
             result.grade = grades_[*worst];
             if (result.grade >= Grade::Worse) result.cause = cause_in(*worst);
         }
-        result.mending = marker_mending();
+        const LayersByRotation by_rotation = layers_by_true_rotation();
+        result.mending = marker_mending(by_rotation);
 
-        const std::vector<const Finding*> faults = own_faults();
-        if (faults.empty()) return result;
-        result.grade = Grade::Broken;
-        result.cause = faults.front()->message;
-        if (const auto place = first_pair_of(*faults.front())) result.worst_pair = place;
-        if (!result.mending && std::ranges::any_of(faults, &Finding::repairable)) result.mending.emplace();
+        if (const std::vector<const Finding*> faults = own_faults(); !faults.empty()) {
+            result.grade = Grade::Broken;
+            result.cause = faults.front()->message;
+            if (const auto place = first_pair_of(*faults.front())) result.worst_pair = place;
+            if (!result.mending && std::ranges::any_of(faults, &Finding::repairable)) result.mending.emplace();
+        }
+        if (by_rotation.size() > 1)
+            result.cause +=
+                " A repair mends one size of rotation group, and this file has several, so compare its result again.";
         return result;
     }
 
@@ -151,10 +157,11 @@ private:
         if (result.expected_error > 0)
             text += fmt::format(" where its format gives {}", percent_text(result.expected_error));
         if (grades_[index] == Grade::Broken) return result.note.empty() ? text : text + "; " + result.note;
-        return text +
-               (result.expected_error > 0
-                    ? "; it may have been quantized twice, come from another version, or be rounded by a calibration"
-                    : "; it may be from another version, have a LoRA merged, or have been quantized before");
+        return text + (result.expected_error > 0
+                           ? "; it may have been quantized twice, come from another version, have a LoRA merged, or be "
+                             "rounded "
+                             "by a calibration"
+                           : "; it may be from another version, have a LoRA merged, or have been quantized before");
     }
 
     std::string cause_in(std::size_t index) const {
@@ -187,13 +194,17 @@ private:
         return std::nullopt;
     }
 
-    /// One repair takes one assumption, so it is the one that mends most layers.
-    std::optional<Mending> marker_mending() const {
-        std::map<std::uint32_t, std::vector<std::string>> by_rotation;
+    LayersByRotation layers_by_true_rotation() const {
+        LayersByRotation by_rotation;
         for (std::size_t i = 0; i < grades_.size(); ++i) {
             if (const auto rotation = comparison_.results[i].true_rotation)
                 by_rotation[*rotation].push_back(pair_at(i).candidate.first_layer().name);
         }
+        return by_rotation;
+    }
+
+    /// One repair takes one assumption, so it is the one that mends most layers.
+    std::optional<Mending> marker_mending(const LayersByRotation& by_rotation) const {
         if (by_rotation.empty()) return std::nullopt;
         const auto& [rotation, layers] =
             *std::ranges::max_element(by_rotation, {}, [](const auto& entry) { return entry.second.size(); });

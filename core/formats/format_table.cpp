@@ -132,7 +132,7 @@ constexpr std::array kFormats{
                      .swizzled = true,
                      .since = {8, 0}}},
     Format{.name = "w4a4",
-           .summary = "4-bit weights and activations: the fastest and the roughest",
+           .summary = "4-bit weights and activations: the roughest, which ruins some models",
            .encoding = {.codec = Codec::Int4, .bits = 4},
            .rotated = true,
            .column_multiple = 64,

@@ -144,8 +144,8 @@ void require_loader_for_scales(const Plan& plan) {
     const std::string_view what = kind == ModelKind::Adapter ? "an adapter" : "a ControlNet or model patch";
     fail_with({{.kind = RemedyKind::UseFormat, .format = "bf16"}}, ErrorCode::Refused,
               "{} is {}, and ComfyUI loads those without reading scales, so a quantized copy would give noise; keep "
-              "it dense, which in bf16 or fp16 halves an F32 file, or cast it to fp8-cast",
-              plan.source->name(), what);
+              "it dense, which in bf16 or fp16 halves an F32 file{}",
+              plan.source->name(), what, kind == ModelKind::Adapter ? "" : ", or cast it to fp8-cast");
 }
 
 void require_one_container(const Plan& plan) {

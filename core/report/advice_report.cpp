@@ -81,7 +81,8 @@ std::string tight_alternative(const Advice& advice, const AdviceOption& recommen
             best = &option;
     }
     constexpr double kVisibleLoss = 0.1;
-    if (best == nullptr || recommended.error < kVisibleLoss) return "";
+    if (recommended.error < kVisibleLoss) return "";
+    if (best == nullptr) return "Its error is large, so try a picture before you delete anything.";
     return fmt::format("Its error is large; {} has less, and is worth trying although it is tight.",
                        option_title(*best));
 }

@@ -109,7 +109,9 @@ std::string ranking_summary(std::span<const Standing> standings, const std::opti
         text +=
             fmt::format(", with {} error of {}", winner.predicted_error ? "a predicted" : "an", percent_text(*error));
     text += ".";
-    if (card && !winner.suits(*card)) text += " " + best_for_card(standings, *card);
+    if (card)
+        text += winner.suits(*card) ? fmt::format(" It fits your {}.", card_text(*card))
+                                    : " " + best_for_card(standings, *card);
     for (const Grade grade : {Grade::Worse, Grade::Broken}) {
         const auto count = std::ranges::count_if(standings, [&](const Standing& standing) {
             return standing.assessment && standing.assessment->grade == grade;

@@ -112,6 +112,16 @@ TEST_CASE_FIXTURE(Downloads, "the repair that a grade offers mends the file") {
     CHECK_FALSE(assessed(flux, in("int8-convrot", in("w4a8"))).mending.has_value());
 }
 
+TEST_CASE_FIXTURE(Downloads, "a grade says when one repair will not be enough") {
+    const char* unrotated = R"({"format": "int8_tensorwise", "convrot": false})";
+    const Format* format = &format_named("int8-convrot");
+    Model mixed = Model::of(*converted(folder, flux, {.format = format, .pins = {{kQkv, {format, 64}}}}));
+    mixed.set_marker(kQkv, unrotated);
+    CHECK_FALSE(has(graded(mixed), "compare its result again"));
+    mixed.set_marker("single_blocks.0.linear1", unrotated);
+    CHECK_HOLDS(graded(mixed), "compare its result again");
+}
+
 TEST_CASE_FIXTURE(Downloads, "the reference is read once, and each candidate gets the figures that it would alone") {
     std::atomic<std::uint64_t> bytes_read = 0;
     const CheckpointPtr reference = watched(*flux, &bytes_read);
@@ -163,6 +173,7 @@ TEST_CASE_FIXTURE(Downloads, "the best file is sound before it is close, and may
     card.memory = 2'000'000'000 + standings[3].bytes.value();
     CHECK(best_of(standings, card) == 3U);
     CHECK_HOLDS(ranking_summary(standings, card), "is the best of the sound files");
+    CHECK_HOLDS(ranking_summary(standings, card_named("RTX 3060")), "It fits your");
     CHECK_HOLDS(ranking_summary(standings, card_named("GTX 1080")), "None both fits");
     CHECK_HOLDS(ranking_summary(standings, card), "1 file is worse than expected. 1 file is broken.");
     CHECK(join(short_names(std::array{Standing{"/a/x/m.gguf"}, Standing{"/a/y/m.gguf"}, Standing{"/a/n.gguf"}}), " ") ==
