@@ -7,7 +7,7 @@
 
 namespace ql {
 
-/// What a rule means, apart from how it is detected. docs/checks.md lists them.
+/// What a rule means, apart from how it is detected. docs/findings.md lists them.
 struct RuleText {
     std::string_view id;
     Severity severity;

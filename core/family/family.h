@@ -67,7 +67,7 @@ struct GgufFacts {
 };
 
 /// The facts about one architecture and how ComfyUI loads it, from a file in resources/families. They hold whatever
-/// the user chooses; choices are in a Recipe. docs/recipes.md describes each field.
+/// the user chooses; choices are in a Recipe. docs/families.md describes each field.
 struct Family {
     std::string name;
     std::string title;

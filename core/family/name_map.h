@@ -24,7 +24,7 @@ enum class Rearrangement : std::uint8_t {
     Drop,
 };
 
-/// Some names under a pair of prefixes, as a family's file has them. docs/recipes.md describes each field.
+/// Some names under a pair of prefixes, as a family's file has them. docs/families.md describes each field.
 struct NameGroup {
     std::string as_in;  ///< A family whose groups stand here instead.
     std::vector<std::string> diffusers_prefixes;

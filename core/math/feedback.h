@@ -1,4 +1,4 @@
-// The tables of calibrated rounding and of the output error. docs/calibration.md derives them.
+// The tables of calibrated rounding and of the output error. docs/calibration-method.md derives them.
 #pragma once
 
 #include <cstddef>

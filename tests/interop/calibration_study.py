@@ -2,7 +2,7 @@
 
 usage: calibration_study.py CLI [MODEL...]
 
-It prints the figures of docs/calibration.md, and holds those of GPT-2 against their targets.
+It prints the figures of docs/quality.md, and holds those of GPT-2 against their targets.
 """
 
 import sys

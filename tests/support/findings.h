@@ -18,7 +18,7 @@ inline const Finding* finding(const CheckReport& report, const std::string& rule
 
 /// Checks that some test has `shown` the rule at work, and that the manual lists it as it is.
 inline void require_covered(const RuleText& text, const std::set<std::string>& shown) {
-    static const std::string docs = read_bytes("docs/checks.md");
+    static const std::string docs = read_bytes("docs/findings.md");
     CHECK_MESSAGE(shown.contains(std::string(text.id)), std::string(text.id));
     CHECK_HOLDS(
         docs, fmt::format("| `{}` | {} | {} |", text.id, severity_name(text.severity), text.repairable ? "yes" : "no"));

@@ -1,4 +1,4 @@
-"""What is known of each layer's inputs, and the file that holds it. docs/calibration.md describes the format."""
+"""What is known of each layer's inputs, and the file that holds it. docs/calibration-method.md describes the format."""
 
 import os
 from dataclasses import dataclass, replace
