@@ -3,6 +3,9 @@ file(GLOB_RECURSE headers CONFIGURE_DEPENDS *.h)
 ql_add(library ql_ui ${sources} ${headers})
 set_target_properties(ql_ui PROPERTIES AUTOMOC ON)
 ql_embed(ql_ui embedded_icon "${PROJECT_SOURCE_DIR}/resources/icons/quantlens.png")
+file(GLOB_RECURSE manual CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/docs/*")
+qt_add_resources(ql_ui manual PREFIX /manual BASE "${PROJECT_SOURCE_DIR}"
+                 FILES "${PROJECT_SOURCE_DIR}/README.md" "${PROJECT_SOURCE_DIR}/LICENSE" ${manual})
 target_compile_definitions(ql_ui PUBLIC QT_NO_CAST_TO_ASCII)
 target_link_libraries(ql_ui PUBLIC ql_core Qt6::Widgets)
 

@@ -92,6 +92,7 @@ MainWindow::MainWindow(std::function<std::vector<Device>()> list_devices)
     add_edit_menu();
     add_view_menu();
     add_run_menu();
+    add_help_menu();
     add_export_actions();
     connect_pages();
     restore_layout();

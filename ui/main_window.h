@@ -45,6 +45,7 @@ private:
     void add_edit_menu();
     void add_view_menu();
     void add_run_menu();
+    void add_help_menu();
     void show_page(QWidget* page);
     void compare(const Source& reference, const Source& candidate);
     void compare_unordered(const std::vector<Source>& files);
@@ -76,6 +77,7 @@ private:
     LibraryPage* library_;
     BatchPage* batch_;
     QComboBox* devices_;
+    QWidget* manual_ = nullptr;  ///< Made when it is first asked for.
 };
 
 }  // namespace ql::ui

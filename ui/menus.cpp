@@ -2,6 +2,7 @@
 
 #include "core/report/documents.h"
 #include "ui/main_window.h"
+#include "ui/manual.h"
 #include "ui/pages/advice_page.h"
 #include "ui/pages/batch_page.h"
 #include "ui/pages/compare_page.h"
@@ -180,8 +181,17 @@ void MainWindow::add_run_menu() {
     menu->addSeparator();
     add(menu, "&Next difference", "F8", on(compare_, [this] { compare_->step_to_difference(1); }));
     add(menu, "P&revious difference", "Shift+F8", on(compare_, [this] { compare_->step_to_difference(-1); }));
+}
 
-    add(menuBar()->addMenu("&Help"), "&About Quantlens", "F1", [this] {
+void MainWindow::add_help_menu() {
+    QMenu* menu = menuBar()->addMenu("&Help");
+    add(menu, "&Manual", "F1", [this] {
+        if (manual_ == nullptr) manual_ = new Manual(this);
+        manual_->show();
+        manual_->raise();
+        manual_->activateWindow();
+    });
+    add(menu, "&About Quantlens", "", [this] {
         banners_->show_notice(
             {Tone::Info,
              QString("Quantlens %1 is free software under the GNU GPL, version 3 or later, without warranty. "

@@ -27,6 +27,9 @@ private slots:
     void nothing_moves_when_a_message_or_a_job_appears();
     void every_term_of_art_has_a_tooltip();
 
+    void the_manual_opens_and_follows_a_link();
+    void every_link_of_the_manual_leads_somewhere();
+
     void opens_by_demo_dialog_and_recent_list();
     void lists_filters_sorts_and_groups();
     void no_group_repeats_the_name_of_a_layer();

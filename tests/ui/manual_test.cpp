@@ -1,0 +1,60 @@
+#include "ui/manual.h"
+#include "tests/ui/window_test.h"
+
+#include <QDirIterator>
+#include <QScrollBar>
+#include <QTest>
+#include <QTextBlock>
+
+namespace ql::test {
+namespace {
+
+/// The links and pictures of the page on show.
+QList<QUrl> targets_in(const ui::Manual& manual) {
+    QList<QUrl> targets;
+    for (QTextBlock block = manual.document()->begin(); block.isValid(); block = block.next()) {
+        for (const QTextLayout::FormatRange& range : block.textFormats()) {
+            const QTextCharFormat& format = range.format;
+            const QUrl target(format.isImageFormat() ? format.toImageFormat().name() : format.anchorHref());
+            if (!target.isEmpty() && target.isRelative()) targets << manual.source().resolved(target);
+        }
+    }
+    return targets;
+}
+
+}  // namespace
+
+void WindowTest::the_manual_opens_and_follows_a_link() {
+    user_->trigger("Manual");
+    auto& manual = user_->find<ui::Manual>("Manual");
+    QVERIFY(manual.toPlainText().startsWith("Quantlens"));
+
+    manual.setSource(QUrl("docs/window.md#keys"));
+    QCOMPARE(manual.source().fileName(), "window.md");
+    QVERIFY(manual.verticalScrollBar()->value() > 0);
+    QTest::keyClick(&manual, Qt::Key_Backspace);
+    QCOMPARE(manual.source().fileName(), "README.md");
+    QVERIFY(manual.document()->findBlock(manual.position_of("limits")).blockFormat().topMargin() >= 20);
+}
+
+void WindowTest::every_link_of_the_manual_leads_somewhere() {
+    ui::Manual manual(&user_->window());
+    QList<QUrl> targets;
+    QStringList pages;
+    for (QDirIterator files(":/manual", {"*.md"}, QDir::Files, QDirIterator::Subdirectories); files.hasNext();) {
+        pages << files.next();
+        manual.setSource(QUrl("qrc" + pages.back()));
+        targets << targets_in(manual);
+    }
+
+    for (const QUrl& target : targets) {
+        QVERIFY2(QFile::exists(":" + target.path()), qPrintable(target.toString()));
+        pages.removeAll(":" + target.path());
+        if (!target.hasFragment()) continue;
+        manual.setSource(target.adjusted(QUrl::RemoveFragment));
+        QVERIFY2(manual.position_of(target.fragment()) >= 0, qPrintable(target.toString()));
+    }
+    QCOMPARE(pages, QStringList{":/manual/README.md"});
+}
+
+}  // namespace ql::test
