@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(quantlens VERSION 1.0.0 LANGUAGES CXX
+project(quantlens VERSION 1.1.0 LANGUAGES CXX
   DESCRIPTION "Inspect, quantize, compare and repair checkpoints for ComfyUI")
 
 option(QUANTLENS_WINDOW "Build the window, which needs Qt 6" ON)
