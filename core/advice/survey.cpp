@@ -41,8 +41,15 @@ Outline outline_of(const Plan& plan) {
     return outline;
 }
 
-Outline outline_as_it_is(const Checkpoint& model) {
-    const CheckReport report = check_headers(model);
+std::string lasting_doubt(const CheckReport& report) {
+    for (const char* rule : {"unknown-size", "missing-config", "no-stock-node"}) {
+        const auto found = std::ranges::find(report.findings, rule, &Finding::rule);
+        if (found != report.findings.end()) return found->message;
+    }
+    return "";
+}
+
+Outline outline_as_it_is(const Checkpoint& model, const CheckReport& report) {
     return {.format = &keep_format(),
             .bytes = model.file_bytes(),
             .stored = stored_formats(model),
@@ -90,11 +97,13 @@ bool is_dense_model(const Checkpoint& checkpoint) {
 
 Survey survey(const CheckpointPtr& model, const JobContext& context) {
     model->require_intact();
+    const CheckReport report = check_headers(*model);
     Survey surveyed{.model = model,
                     .detected = detect_family(*model),
                     .is_lossy = std::ranges::any_of(model->layers(), &Layer::is_lossy),
                     .outlines = {},
-                    .as_it_is = outline_as_it_is(*model),
+                    .as_it_is = outline_as_it_is(*model, report),
+                    .doubt = lasting_doubt(report),
                     .fitted_destination = default_destination(*model, kMixedWord, comfyui_target()),
                     .safetensors_obstacle = {},
                     .gguf_obstacle = {}};

@@ -38,6 +38,7 @@ struct Survey {
     bool is_lossy = false;          ///< The model is quantized already.
     std::vector<Outline> outlines;  ///< Of the sensible formats that can be made, the safetensors ones first.
     Outline as_it_is;
+    std::string doubt;  ///< Why ComfyUI may not load the model in any format, if there is such a reason.
     Path fitted_destination;
     std::optional<Error> safetensors_obstacle;  ///< Why there is no outline of that kind, if there is none.
     std::optional<Error> gguf_obstacle;

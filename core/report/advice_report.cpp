@@ -159,6 +159,9 @@ std::string option_reasons(const Advice& advice, std::size_t index) {
         sentences.push_back(fmt::format("It needs {}, which is newer than yours.", version_needed(option)));
     else if (const std::string needs = needs_text(option); !needs.empty())
         sentences.push_back("It needs " + needs + ".");
+    // Those of the recommended option are among the notes.
+    if (index != advice.recommended)
+        std::ranges::transform(option.warnings, std::back_inserter(sentences), sentence_of);
     std::erase(sentences, "");
     return join(sentences, " ");
 }
@@ -170,6 +173,7 @@ std::vector<std::string> advice_notes(const Survey& surveyed, const Advice& advi
     if (const ComfyVersion needed = first_version_for(surveyed.detected); machine.comfyui && needed > *machine.comfyui)
         notes.push_back(
             fmt::format("Your ComfyUI is too old for this model in any format: it needs {}.", needed.text()));
+    if (!surveyed.doubt.empty()) notes.push_back("ComfyUI may not load this model in any format. " + surveyed.doubt);
     if (surveyed.is_lossy && has_options)
         notes.emplace_back("It is quantized already, and these errors come on top. The original is a better start.");
 

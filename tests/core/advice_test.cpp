@@ -184,6 +184,19 @@ TEST_CASE("no format is offered whose scales the loader would drop") {
         CHECK_FALSE(option.formats[0]->marked());
 }
 
+TEST_CASE("the advice tells of a size that ComfyUI does not build, and of layers that fall back") {
+    Folder folder;
+    Model encoder{{weight("model.layers.0.post_attention_layernorm", {320}),
+                   weight("model.layers.0.self_attn.q_norm", {64}), weight("model.layers.0.mlp.up_proj", {512, 320}),
+                   weight("model.layers.0.mlp.down_proj", {320, 512})}};
+    const Survey surveyed = survey(encoder.save(folder), {});
+    const Advice advice = advice_for(surveyed.model, machine_with("3060"));
+    CHECK_HOLDS(join(advice_notes(surveyed, advice), " "), "may not load this model in any format");
+    const auto w4a8 = std::ranges::find(advice.options, "w4a8", &AdviceOption::name) - advice.options.begin();
+    REQUIRE(w4a8 < std::ssize(advice.options));
+    CHECK_HOLDS(option_reasons(advice, static_cast<std::size_t>(w4a8)), "cannot be w4a8");
+}
+
 TEST_CASE("a damaged file gets no advice") {
     Folder folder;
     const Path cut = small_flux().save(folder)->path();
