@@ -177,9 +177,14 @@ void Session::report_batch(const BatchPlan& batch) {
         QDesktopServices::openUrl(QUrl::fromLocalFile(qt_path(folder)));
     };
     const std::string note = card_note(*outcomes);
-    emit noticed({is_whole(*outcomes) ? Tone::Good : Tone::Warning,
+    Notice notice{is_whole(*outcomes) ? Tone::Good : Tone::Warning,
                   shown(fmt::format("The batch has ended: {} {}", outcome_summary(*outcomes), note)),
-                  note.empty() ? Offers() : Offers{{"Show the folder", show_folder}}});
+                  note.empty() ? Offers() : Offers{{"Show the folder", show_folder}}};
+    for (const ConversionQueue::Entry& job : queue_.entries()) {
+        if (job.batch.get() == &batch && job.state != ConversionQueue::State::Done)
+            notice.failed_jobs.push_back(job.id);
+    }
+    emit noticed(notice);
 }
 
 void Session::report_ended(const ConversionQueue::Entry& job) {
@@ -205,7 +210,7 @@ void Session::report_failed(const ConversionQueue::Entry& job) {
         if (wrote_it && job.failure->code() == ErrorCode::Exists)
             text += ". It was just made from " + source_name(other.order.source()) + ".";
     }
-    emit noticed({.tone = Tone::Error, .text = text, .offers = offers_for_failed(job), .failed_job = job.id});
+    emit noticed({.tone = Tone::Error, .text = text, .offers = offers_for_failed(job), .failed_jobs = {job.id}});
 
     // The cause may be a recipe or a reference that has changed.
     if (job.failure->code() == ErrorCode::Refused) draft_.reread_files();

@@ -23,8 +23,8 @@ struct Notice {
     Tone tone = Tone::Info;
     QString text;
     Offers offers{};
-    bool is_about_open_file = false;                  ///< It leaves with that file.
-    std::optional<ConversionQueue::Id> failed_job{};  ///< It leaves when that job is tried again.
+    bool is_about_open_file = false;                 ///< It leaves with that file.
+    std::vector<ConversionQueue::Id> failed_jobs{};  ///< It leaves when one of these is tried again.
 };
 
 /// A file to write, and the one there that the user agreed to replace.

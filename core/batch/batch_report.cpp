@@ -27,7 +27,8 @@ bool will_not_load(const BatchJob& job) { return job.outline.has_grave_warnings;
 
 std::string fate_text(const BatchJob& job) {
     if (job.fate == JobFate::Refuse) return "refused";
-    const std::string_view action = job.fate == JobFate::Skip ? "done; to be verified" : fate_name(job.fate);
+    const std::string_view action =
+        job.fate == JobFate::Skip ? "done; will be checked and skipped" : fate_name(job.fate);
     if (will_not_load(job)) return fmt::format("{}, but not for ComfyUI", action);
     const std::size_t warnings = job.outline.warnings.size();
     return std::string(action) + (warnings > 0 ? ", with " + counted(warnings, "warning") : "");

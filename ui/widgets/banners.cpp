@@ -79,7 +79,7 @@ void BannerArea::dismiss_those_about_file() {
 }
 
 void BannerArea::dismiss_failure_of(ConversionQueue::Id job) {
-    dismiss_where([job](const Banner& banner) { return banner.notice.failed_job == job; });
+    dismiss_where([job](const Banner& banner) { return std::ranges::count(banner.notice.failed_jobs, job) > 0; });
 }
 
 void BannerArea::dismiss(const QWidget* widget) {
