@@ -3,7 +3,7 @@
 #include "ui/widgets/parts.h"
 
 #include <QAbstractTextDocumentLayout>
-#include <QKeyEvent>
+#include <QLineEdit>
 #include <QRegularExpression>
 #include <QScrollBar>
 #include <QTextBlock>
@@ -22,14 +22,19 @@ QString anchor_of(const QTextBlock& heading) {
 
 }  // namespace
 
-Manual::Manual(QWidget* parent) : QTextBrowser(parent) {
+Manual::Manual() {
     set_name(*this, "Manual");
-    setWindowFlag(Qt::Window);
-    setWindowTitle("Quantlens manual (Backspace goes back, and Home to the contents)");
     setOpenExternalLinks(true);
-    resize(kPictureWidth + 80, 680);
     connect(this, &QTextBrowser::sourceChanged, this, &Manual::lay_out_page);
     setSource(QUrl("qrc:/manual/README.md"));
+}
+
+void Manual::show_contents() { setSource(QUrl("qrc:/manual/README.md#manual")); }
+
+void Manual::find_next(const QString& text) {
+    if (find(text)) return;
+    const QTextCursor first = document()->find(text);
+    if (!first.isNull()) setTextCursor(first);
 }
 
 int Manual::position_of(const QString& anchor) const {
@@ -57,21 +62,14 @@ QVariant Manual::loadResource(int type, const QUrl& address) {
     return picture;
 }
 
-void Manual::keyPressEvent(QKeyEvent* event) {
-    if (event->key() == Qt::Key_Backspace) backward();
-    else if (event->key() == Qt::Key_Home) setSource(QUrl("qrc:/manual/README.md#manual"));
-    else if (event->key() == Qt::Key_Escape) close();
-    else QTextBrowser::keyPressEvent(event);
-}
-
-/// Qt's defaults leave no room around headings and in tables.
+/// Qt's defaults leave no room around headings and in tables, and do not set examples apart.
 void Manual::lay_out_page() {
     document()->setDocumentMargin(20);
     for (QTextBlock block = document()->begin(); block.isValid(); block = block.next()) {
         QTextBlockFormat format = block.blockFormat();
-        if (format.headingLevel() < 2) continue;
-        format.setTopMargin(20);
-        QTextCursor(block).setBlockFormat(format);
+        if (format.headingLevel() > 1) format.setTopMargin(20);
+        if (format.hasProperty(QTextFormat::BlockCodeLanguage)) format.setBackground(QColor(128, 128, 128, 36));
+        if (format != block.blockFormat()) QTextCursor(block).setBlockFormat(format);
     }
     for (QTextFrame* frame : document()->rootFrame()->childFrames()) {
         auto* table = qobject_cast<QTextTable*>(frame);
@@ -81,6 +79,24 @@ void Manual::lay_out_page() {
         format.setCellPadding(4);
         table->setFormat(format);
     }
+}
+
+QWidget* manual_window(QWidget* parent) {
+    auto* manual = new Manual;
+    QPushButton* back = button("&Back", manual, [manual] { manual->backward(); });
+    back->setEnabled(false);
+    QObject::connect(manual, &Manual::backwardAvailable, back, &QWidget::setEnabled);
+    auto* search = named(new QLineEdit, "Find on this page");
+    search->setPlaceholderText("Find on this page");
+    QObject::connect(search, &QLineEdit::returnPressed, manual, [=] { manual->find_next(search->text()); });
+
+    QBoxLayout* buttons = row({back, button("&Contents", manual, [manual] { manual->show_contents(); }), {search, 1}});
+    QWidget* window = panel(column({buttons, {manual, 1}}, 6));
+    window->setParent(parent, Qt::Window);
+    window->setWindowTitle("Quantlens manual");
+    window->resize(kPictureWidth + 90, 680);
+    manual->setFocus();
+    return window;
 }
 
 }  // namespace ql::ui

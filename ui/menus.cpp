@@ -186,7 +186,7 @@ void MainWindow::add_run_menu() {
 void MainWindow::add_help_menu() {
     QMenu* menu = menuBar()->addMenu("&Help");
     add(menu, "&Manual", "F1", [this] {
-        if (manual_ == nullptr) manual_ = new Manual(this);
+        if (manual_ == nullptr) manual_ = manual_window(this);
         manual_->show();
         manual_->raise();
         manual_->activateWindow();

@@ -32,13 +32,15 @@ void WindowTest::the_manual_opens_and_follows_a_link() {
     manual.setSource(QUrl("docs/window.md#keys"));
     QCOMPARE(manual.source().fileName(), "window.md");
     QVERIFY(manual.verticalScrollBar()->value() > 0);
-    QTest::keyClick(&manual, Qt::Key_Backspace);
+    for (int search = 0; search < 2; ++search) manual.find_next("open this manual");
+    QCOMPARE(manual.textCursor().selectedText(), "Open this manual");
+    user_->click("Back");
     QCOMPARE(manual.source().fileName(), "README.md");
     QVERIFY(manual.document()->findBlock(manual.position_of("limits")).blockFormat().topMargin() >= 20);
 }
 
 void WindowTest::every_link_of_the_manual_leads_somewhere() {
-    ui::Manual manual(&user_->window());
+    ui::Manual manual;
     QList<QUrl> targets;
     QStringList pages;
     for (QDirIterator files(":/manual", {"*.md"}, QDir::Files, QDirIterator::Subdirectories); files.hasNext();) {
