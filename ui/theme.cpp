@@ -25,7 +25,7 @@ QPalette make_palette(const QColor& window, const QColor& base, const QColor& bu
     palette.setColor(QPalette::AlternateBase, blended(base, text, 0.035F));
     palette.setColor(QPalette::ToolTipBase, base);
     palette.setColor(QPalette::Highlight, accent);
-    palette.setColor(QPalette::Link, accent);
+    palette.setColor(QPalette::Link, blended(accent, text, 0.3F));
     palette.setColor(QPalette::HighlightedText, Qt::white);
     palette.setColor(QPalette::PlaceholderText, blended(text, base, 0.3F));
     for (const auto role : {QPalette::WindowText, QPalette::Text, QPalette::ButtonText, QPalette::ToolTipText}) {

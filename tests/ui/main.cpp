@@ -26,6 +26,8 @@ int run_suite(QObject& suite, QStringList arguments) {
 int main(int argc, char** argv) {
     // On Windows, Qt Test would otherwise report only to a debugger.
     qputenv("QT_FORCE_STDERR_LOGGING", "1");
+    // After an exception in a test, Qt 6.4 would start gdb again and again, and never end.
+    qputenv("QTEST_DISABLE_STACK_DUMP", "1");
     const QApplication application(argc, argv);
     const ql::test::Sandbox sandbox;
     ql::test::StateTest state;

@@ -113,6 +113,24 @@ void WindowTest::a_batch_ends_ready_to_publish() {
     QCOMPARE(load_preset("lean").choices.input.selection.exclude, std::vector<std::string>{"mlp"});
 }
 
+void WindowTest::a_retry_takes_away_the_count_of_failures() {
+    user_->open(source_);
+    user_->press("Ctrl+7");
+    user_->click("Add the open one");
+    user_->choose_in_menu("Add a variant", "fp8");
+    user_->enter("Batch folder", ui::qt_path(folder_->path()));
+    user_->wait_for_text("Batch status", "1 file to write");
+    write_bytes(*folder_ / "model_fp8.safetensors", "came after the plan");
+    user_->click("Start the batch");
+    user_->wait_for_banner("already exists");
+
+    std::filesystem::remove(*folder_ / "model_fp8.safetensors");
+    user_->click("Retry");
+    user_->wait_for_banner("1 written");
+    user_->press("Esc");
+    QVERIFY(!user_->shows("Messages"));
+}
+
 void WindowTest::a_stopped_batch_goes_on_after_a_restart() {
     const Path file = *folder_ / "batch.json";
     write_bytes(file, R"({"version": 1, "models": ["model_bf16.safetensors"], "variants": ["fp8"], "folder": "out"})");

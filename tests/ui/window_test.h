@@ -63,6 +63,7 @@ private slots:
     void the_library_says_what_i_have();
     void library_rows_go_to_the_other_pages();
     void a_batch_ends_ready_to_publish();
+    void a_retry_takes_away_the_count_of_failures();
     void a_stopped_batch_goes_on_after_a_restart();
     void a_batch_offers_to_requantize_and_to_rename();
     void waiting_jobs_change_places();
