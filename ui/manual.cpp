@@ -54,7 +54,7 @@ void Manual::doSetSource(const QUrl& address, QTextDocument::ResourceType /*type
 }
 
 QVariant Manual::loadResource(int type, const QUrl& address) {
-    const QVariant bytes = QTextBrowser::loadResource(type, address);
+    QVariant bytes = QTextBrowser::loadResource(type, address);
     if (type != QTextDocument::ImageResource) return bytes;
     QImage picture = QImage::fromData(bytes.toByteArray())
                          .scaledToWidth(qRound(kPictureWidth * devicePixelRatio()), Qt::SmoothTransformation);
