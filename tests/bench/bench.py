@@ -61,21 +61,27 @@ class Bench:
     def output(self) -> Path:
         return self.folder / "out.safetensors"
 
+    def warm_memory(self) -> None:
+        """A virtual machine returns idle memory to its host, and a job that has to fetch it back is far slower."""
+        block = bytes(1 << 20)
+        with tempfile.TemporaryFile(dir=self.folder) as file:
+            for _ in range(2000):
+                file.write(block)
+
     def table(self, title: str, source: Path, jobs: list[Job]) -> None:
         """The first job is the yardstick. Jobs take turns, so that a busy moment hits them alike."""
-        for run in range(-1, self.runs):
-            for job in jobs[:1] if run < 0 else jobs:
+        for run in range(self.runs):
+            for job in jobs:
                 if job.slow and run > 0:
                     continue
                 if job.prepare:
                     self.execute(job.prepare, source)
+                self.warm_memory()
                 seconds, peak = self.execute(job.command, source)
                 self.output.unlink(missing_ok=True)
                 self.output.with_suffix(".gguf").unlink(missing_ok=True)
-                # The first copy only makes the system hand out its memory.
-                if run >= 0:
-                    job.seconds.append(seconds)
-                    job.peak = max(job.peak, peak)
+                job.seconds.append(seconds)
+                job.peak = max(job.peak, peak)
         (self.folder / "quantized.safetensors").unlink(missing_ok=True)
         yardstick = statistics.median(jobs[0].seconds)
         print(f"\n{title}\n\n| Job | Seconds | Times {jobs[0].name} | Peak memory |\n|---|---|---|---|")
