@@ -216,7 +216,10 @@ def bench_shapes(bench: Bench) -> None:
         jobs = [copy(), *(convert(name) for name in [*FORMATS, "q8_0", "q4_k"]), *(decode(name) for name in FORMATS)]
         for name, (tensors, texts) in foreign_layouts(rows, columns).items():
             path = bench.folder / f"{name.replace(' ', '_')}.foreign"
-            write_pattern(path, {f"q.{k}": v for k, v in tensors.items()}, {f"q.{k}": v for k, v in texts.items()})
+            # A file with negative scales is refused as damaged.
+            write_pattern(
+                path, {f"q.{k}": v for k, v in tensors.items()}, {f"q.{k}": v for k, v in texts.items()}, signed=False
+            )
             jobs.append(Job(f"{name} to bf16", f"{{cli}} convert {path.name} {{dst}} --device cpu --format bf16"))
         once.table(f"One tensor of [{rows}, {columns}]", source, jobs)
     for path in bench.folder.glob("*.foreign"):

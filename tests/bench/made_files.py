@@ -11,7 +11,11 @@ Tensors = dict[str, tuple[str, list[int]]]
 
 
 def write_pattern(
-    path: Path, tensors: Tensors, texts: dict[str, str] | None = None, metadata: dict[str, str] | None = None
+    path: Path,
+    tensors: Tensors,
+    texts: dict[str, str] | None = None,
+    metadata: dict[str, str] | None = None,
+    signed: bool = True,
 ) -> Path:
     """Bytes that are moderate, finite numbers in every dtype."""
     widths = {"BF16": 2, "F32": 4}
@@ -21,7 +25,8 @@ def write_pattern(
         begin, end = end, end + math.prod(shape) * widths.get(dtype, 1)
         header[name] = {"dtype": dtype, "shape": shape, "data_offsets": [begin, end]}
     text = json.dumps(header | ({"__metadata__": metadata} if metadata else {})).encode()
-    pattern = bytes(0x38 + byte % 6 + (byte & 0x80) for byte in os.urandom(min(end, 1 << 20)))
+    sign_bit = 0x80 if signed else 0
+    pattern = bytes(0x38 + byte % 6 + (byte & sign_bit) for byte in os.urandom(min(end, 1 << 20)))
     tail = "".join((texts or {}).values()).encode()
     with path.open("wb") as file:
         file.write(struct.pack("<Q", len(text)) + text)
