@@ -102,6 +102,8 @@ MainWindow::MainWindow(std::function<std::vector<Device>()> list_devices)
 
 /// The pages use the session to their last moment, and Qt would delete them after it.
 MainWindow::~MainWindow() {
+    // A field reports its text when it loses the focus, so that must happen while its page still exists.
+    if (QWidget* focused = focusWidget()) focused->clearFocus();
     for (QObject* pages : std::initializer_list<QObject*>{tabs_, stack_}) pages->disconnect(this);
     delete centralWidget();
 }
