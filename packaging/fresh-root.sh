@@ -28,8 +28,10 @@ in_fresh_root() {
     cp build/packages/*.deb build/packages/*-linux-*.tar.gz $root/given
     git clone --quiet --bare --no-hardlinks . $root/given/quantlens.git
     mount -t proc proc $root/proc
+    # Some tests give the command line a terminal.
+    mount -t devpts -o newinstance,ptmxmode=666 devpts $root/dev/pts
     env -i HOME=/root PATH=/usr/sbin:/usr/bin DEBIAN_FRONTEND=noninteractive chroot $root bash -euo pipefail -c "$2"
-    umount $root/proc
+    umount $root/proc $root/dev/pts
     rm -rf --one-file-system $root
 }
 
