@@ -25,12 +25,15 @@ in_fresh_root() {
     cp -a "$base" $root
     cp /etc/hosts $root/etc/
     mkdir $root/given
+    # Behind a proxy, pip must trust what this machine trusts.
+    cp /etc/ssl/certs/ca-certificates.crt $root/given
     cp build/packages/*.deb build/packages/*-linux-*.tar.gz $root/given
     git clone --quiet --bare --no-hardlinks . $root/given/quantlens.git
     mount -t proc proc $root/proc
     # Some tests give the command line a terminal.
     mount -t devpts -o newinstance,ptmxmode=666 devpts $root/dev/pts
-    env -i HOME=/root PATH=/usr/sbin:/usr/bin DEBIAN_FRONTEND=noninteractive chroot $root bash -euo pipefail -c "$2"
+    env -i HOME=/root PATH=/usr/sbin:/usr/bin DEBIAN_FRONTEND=noninteractive PIP_CERT=/given/ca-certificates.crt \
+        chroot $root bash -euo pipefail -c "$2"
     umount $root/proc $root/dev/pts
     rm -rf --one-file-system $root
 }
