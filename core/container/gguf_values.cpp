@@ -2,16 +2,10 @@
 
 #include "core/base/error.h"
 #include "core/base/json.h"
+#include "core/container/numbers.h"
 
 namespace ql {
 namespace {
-
-template <class T>
-T number_at(std::string_view bytes) {
-    T number{};
-    bytes.copy(reinterpret_cast<char*>(&number), sizeof number);
-    return number;
-}
 
 /// Calls `use` with the number at the start of the bytes, in its own type.
 template <class Use>

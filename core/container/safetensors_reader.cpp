@@ -1,12 +1,12 @@
 #include "core/base/error.h"
 #include "core/base/json.h"
 #include "core/base/units.h"
+#include "core/container/numbers.h"
 #include "core/container/safetensors.h"
 
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <cstring>
 #include <unordered_set>
 
 namespace ql {
@@ -173,16 +173,10 @@ private:
     std::optional<Shape> offsets_;
 };
 
-std::uint64_t length_field(std::string_view start) {
-    std::uint64_t length = 0;
-    std::memcpy(&length, start.data(), std::min(start.size(), sizeof length));
-    return length;
-}
-
 std::uint64_t header_length(const ByteSource& file) {
     if (file.size() == 0) fail(ErrorCode::InvalidFile, "{} is empty; download it again", file.name());
     const std::string start = file.read_text(0, std::min<std::uint64_t>(file.size(), 512));
-    const std::uint64_t length = length_field(start);
+    const auto length = number_at<std::uint64_t>(start);
     if (start.size() < sizeof length) {
         fail(ErrorCode::InvalidFile, "{} is truncated: {} bytes are too few for a header; download it again",
              file.name(), file.size());
@@ -247,7 +241,7 @@ void check_extents(const ByteSource& file, std::uint64_t data_start, Header& hea
 bool looks_like_safetensors(std::string_view start) {
     constexpr std::size_t kJsonStart = sizeof(std::uint64_t);
     const bool json_follows = start.find_first_of("{ \t\r\n", kJsonStart) == kJsonStart;
-    return json_follows && length_field(start) <= kMaxHeaderBytes;
+    return json_follows && number_at<std::uint64_t>(start) <= kMaxHeaderBytes;
 }
 
 Header read_safetensors(const SourcePtr& source) {

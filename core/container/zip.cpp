@@ -2,6 +2,7 @@
 
 #include "core/base/error.h"
 #include "core/container/header.h"
+#include "core/container/numbers.h"
 
 #include <minizip/unzip.h>
 
@@ -20,14 +21,6 @@ constexpr std::size_t kPlaceOfOffset = 42;
 constexpr std::uint64_t kLocalRecordBytes = 30;
 constexpr std::size_t kPlaceOfNameLength = 26;
 constexpr std::size_t kPlaceOfExtraLength = 28;
-
-/// Little-endian. Bytes beyond the end count as zeros.
-template <class Number>
-std::uint64_t number_at(std::string_view bytes, std::size_t place) {
-    Number value = 0;
-    if (place < bytes.size()) std::memcpy(&value, &bytes[place], std::min(sizeof value, bytes.size() - place));
-    return value;
-}
 
 /// Of an entry's extra fields, the one with the numbers that do not fit in 32 bits.
 std::string_view zip64_field(std::string_view fields) {
