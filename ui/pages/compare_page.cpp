@@ -225,8 +225,8 @@ void ComparePage::draw_current() {
     } else if (const std::optional<Error>& failure = list_.failure(); failure && !entry->standing.assessment) {
         state = failure->code() == ErrorCode::Cancelled ? "The comparison was cancelled." : shown(failure->what());
         if (failure->code() != ErrorCode::Cancelled) card_->set_tone(Tone::Error);
-        add_offers(session_.offers_for(failure->remedies()));
-        add_offers({{"Compare again", [this] { list_.resume(); }}});
+        add_buttons(offers_, session_.offers_for(failure->remedies()), this);
+        offers_->addWidget(button("Compare again", this, [this] { list_.resume(); }));
     }
     grade_->set_text(state);
     if (entry != nullptr && entry->standing.assessment) draw_grade(*entry);
@@ -247,11 +247,7 @@ void ComparePage::draw_grade(const CandidateList::Entry& entry) {
                           }});
     }
     if (assessment.worst_pair) offers.push_back({"&Show the worst layer", [this] { show_worst_layer(); }});
-    add_offers(offers);
-}
-
-void ComparePage::add_offers(const Offers& offers) {
-    for (const Offer& offer : offers) offers_->addWidget(button(offer.text, this, offer.action));
+    add_buttons(offers_, offers, this);
 }
 
 void ComparePage::export_html() {

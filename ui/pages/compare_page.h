@@ -40,7 +40,6 @@ private:
     void draw();
     void draw_current();
     void draw_grade(const CandidateList::Entry& entry);
-    void add_offers(const Offers& offers);
     void select_worst_if_due();
 
     Session& session_;

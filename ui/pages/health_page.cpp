@@ -129,7 +129,7 @@ QWidget* HealthPage::make_card(const Finding& finding) {
     std::erase_if(remedies, [](const Remedy& remedy) {
         return remedy.kind == RemedyKind::Repair || remedy.kind == RemedyKind::KeepLayers;
     });
-    for (const Offer& offer : session_.offers_for(remedies)) top->addWidget(button(offer.text, card, offer.action));
+    add_buttons(top, session_.offers_for(remedies), card);
     // What is missing from the file has no row to show.
     const auto has_row = [&](const std::string& name) { return layer_named(*session_.checkpoint(), name) != nullptr; };
     if (!finding.layers.empty() && has_row(finding.layers.front())) {

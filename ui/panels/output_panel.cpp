@@ -123,7 +123,7 @@ void OutputPanel::draw_readiness() {
 void OutputPanel::show_status(Tone tone, const std::vector<std::string>& lines, const Offers& offers) {
     status_->set_text(shown_lines(lines));
     clear_layout(status_offers_);
-    for (const Offer& offer : offers) status_offers_->addWidget(button(offer.text, this, offer.action));
+    add_buttons(status_offers_, offers, this);
     status_card_->set_tone(tone);
     status_card_->setVisible(!lines.empty());
 }

@@ -77,6 +77,10 @@ QPushButton* button(const QString& text, const QObject* receiver, std::function<
     return result;
 }
 
+void add_buttons(QBoxLayout* layout, const Offers& offers, const QObject* receiver) {
+    for (const Offer& offer : offers) layout->addWidget(button(offer.text, receiver, offer.action));
+}
+
 QComboBox* combo_box(const QString& name) {
     auto* box = named(new QComboBox, name);
     box->setSizeAdjustPolicy(QComboBox::AdjustToMinimumContentsLengthWithIcon);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ui/offers.h"
 #include "ui/theme.h"
 
 #include <QBoxLayout>
@@ -31,6 +32,7 @@ QLabel* heading(const QString& text = {}, double scale = 1.15);
 QLabel* hint(const QString& text = {});
 /// It ignores the second click of a double click, unless it is made checkable or to repeat.
 QPushButton* button(const QString& text, const QObject* receiver, std::function<void()> action);
+void add_buttons(QBoxLayout* layout, const Offers& offers, const QObject* receiver);
 /// Its size does not follow its longest entry.
 QComboBox* combo_box(const QString& name);
 /// Entries that show their own values. The program reads only the values, so the texts are free to change.
