@@ -9,10 +9,14 @@
 #include <QTextBlock>
 #include <QTextTable>
 
+#include <algorithm>
+#include <utility>
+
 namespace ql::ui {
 namespace {
 
 constexpr int kPictureWidth = 860;
+constexpr int kPageMargin = 20;
 
 /// As GitHub makes it, since the pages are read there too.
 QString anchor_of(const QTextBlock& heading) {
@@ -22,7 +26,7 @@ QString anchor_of(const QTextBlock& heading) {
 
 }  // namespace
 
-Manual::Manual() {
+Manual::Manual() : picture_width_(kPictureWidth) {
     set_name(*this, "Manual");
     setOpenExternalLinks(true);
     connect(this, &QTextBrowser::sourceChanged, this, &Manual::lay_out_page);
@@ -57,14 +61,34 @@ QVariant Manual::loadResource(int type, const QUrl& address) {
     QVariant bytes = QTextBrowser::loadResource(type, address);
     if (type != QTextDocument::ImageResource) return bytes;
     QImage picture = QImage::fromData(bytes.toByteArray())
-                         .scaledToWidth(qRound(kPictureWidth * devicePixelRatio()), Qt::SmoothTransformation);
+                         .scaledToWidth(qRound(picture_width_ * devicePixelRatio()), Qt::SmoothTransformation);
     picture.setDevicePixelRatio(devicePixelRatio());
     return picture;
 }
 
+void Manual::resizeEvent(QResizeEvent* event) {
+    QTextBrowser::resizeEvent(event);
+    // The scroll bar is counted even while hidden, or it would come and go with the pictures' height.
+    const int room = contentsRect().width() - verticalScrollBar()->sizeHint().width() - (2 * kPageMargin);
+    const int fitting = std::clamp(room, 1, kPictureWidth);
+    if (std::exchange(picture_width_, fitting) != fitting) load_pictures_again();
+}
+
+void Manual::load_pictures_again() {
+    for (QTextBlock block = document()->begin(); block.isValid(); block = block.next()) {
+        for (const QTextLayout::FormatRange& range : block.textFormats()) {
+            if (!range.format.isImageFormat()) continue;
+            const QUrl address = document()->baseUrl().resolved(QUrl(range.format.toImageFormat().name()));
+            document()->addResource(QTextDocument::ImageResource, address,
+                                    loadResource(QTextDocument::ImageResource, address));
+            document()->markContentsDirty(block.position(), block.length());
+        }
+    }
+}
+
 /// Qt's defaults leave no room around headings and in tables, and do not set examples apart.
 void Manual::lay_out_page() {
-    document()->setDocumentMargin(20);
+    document()->setDocumentMargin(kPageMargin);
     for (QTextBlock block = document()->begin(); block.isValid(); block = block.next()) {
         QTextBlockFormat format = block.blockFormat();
         if (format.headingLevel() > 1) format.setTopMargin(20);

@@ -18,9 +18,13 @@ public:
 protected:
     void doSetSource(const QUrl& address, QTextDocument::ResourceType type) override;
     QVariant loadResource(int type, const QUrl& address) override;
+    void resizeEvent(QResizeEvent* event) override;
 
 private:
     void lay_out_page();
+    void load_pictures_again();
+
+    int picture_width_;
 };
 
 /// The manual with its buttons, as a window of its own.

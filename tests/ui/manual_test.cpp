@@ -1,6 +1,7 @@
 #include "ui/manual.h"
 #include "tests/ui/window_test.h"
 
+#include <QAbstractTextDocumentLayout>
 #include <QDirIterator>
 #include <QScrollBar>
 #include <QTest>
@@ -37,6 +38,24 @@ void WindowTest::the_manual_opens_and_follows_a_link() {
     user_->click("Back");
     QCOMPARE(manual.source().fileName(), "README.md");
     QVERIFY(manual.document()->findBlock(manual.position_of("limits")).blockFormat().topMargin() >= 20);
+}
+
+void WindowTest::the_pictures_of_the_manual_follow_its_width() {
+    ui::Manual manual;
+    manual.show();
+    const auto picture_width = [&] {
+        const QTextBlock block = manual.document()->find(QString(QChar::ObjectReplacementCharacter)).block();
+        manual.document()->documentLayout()->blockBoundingRect(block);
+        return block.layout()->lineAt(0).naturalTextWidth();
+    };
+    for (const int width : {500, 800, 600}) {
+        manual.resize(width, 400);
+        QTRY_VERIFY(picture_width() < manual.viewport()->width() && picture_width() > width - 100);
+        for (const char* page : {"qrc:/manual/docs/window.md", "qrc:/manual/README.md"}) {
+            manual.setSource(QUrl(page));
+            QVERIFY2(picture_width() < manual.viewport()->width() && picture_width() > width - 100, page);
+        }
+    }
 }
 
 void WindowTest::every_link_of_the_manual_leads_somewhere() {

@@ -28,6 +28,7 @@ private slots:
     void every_term_of_art_has_a_tooltip();
 
     void the_manual_opens_and_follows_a_link();
+    void the_pictures_of_the_manual_follow_its_width();
     void every_link_of_the_manual_leads_somewhere();
 
     void opens_by_demo_dialog_and_recent_list();
