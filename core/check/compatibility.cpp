@@ -90,6 +90,14 @@ bool is_understood(const Subject& subject, std::span<const Finding> findings) {
     return std::ranges::none_of(findings, is_doubt) && std::ranges::none_of(subject.checkpoint.layers(), is_foreign);
 }
 
+/// The marker that a truncated file has lost may have named a format that needs a later version.
+bool has_lost_a_marker(const Checkpoint& checkpoint) {
+    return std::ranges::any_of(checkpoint.layers(), [](const Layer& layer) {
+        const Tensor* marker = layer.stored.companion(Role::Marker);
+        return marker != nullptr && marker->cut_off();
+    });
+}
+
 std::vector<LoaderVerdict> other_loaders(const Subject& subject) {
     const Detection& detected = subject.detected;
     // ai-toolkit imports the quantized layers of diffusion models and their encoders.
@@ -135,6 +143,7 @@ Compatibility compatibility_of(const Subject& subject, std::span<const Finding> 
         result.version = std::max(result.version, version_for(layer, *format));
         if (family != nullptr) result.version = std::max(result.version, family->markers_since);
     }
+    if (has_lost_a_marker(subject.checkpoint)) result.version = {};
     if (is_understood(subject, findings) && !subject.checkpoint.is_gguf()) result.loaders = other_loaders(subject);
     return result;
 }

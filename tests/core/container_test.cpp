@@ -111,6 +111,17 @@ TEST_CASE("a truncated download is listed with what is missing, and not converte
     CHECK_FAILS(converted(folder, cut, everything("bf16")), InvalidFile, "missing its last 100 B");
 }
 
+TEST_CASE("a download that has lost a marker names no version of ComfyUI") {
+    Folder folder;
+    const Path path = folder / "cut.safetensors";
+    quantized(folder, "nvfp4").write(path);
+    const auto version = [&] { return check_headers(*Checkpoint::open(path)).compatibility.version; };
+    CHECK(version() >= format_named("nvfp4").comfy.since);
+    const std::uint64_t marker = Checkpoint::open(path)->find_tensor(part("comfy_quant"))->offset;
+    std::filesystem::resize_file(path, marker + 1);
+    CHECK(version() == ComfyVersion());
+}
+
 TEST_CASE("shards open by index or folder, as any editor saved the index") {
     for (const std::string& index :
          {std::string(kIndex), "\xEF\xBB\xBF" + std::string(kIndex), utf16(kIndex, true), utf16(kIndex, false)}) {
