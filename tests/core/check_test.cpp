@@ -1,6 +1,7 @@
 #include "tests/support/check.h"
 #include "core/check/fp8_census.h"
 #include "core/check/rules.h"
+#include "core/checkpoint/names.h"
 #include "core/jobs/repair.h"
 #include "tests/support/findings.h"
 
@@ -68,6 +69,7 @@ std::vector<FaultyModel> faulty_models(Folder& folder) {
         {"unread-keys", renamed(renamed(lora, "lora_down", "lora_A.style"), "lora_up", "lora_B.style")},
         {"broken-adapter", Model{{weight("lora_unet_a.lora_down", {64, 4}), weight("lora_unet_a.lora_up", {4, 64})}}},
         {"demo-model", Model{flux.tensors, {{"description", kDemoDescription}}}},
+        {"not-a-model", Model{{filled("img_in.squares", DType::F32, {64})}, {{kCalibrationKey, "1"}}}},
         {"unlisted-part", bundle("vae.decoder.novel.weight")},
         {"broken-adapter", without(lora, "lora_unet_img_in.lora_up")},
         {"unknown-size",
