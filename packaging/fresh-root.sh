@@ -76,7 +76,8 @@ in_fresh_root "$own_suite" "$try_cli"'
     git clone --quiet file:///given/quantlens.git /checkout
     cd /checkout
     ./dev run | sed -n "/^Installing/p; /^There is no display/,\$p"
-    ./dev test | tail -n 8
+    ./dev test >/tmp/test.log || { cat /tmp/test.log; exit 1; }
+    tail -n 8 /tmp/test.log
     echo "== cmake --install, with the checkout gone"
     cmake --install build/release >/dev/null
     cd / && rm -r /checkout
