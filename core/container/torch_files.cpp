@@ -2,13 +2,13 @@
 
 #include "core/base/error.h"
 #include "core/base/json.h"
+#include "core/container/numbers.h"
 #include "core/container/state_dicts.h"
 #include "core/container/strided.h"
 #include "core/container/torch_objects.h"
 #include "core/container/zip.h"
 
 #include <algorithm>
-#include <cstring>
 #include <functional>
 #include <map>
 #include <set>
@@ -108,15 +108,15 @@ std::map<std::string, Tensor> legacy_storages(const ByteSource& file, const pick
     std::uint64_t offset = list.end;
     for (const pickle::Object* key : list.root->items) {
         const auto found = described.find(key->text);
-        std::uint64_t count = 0;
-        if (found == described.end() || offset + sizeof count + found->second.bytes() > file.size() ||
+        constexpr std::size_t kCountBytes = sizeof(std::uint64_t);
+        if (found == described.end() || offset + kCountBytes + found->second.bytes() > file.size() ||
             storages.contains(key->text))
             fail_without_storage(file, key->text);
 
-        std::memcpy(&count, file.read_text(offset, sizeof count).data(), sizeof count);
+        const auto count = number_at<std::uint64_t>(file.read_text(offset, kCountBytes));
         if (count != found->second.count) fail_without_storage(file, key->text);
-        storages[key->text] = {key->text, found->second.dtype, {count}, nullptr, offset + sizeof count};
-        offset += sizeof count + found->second.bytes();
+        storages[key->text] = {key->text, found->second.dtype, {count}, nullptr, offset + kCountBytes};
+        offset += kCountBytes + found->second.bytes();
     }
     return storages;
 }
