@@ -127,12 +127,13 @@ std::vector<FitTable::Point> FitTable::curve() const {
 
 Selection FitTable::for_size(std::uint64_t target, const std::stop_token& stop) const {
     if (target < smallest_size_) {
-        // No model is that small, so the unit must have been left out.
-        const std::string advice = target < 1000 ? fmt::format("give the size a unit, as in {}GB", target)
-                                                 : "allow a smaller format, or select more layers";
+        const std::string cause =
+            fmt::format("{} cannot fit {}: the smallest possible with these formats is {} ({} bytes)",
+                        sources_.model->name(), size_text(target), size_text(smallest_size_), smallest_size_);
+        // No model is that small, so the unit was left out or mistyped.
+        if (target < 1000) fail(ErrorCode::Refused, "{}; write the size like 12GB or 800MB", cause);
         fail_with({{RemedyKind::IncludeLayers}}, ErrorCode::Refused,
-                  "{} cannot fit {}: the smallest possible with these formats is {} ({} bytes); {}",
-                  sources_.model->name(), size_text(target), size_text(smallest_size_), smallest_size_, advice);
+                  "{}; allow a smaller format, or select more layers", cause);
     }
     // The header's size is only estimated per layer, so start a little high and come down by what the exact plan shows.
     std::uint64_t budget = smallest_items_ + (target - smallest_size_) + (32 * items_.size());

@@ -337,7 +337,7 @@ TEST_CASE("fitting a size stays under it, honours pins, and names the smallest p
                          formats, {});
     const std::uint64_t smallest = table.curve().front().bytes;
     CHECK_FAILS(table.for_size(smallest - 1), Refused, std::to_string(smallest));
-    CHECK_FAILS(table.for_size(20), Refused, "as in 20GB");
+    CHECK_FAILS(table.for_size(20), Refused, "like 12GB");
     double last_error = 1;
     for (std::uint64_t target = smallest; target < source->file_bytes(); target += 37'000) {
         const Selection fitted = table.for_size(target);
