@@ -45,6 +45,7 @@ void WindowTest::the_pictures_of_the_manual_follow_its_width() {
     manual.show();
     const auto picture_width = [&] {
         const QTextBlock block = manual.document()->find(QString(QChar::ObjectReplacementCharacter)).block();
+        // Asking for its place lays the block out.
         manual.document()->documentLayout()->blockBoundingRect(block);
         return block.layout()->lineAt(0).naturalTextWidth();
     };
