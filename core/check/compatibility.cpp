@@ -95,7 +95,7 @@ bool is_understood(const Subject& subject, std::span<const Finding> findings) {
 bool has_lost_a_marker(const Checkpoint& checkpoint) {
     return std::ranges::any_of(checkpoint.layers(), [](const Layer& layer) {
         const Tensor* marker = layer.stored.companion(Role::Marker);
-        return marker != nullptr && marker->cut_off();
+        return marker != nullptr && marker->cut_off() && layer.layout.format == nullptr;
     });
 }
 

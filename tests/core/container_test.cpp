@@ -114,12 +114,20 @@ TEST_CASE("a truncated download is listed with what is missing, and not converte
 TEST_CASE("a download that has lost a marker names no version of ComfyUI") {
     Folder folder;
     const Path path = folder / "cut.safetensors";
-    quantized(folder, "nvfp4").write(path);
     const auto version = [&] { return check_headers(*Checkpoint::open(path)).compatibility.version; };
-    CHECK(version() >= format_named("nvfp4").comfy.since);
-    const std::uint64_t marker = Checkpoint::open(path)->find_tensor(part("comfy_quant"))->offset;
-    std::filesystem::resize_file(path, marker + 1);
-    CHECK(version() == ComfyVersion());
+    for (const MarkerPlace place : {MarkerPlace::Tensors, MarkerPlace::Both}) {
+        const CheckpointPtr whole = converted(folder, small_flux().save(folder), {.markers = place});
+        write_bytes(path, read_bytes(whole->path()));
+        const ComfyVersion needed = version();
+        CHECK(needed != ComfyVersion());
+
+        std::uint64_t last_marker = 0;
+        for (const Tensor& tensor : whole->tensors())
+            if (tensor.name.ends_with(".comfy_quant")) last_marker = tensor.offset;
+        std::filesystem::resize_file(path, last_marker + 1);
+        // With both, the header still names every format.
+        CHECK(version() == (place == MarkerPlace::Both ? needed : ComfyVersion()));
+    }
 }
 
 TEST_CASE("shards open by index or folder, as any editor saved the index") {
