@@ -84,8 +84,8 @@ LoaderVerdict verdict_of(const Checkpoint& checkpoint, std::string loader, Cause
 /// Neither loader takes a file that is incomplete, or whose layers are another tool's.
 bool is_understood(const Subject& subject, std::span<const Finding> findings) {
     const auto is_doubt = [](const Finding& finding) {
-        return finding.rule == "unknown-family" || finding.rule == "not-a-model" || finding.rule == "missing-tensors" ||
-               finding.rule == "orphan-bias";
+        return finding.rule == "unknown-family" || finding.rule == "calibration-file" ||
+               finding.rule == "missing-tensors" || finding.rule == "orphan-bias";
     };
     const auto is_foreign = [](const Layer& layer) { return layer.layout.defect != Defect::None && !layer.marker; };
     return std::ranges::none_of(findings, is_doubt) && std::ranges::none_of(subject.checkpoint.layers(), is_foreign);

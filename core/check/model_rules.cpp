@@ -144,13 +144,13 @@ Cause unused_tensors(const Subject& subject, Names& layers) {
     return fmt::format("The {} that Quantlens knows has no place for {}", family->title, list_some(layers));
 }
 
-Cause not_a_model(const Subject& subject, Names& /*layers*/) {
-    if (!subject.checkpoint.metadata().contains(kCalibrationKey)) return std::nullopt;
+Cause calibration_file(const Subject& subject, Names& /*layers*/) {
+    if (!subject.checkpoint.is_calibration()) return std::nullopt;
     return "This is a calibration, and not a model";
 }
 
-Cause unknown_family(const Subject& subject, Names& layers) {
-    if (not_a_model(subject, layers)) return std::nullopt;
+Cause unknown_family(const Subject& subject, Names& /*layers*/) {
+    if (subject.checkpoint.is_calibration()) return std::nullopt;
     const Detection& detected = subject.detected;
     if (detected.family == nullptr && detected.diffusers_family == nullptr) return "The model family is not recognised";
     if (subject.is_mostly_the_model()) return std::nullopt;
@@ -254,12 +254,12 @@ constexpr auto kModelRules = std::to_array<FileRule>({
       .symptom = "ComfyUI stops with a KeyError, or leaves those layers unchanged.",
       .advice = "Download it again."},
      broken_adapter},
-    {{.id = "not-a-model",
+    {{.id = "calibration-file",
       .severity = Severity::Warning,
       .symptom = "No loader of ComfyUI has a use for it.",
       .advice = "Give it as the calibration when you convert its model.",
       .leaves_open = true},
-     not_a_model},
+     calibration_file},
     {{.id = "unknown-family",
       .severity = Severity::Warning,
       .symptom = "If ComfyUI does not know it either, it says \"Could not detect model type\".",

@@ -66,6 +66,8 @@ std::vector<std::string> Checkpoint::foreign_globals() const {
     return {globals.begin(), globals.end()};
 }
 
+bool Checkpoint::is_calibration() const { return metadata_.contains(kCalibrationKey); }
+
 std::vector<std::string> Checkpoint::warnings() const {
     std::vector<std::string> all;
     for (const Shard& shard : shards()) {
@@ -80,7 +82,7 @@ std::vector<std::string> Checkpoint::warnings() const {
         std::erase_if(unread, [&](const std::string& other) { return other.starts_with(pickle.state_dict + "."); });
         if (pickle.state_dict != ".") warn(unread, fmt::format("only '{}' is read, and not", pickle.state_dict));
     }
-    if (metadata_.contains(kCalibrationKey)) all.push_back(name() + " is a calibration, and not a model");
+    if (is_calibration()) all.push_back(name() + " is a calibration, and not a model");
     all.insert(all.end(), lineage_.warnings.begin(), lineage_.warnings.end());
     return all;
 }

@@ -70,6 +70,7 @@ public:
     /// The functions and classes in its pickles that were skipped, sorted.
     std::vector<std::string> foreign_globals() const;
     bool is_gguf() const { return storage_.gguf != nullptr; }
+    bool is_calibration() const;
     bool indexed() const { return storage_.index != nullptr; }
     /// In the order of their data.
     const std::vector<Tensor>& tensors() const { return tensors_; }

@@ -1,6 +1,5 @@
 #include "core/library/summary.h"
 
-#include "core/checkpoint/names.h"
 #include "core/report/standing.h"
 #include "core/runtime/task_list.h"
 #include "core/source/comfyui_names.h"
@@ -63,7 +62,7 @@ void add_findings(const CheckReport& report, ModelSummary& summary) {
 
 ModelSummary summary_of(const CheckpointPtr& checkpoint, const ListedFile& file) {
     ModelSummary summary{.bytes = checkpoint->file_bytes(), .formats = main_formats(*checkpoint)};
-    if (checkpoint->metadata().contains(kCalibrationKey)) {
+    if (checkpoint->is_calibration()) {
         summary.title = "A calibration";
         return summary;
     }

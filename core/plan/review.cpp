@@ -1,7 +1,6 @@
 #include "core/plan/review.h"
 
 #include "core/base/units.h"
-#include "core/checkpoint/names.h"
 #include "core/plan/chooser.h"
 #include "core/plan/survival.h"
 #include "core/plan/warnings.h"
@@ -171,7 +170,7 @@ void require_safe_cast(const Plan& plan) {
 }
 
 void require_calibration(const Plan& plan, const Selection& selection) {
-    if (plan.source->metadata().contains(kCalibrationKey) && !plan.recipe.format->dense())
+    if (plan.source->is_calibration() && !plan.recipe.format->dense())
         fail(ErrorCode::Refused,
              "{} is a calibration and not a model; open the model, and give it this as its calibration",
              plan.source->name());

@@ -69,7 +69,7 @@ std::vector<FaultyModel> faulty_models(Folder& folder) {
         {"unread-keys", renamed(renamed(lora, "lora_down", "lora_A.style"), "lora_up", "lora_B.style")},
         {"broken-adapter", Model{{weight("lora_unet_a.lora_down", {64, 4}), weight("lora_unet_a.lora_up", {4, 64})}}},
         {"demo-model", Model{flux.tensors, {{"description", kDemoDescription}}}},
-        {"not-a-model", Model{{filled("img_in.squares", DType::F32, {64})}, {{kCalibrationKey, "1"}}}},
+        {"calibration-file", Model{{filled("img_in.squares", DType::F32, {64})}, {{kCalibrationKey, "1"}}}},
         {"unlisted-part", bundle("vae.decoder.novel.weight")},
         {"broken-adapter", without(lora, "lora_unet_img_in.lora_up")},
         {"unknown-size",
@@ -206,6 +206,14 @@ void check_repair(Folder& folder, const CheckpointPtr& file, const std::string& 
         if (layer_of(*before, layer.name).layout.readable())
             CHECK(values_of(*mended, layer.name) == values_of(*before, layer.name));
     }
+}
+
+TEST_CASE("a calibration is not called a model of an unknown family") {
+    Folder folder;
+    Model file{{filled("img_in.squares", DType::F32, {64})}};
+    CHECK(finding(check_headers(*file.save(folder)), "unknown-family") != nullptr);
+    file.metadata[kCalibrationKey] = "1";
+    CHECK(finding(check_headers(*file.save(folder)), "unknown-family") == nullptr);
 }
 
 TEST_CASE("every rule finds its fault and no other, and repair mends those that it claims to") {
