@@ -14,6 +14,9 @@
 namespace ql::test {
 namespace {
 
+/// The job then lasts over a second, in which the card wakes even under a sanitizer on a busy machine.
+constexpr double kSlowBandSeconds = 0.1;
+
 /// Many layers of one band, on a CPU so slow that the GPU has time to wake.
 struct SharedJob {
     SharedJob() {
@@ -24,7 +27,7 @@ struct SharedJob {
     }
 
     /// The self-tests would take the fibers longer than the whole job, so they are done beforehand.
-    JobContext tested_card(double seconds_per_band) {
+    JobContext tested_card(double seconds_per_band = kSlowBandSeconds) {
         shim::install({.replays = true});
         JobContext context = on("auto", 2);
         context.demands_gpu = true;
@@ -51,7 +54,7 @@ constexpr long kEarlyCalls = 100;
 TEST_SUITE_BEGIN("gpu");
 
 TEST_CASE_FIXTURE(SharedJob, "both devices take bands, and the reports say how many") {
-    const JobContext context = tested_card(0.1);
+    const JobContext context = tested_card();
     shim::install({.replays = true});
     const ConvertResult result = convert(plan, {.destination = folder.fresh(), .verify = true}, context);
     CHECK(read_bytes(result.destination) == wanted);
@@ -67,7 +70,7 @@ TEST_CASE_FIXTURE(SharedJob, "both devices take bands, and the reports say how m
 }
 
 TEST_CASE_FIXTURE(SharedJob, "the figures that a fit chooses by do not depend on who took which band") {
-    const JobContext context = tested_card(0.1);
+    const JobContext context = tested_card();
     const Measurement shared = measure(plan->source, trials_of({&plan, 1}), false, context);
     const Measurement alone = measure(plan->source, trials_of({&plan, 1}), false, {});
     CHECK(shared.device.shares.size() == 2);
@@ -121,8 +124,8 @@ TEST_CASE_FIXTURE(SharedJob, "whichever driver call hangs, the job ends without 
 }
 
 TEST_CASE_FIXTURE(SharedJob, "a band that the card is slow with goes back to the CPU") {
-    const JobContext context = tested_card(0.01);
-    shim::install({.speeds = {.seconds_per_call = 0.5}, .replays = true});
+    const JobContext context = tested_card();
+    shim::install({.speeds = {.seconds_per_call = 30 * kSlowBandSeconds}, .replays = true});
     const DeviceUse use = convert_rightly(context);
     CHECK(use.shares.size() == 1);
     CHECK(use.fallback_reason == "");
@@ -148,13 +151,13 @@ TEST_CASE_FIXTURE(SharedJob, "a batch that fails after it was given up takes the
 }
 
 TEST_CASE_FIXTURE(SharedJob, "a full card leaves the job to the CPU, and says why") {
-    const JobContext context = tested_card(0.02);
+    const JobContext context = tested_card();
     shim::install({.memory = 1000});
     CHECK_HOLDS(convert_rightly(context).fallback_reason, "unload other models");
 }
 
 TEST_CASE_FIXTURE(SharedJob, "after a wrong result nothing of the card is kept, and it gets no more work") {
-    const JobContext context = tested_card(0.02);
+    const JobContext context = tested_card();
     shim::install({.replays = true, .spoilt_kernel = "encode"});
     const DeviceUse use = convert_rightly(context);
     CHECK_HOLDS(use.fallback_reason, "encoded again on the CPU");
@@ -166,7 +169,7 @@ TEST_CASE_FIXTURE(SharedJob, "after a wrong result nothing of the card is kept, 
 }
 
 TEST_CASE_FIXTURE(SharedJob, "a card that another job catches with a wrong result loses its bands of this one") {
-    JobContext context = tested_card(0.05);
+    JobContext context = tested_card();
     JobContext other = context;
     other.demands_gpu = true;
     // The job needs no kernel of this kind, so it cannot notice by itself.
@@ -228,7 +231,7 @@ TEST_CASE("a band that the card gives up halfway counts once") {
 
         shim::install(failing);
         context.demands_gpu = false;
-        context.backend = slow_cpu(0.05);
+        context.backend = slow_cpu(4 * kSlowBandSeconds);
         CHECK(job(context) == wanted);
         CHECK(shim::settled().syncs > failing.failing_sync);
     }
